@@ -1,0 +1,8 @@
+//go:build !linux
+
+package broker
+
+import "os/exec"
+
+// Only Linux ties a child to its parent. Elsewhere, a crashed test leaves its brokers running.
+func dieWithParent(*exec.Cmd) {}

@@ -1,0 +1,82 @@
+package broker
+
+import (
+	"net"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
+	ForEachKind(t, func(t *testing.T, kind Kind) {
+		proxy, err := ReservePort()
+		must(t, err)
+		defer proxy.Release()
+		c := StartForTest(t, Config{
+			Kind: kind,
+			// After a kill, Kafka lets a broker register again only once its old session has ended.
+			Settings: map[string]string{"broker.session.timeout.ms": "4000"},
+			Advertise: func(_ int32, l Listener, bound string) (string, error) {
+				if l == Client {
+					return proxy.Addr(), nil
+				}
+				return bound, nil
+			},
+		})
+		n := c.Node(1)
+		first := n.PID()
+		must(t, n.Restart(t.Context()))
+		if n.PID() == first || n.PID() == 0 {
+			t.Errorf("pid is %d after a restart, and was %d", n.PID(), first)
+		}
+		must(t, n.Kill())
+		if n.Running() {
+			t.Error("the node runs after Kill")
+		}
+		must(t, n.Start(t.Context()))
+
+		resp := kmsg.MetadataResponse{Version: 2}
+		must(t, ask(t.Context(), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
+		listed := net.JoinHostPort(resp.Brokers[0].Host, strconv.Itoa(int(resp.Brokers[0].Port)))
+		if listed != proxy.Addr() || c.Addrs()[0] != proxy.Addr() {
+			t.Errorf("the broker lists %s and Addrs is %v, want %s", listed, c.Addrs(), proxy.Addr())
+		}
+		if *resp.ClusterID != c.ID {
+			t.Errorf("cluster id is %q, want %q", *resp.ClusterID, c.ID)
+		}
+	})
+}
+
+func TestFailedStartQuotesTheOutput(t *testing.T) {
+	ForEachKind(t, func(t *testing.T, kind Kind) {
+		_, err := Start(t.Context(), Config{Kind: kind, Settings: map[string]string{"num.partitions": "many"}})
+		if err == nil || !strings.Contains(err.Error(), "num.partitions") {
+			t.Errorf("error is %v, want one that names the bad setting", err)
+		}
+	})
+}
+
+func TestReservedOrListeningPortIsNotGivenOut(t *testing.T) {
+	port, err := ReservePort()
+	must(t, err)
+	number := port.reservation.LocalAddr().(*net.UDPAddr).AddrPort().Port()
+	if _, err := reserve(number); err == nil {
+		t.Error("a reserved port was given out")
+	}
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", port.Addr())
+	must(t, err)
+	port.Release()
+	if _, err := reserve(number); err == nil {
+		t.Error("a port with a listener was given out")
+	}
+	must(t, listener.Close())
+}

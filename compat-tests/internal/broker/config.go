@@ -1,0 +1,121 @@
+package broker
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Config describes a cluster. Only Kind is required.
+type Config struct {
+	Kind Kind
+	// Nodes get the ids 1, 2, 3 and so on. The default is one node, and
+	// make([]NodeConfig, 3) is three, each both broker and controller.
+	Nodes []NodeConfig
+	// Settings override the generated properties of every node. An empty value removes the key.
+	Settings map[string]string
+	// JVMFlags are for Kafka. The default is QuickJVM.
+	JVMFlags []string
+	// Dir is where the cluster makes its own folder, which Close removes. The default is os.TempDir.
+	Dir string
+	// Advertise returns the address at which others are to reach a listener, such as a proxy's.
+	// It is called once for each listener of each node, before the node starts.
+	Advertise func(node int32, listener Listener, bound string) (string, error)
+}
+
+// NodeConfig describes one node.
+type NodeConfig struct {
+	Roles Roles
+	// Settings override the cluster's.
+	Settings map[string]string
+}
+
+// Roles says what a node does.
+type Roles int
+
+// The roles of a node.
+const (
+	Combined Roles = iota
+	BrokerOnly
+	ControllerOnly
+)
+
+func (r Roles) property() string {
+	return [...]string{Combined: "broker,controller", BrokerOnly: "broker", ControllerOnly: "controller"}[r]
+}
+
+func (r Roles) listeners() []Listener {
+	return [...][]Listener{
+		Combined:       {Client, Peer, Controller},
+		BrokerOnly:     {Client, Peer},
+		ControllerOnly: {Controller},
+	}[r]
+}
+
+// Listener is the name of one of a node's listeners. All are plaintext.
+type Listener string
+
+// Each kind of traffic has its own listener, so that a proxy can tell them apart.
+const (
+	Client     Listener = "PLAINTEXT"
+	Peer       Listener = "PEER"
+	Controller Listener = "CONTROLLER"
+)
+
+// sharedProperties returns what all nodes have in common, given the cluster's first nodes.
+func sharedProperties(nodes []*Node) map[string]string {
+	var voters []string
+	brokers := 0
+	for _, n := range nodes {
+		if n.Roles != BrokerOnly {
+			voters = append(voters, fmt.Sprintf("%d@%s", n.ID, n.Advertised(Controller)))
+		}
+		if n.Roles != ControllerOnly {
+			brokers++
+		}
+	}
+	return map[string]string{
+		"controller.quorum.voters":         strings.Join(voters, ","),
+		"controller.listener.names":        string(Controller),
+		"inter.broker.listener.name":       string(Peer),
+		"listener.security.protocol.map":   "PLAINTEXT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"offsets.topic.replication.factor": strconv.Itoa(min(max(brokers, 1), 3)),
+		"group.initial.rebalance.delay.ms": "0",
+
+		"transaction.state.log.replication.factor": strconv.Itoa(min(max(brokers, 1), 3)),
+		"transaction.state.log.min.isr":            strconv.Itoa(min(max(brokers-1, 1), 2)),
+	}
+}
+
+func (n *Node) ownProperties() map[string]string {
+	var bound, advertised []string
+	for _, l := range n.Roles.listeners() {
+		bound = append(bound, string(l)+"://"+n.Bound(l))
+		advertised = append(advertised, string(l)+"://"+n.Advertised(l))
+	}
+	return map[string]string{
+		"node.id":              strconv.Itoa(int(n.ID)),
+		"process.roles":        n.Roles.property(),
+		"listeners":            strings.Join(bound, ","),
+		"advertised.listeners": strings.Join(advertised, ","),
+		"log.dirs":             filepath.ToSlash(n.DataDir),
+	}
+}
+
+// renderProperties merges the layers, later ones winning, into a properties file.
+func renderProperties(layers ...map[string]string) []byte {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	var file []byte
+	for _, key := range slices.Sorted(maps.Keys(merged)) {
+		if value := merged[key]; value != "" {
+			file = fmt.Appendf(file, "%s=%s\n", key, value)
+		}
+	}
+	return file
+}

@@ -1,0 +1,34 @@
+package broker
+
+import "testing"
+
+// ForEachKind runs test as a subtest for each selected kind, named "kafka" or "klamm".
+func ForEachKind(t *testing.T, test func(t *testing.T, kind Kind)) {
+	t.Helper()
+	kinds, err := Kinds()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) { test(t, kind) })
+	}
+}
+
+// StartForTest starts a cluster that is closed when the test ends.
+// A failed test shows the end of each node's output, and a node that crashed fails the test.
+func StartForTest(tb testing.TB, config Config) *Cluster {
+	tb.Helper()
+	c, err := Start(tb.Context(), config)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Log(c.LogTails())
+		}
+		if err := c.Close(); err != nil {
+			tb.Error(err)
+		}
+	})
+	return c
+}
