@@ -1,6 +1,12 @@
 package config
 
-import "time"
+import (
+	"maps"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // Broker holds a broker's effective settings. It is immutable. A duration is
 // negative where Kafka's value is -1, and saturates rather than overflows.
@@ -63,4 +69,145 @@ type Broker struct {
 	QuorumElectionTimeout            time.Duration
 	QuorumRequestTimeout             time.Duration
 	MetadataSnapshotBytes            int64
+
+	layers        layers
+	topicDefaults map[string]value
+	defaultTopic  *Topic
+}
+
+// A layer is the raw values of one source.
+type layer struct {
+	source kmsg.ConfigSource
+	values map[string]string
+}
+
+// layers lists sources of broker settings, strongest first.
+type layers []layer
+
+// get returns a setting's value. It passes over a stored value that this
+// version would refuse, since a broker must run on whatever is committed.
+func (ls layers) get(name string) value {
+	s := brokerSetting[name]
+	for _, l := range ls {
+		raw, ok := l.values[name]
+		if !ok || l.isDynamic() && !s.is(dynamic) {
+			continue
+		}
+		if v, err := s.parse(raw); err == nil {
+			return v
+		}
+	}
+	return s.defaultValue()
+}
+
+func (l layer) isDynamic() bool {
+	return l.source == kmsg.ConfigSourceDynamicBrokerConfig || l.source == kmsg.ConfigSourceDynamicDefaultBrokerConfig
+}
+
+// topicDefault returns the value of a topic setting that a topic leaves unset.
+func (ls layers) topicDefault(s *setting) value {
+	for _, name := range s.brokerNames {
+		v := ls.get(name)
+		switch {
+		case !v.set:
+		case len(s.brokerNames) == 1:
+			return v
+		default:
+			return numberValue(max(v.number*millisIn(name), -1))
+		}
+	}
+	return s.defaultValue()
+}
+
+// Broker lays the dynamic settings, for all brokers and for this one, over the
+// node's own.
+func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
+	b := &Broker{
+		layers: append(layers{
+			{kmsg.ConfigSourceDynamicBrokerConfig, maps.Clone(perBroker)},
+			{kmsg.ConfigSourceDynamicDefaultBrokerConfig, maps.Clone(clusterWide)},
+		}, n.layers()...),
+		topicDefaults: make(map[string]value, len(topicSettings)),
+	}
+	for name, s := range topicSetting {
+		b.topicDefaults[name] = b.layers.topicDefault(s)
+	}
+	b.defaultTopic = b.newTopic(nil)
+	b.readServing(b.layers.get)
+	b.readGroups(b.layers.get)
+	b.readCluster(b.layers.get)
+	if _, given := n.static["offsets.topic.replication.factor"]; !given {
+		b.OffsetsTopicReplicationFactor = 0
+	}
+	return b
+}
+
+func (b *Broker) readServing(get func(string) value) {
+	b.NumPartitions = get("num.partitions").int()
+	b.DefaultReplicationFactor = get("default.replication.factor").int()
+	b.AutoCreateTopics = get("auto.create.topics.enable").bool()
+	b.DeleteTopicEnable = get("delete.topic.enable").bool()
+	b.MaxRequestPartitionSizeLimit = get("max.request.partition.size.limit").int()
+
+	b.SocketRequestMaxBytes = get("socket.request.max.bytes").int()
+	b.SocketSendBufferBytes = get("socket.send.buffer.bytes").int()
+	b.SocketReceiveBufferBytes = get("socket.receive.buffer.bytes").int()
+	b.ConnectionsMaxIdle = get("connections.max.idle.ms").millis()
+	b.QueuedMaxRequestBytes = get("queued.max.request.bytes").number
+	b.FetchMaxBytes = get("fetch.max.bytes").int()
+	b.MaxIncrementalFetchSessionCacheSlots = get("max.incremental.fetch.session.cache.slots").int()
+	b.RequestTimeout = get("request.timeout.ms").millis()
+
+	b.LogRetentionCheckInterval = get("log.retention.check.interval.ms").millis()
+	b.LogCheckpointInterval = get("log.flush.offset.checkpoint.interval.ms").millis()
+	b.ProducerIDExpiration = get("producer.id.expiration.ms").millis()
+	b.ProducerIDExpirationCheckInterval = get("producer.id.expiration.check.interval.ms").millis()
+	b.LogCleanerEnable = get("log.cleaner.enable").bool()
+	b.LogCleanerBackoff = get("log.cleaner.backoff.ms").millis()
+	b.LogCleanerDedupeBufferSize = get("log.cleaner.dedupe.buffer.size").number
+}
+
+func (b *Broker) readGroups(get func(string) value) {
+	b.GroupMinSessionTimeout = get("group.min.session.timeout.ms").millis()
+	b.GroupMaxSessionTimeout = get("group.max.session.timeout.ms").millis()
+	b.GroupInitialRebalanceDelay = get("group.initial.rebalance.delay.ms").millis()
+	b.GroupMaxSize = get("group.max.size").int()
+	b.OffsetMetadataMaxBytes = get("offset.metadata.max.bytes").int()
+	b.OffsetsRetention = get("offsets.retention.minutes").duration(time.Minute)
+	b.OffsetsRetentionCheckInterval = get("offsets.retention.check.interval.ms").millis()
+	b.OffsetsCommitTimeout = get("offsets.commit.timeout.ms").millis()
+	b.OffsetsTopicPartitions = get("offsets.topic.num.partitions").int()
+	b.OffsetsTopicReplicationFactor = get("offsets.topic.replication.factor").int()
+	b.OffsetsTopicSegmentBytes = get("offsets.topic.segment.bytes").int()
+}
+
+func (b *Broker) readCluster(get func(string) value) {
+	b.ReplicaLagTimeMax = get("replica.lag.time.max.ms").millis()
+	b.ReplicaFetchWaitMax = get("replica.fetch.wait.max.ms").millis()
+	b.ReplicaFetchMinBytes = get("replica.fetch.min.bytes").int()
+	b.ReplicaFetchMaxBytes = get("replica.fetch.max.bytes").int()
+	b.ReplicaFetchResponseMaxBytes = get("replica.fetch.response.max.bytes").int()
+	b.ReplicaFetchBackoff = get("replica.fetch.backoff.ms").millis()
+	b.ReplicaSocketTimeout = get("replica.socket.timeout.ms").millis()
+	b.RackAwareReplicaSelector = get("replica.selector.class").text == rackAwareSelector
+	b.LeaderThrottledRate = get("leader.replication.throttled.rate").rate()
+	b.FollowerThrottledRate = get("follower.replication.throttled.rate").rate()
+	b.AlterLogDirsThrottledRate = get("replica.alter.log.dirs.io.max.bytes.per.second").rate()
+
+	b.BrokerHeartbeatInterval = get("broker.heartbeat.interval.ms").millis()
+	b.BrokerSessionTimeout = get("broker.session.timeout.ms").millis()
+	b.InitialBrokerRegistrationTimeout = get("initial.broker.registration.timeout.ms").millis()
+	b.ControlledShutdownEnable = get("controlled.shutdown.enable").bool()
+	b.AutoLeaderRebalance = get("auto.leader.rebalance.enable").bool()
+	b.LeaderImbalanceCheckInterval = get("leader.imbalance.check.interval.seconds").duration(time.Second)
+	b.QuorumElectionTimeout = get("controller.quorum.election.timeout.ms").millis()
+	b.QuorumRequestTimeout = get("controller.quorum.request.timeout.ms").millis()
+	b.MetadataSnapshotBytes = get("metadata.log.max.record.bytes.between.snapshots").number
+}
+
+func (v value) rate() int64 {
+	if !v.set {
+		return math.MaxInt64
+	}
+	return v.number
 }

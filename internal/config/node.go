@@ -1,5 +1,16 @@
 package config
 
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
 // Node holds the settings that are fixed when a node starts.
 type Node struct {
 	ID           int32
@@ -9,40 +20,175 @@ type Node struct {
 	Rack         *string
 
 	Listeners           []Listener
-	InterBrokerListener string
+	InterBrokerListener string // "" on a node that is no broker
 	ControllerListener  string // the first of controller.listener.names, or ""
 
-	// Voters is the controller quorum. A lone node is its own only voter.
+	// Voters is the controller quorum. A lone node is its own only voter. It
+	// is empty when the quorum is to be found through BootstrapServers.
 	Voters           []Voter
 	BootstrapServers []string
 
-	LogDirs     []string // absolute
+	LogDirs     []string // absolute and distinct
 	MetadataDir string   // absolute
 
 	CreateTopics []TopicSpec
+
+	static  map[string]string // as given
+	derived map[string]string // defaults that follow from other settings
 }
 
-// Listener is an address that the node accepts connections on.
-type Listener struct {
-	Name           string
-	Protocol       string
-	Host           string // "" is every interface
-	Port           int    // 0 is any free port
-	AdvertisedHost string // "" for a wildcard with nothing advertised
-	AdvertisedPort int    // 0 is the bound port
-	Controller     bool
+// NewNode checks a node's raw settings. It returns one warning for each key
+// that has no effect, and an error of one line for the first bad setting.
+func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
+	n = &Node{static: make(map[string]string, len(values)), derived: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		warning, err := n.admit(name, values[name])
+		if err != nil {
+			return nil, nil, err
+		}
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	n.deriveDefaults()
+	for _, step := range []func() error{
+		n.readIdentity, n.readListeners, n.readQuorum, n.readFolders, n.readTopics, n.checkOrderings,
+	} {
+		if err := step(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return n, warnings, nil
 }
 
-// Voter is a member of the controller quorum.
-type Voter struct {
-	ID   int32
-	Addr string // "" for a lone node without a controller listener
+func (n *Node) admit(name, raw string) (warning string, err error) {
+	s := brokerSetting[name]
+	if s == nil {
+		n.static[name] = raw
+		return foreignKey(name, raw)
+	}
+	if s.def == noDefault && s.kind == text && strings.TrimSpace(raw) == "" {
+		return "", nil // Templates leave such keys blank.
+	}
+	if _, err := s.parse(raw); err != nil {
+		return "", err
+	}
+	n.static[name] = raw
+	if s.is(inert) {
+		return ignored(name, inertReason(name)), nil
+	}
+	return "", nil
 }
 
-// TopicSpec is a topic to create at start.
-type TopicSpec struct {
-	Name       string
-	Partitions int32 // -1 is the default
-	Replicas   int16 // -1 is the default
-	Configs    map[string]string
+func (n *Node) layers() layers {
+	return layers{{kmsg.ConfigSourceStaticBrokerConfig, n.static}, {kmsg.ConfigSourceDefaultConfig, n.derived}}
+}
+
+func (n *Node) get(name string) value { return n.layers().get(name) }
+
+func (n *Node) has(name string) bool {
+	_, ok := n.static[name]
+	return ok
+}
+
+// refuse blames a setting, given or default.
+func (n *Node) refuse(name, format string, args ...any) error {
+	return badValue(name, n.get(name).text, format, args...)
+}
+
+func (n *Node) deriveDefaults() {
+	if session := n.get("broker.heartbeat.interval.ms").number * 9 / 2; session > n.get("broker.session.timeout.ms").number {
+		n.derived["broker.session.timeout.ms"] = strconv.FormatInt(min(session, 1<<31-1), 10)
+	}
+	if n.has("advertised.listeners") {
+		// Whoever advertises an address expects Kafka's default, not loopback.
+		n.derived["listeners"] = "PLAINTEXT://:9092"
+	}
+}
+
+func (n *Node) readIdentity() error {
+	if alias := n.get("broker.id"); alias.number >= 0 {
+		if n.has("node.id") && n.get("node.id").number != alias.number {
+			return n.refuse("broker.id", "must equal node.id, which is %d", n.get("node.id").number)
+		}
+		n.static["node.id"] = alias.text
+	}
+	id := n.get("node.id")
+	n.ID = int32(id.number)
+	if n.has("node.id") {
+		n.static["broker.id"] = id.text
+	} else {
+		delete(n.static, "broker.id")
+		n.derived["broker.id"] = id.text
+	}
+
+	roles := n.get("process.roles").items
+	if len(roles) == 0 {
+		return n.refuse("process.roles", "must hold broker, controller or both")
+	}
+	n.IsBroker, n.IsController = slices.Contains(roles, "broker"), slices.Contains(roles, "controller")
+	n.ClusterID = n.get("cluster.id").text
+	n.Rack = n.get("broker.rack").pointer()
+	return nil
+}
+
+func (n *Node) readFolders() error {
+	key := "log.dir"
+	if n.has("log.dirs") {
+		key = "log.dirs"
+	}
+	for _, dir := range n.get(key).items {
+		path, err := filepath.Abs(dir)
+		if err != nil {
+			return n.refuse(key, "%w", err)
+		}
+		if slices.Contains(n.LogDirs, path) {
+			return n.refuse(key, "names the folder %q twice", path)
+		}
+		n.LogDirs = append(n.LogDirs, path)
+	}
+	n.MetadataDir = n.LogDirs[0]
+	if dir := n.get("metadata.log.dir"); dir.set {
+		path, err := filepath.Abs(dir.text)
+		if err != nil {
+			return n.refuse("metadata.log.dir", "%w", err)
+		}
+		n.MetadataDir = path
+	}
+	return nil
+}
+
+func (n *Node) readTopics() (err error) {
+	if n.CreateTopics, err = parseTopicSpecs(n.get("create.topics").text); err != nil {
+		return n.refuse("create.topics", "%w", err)
+	}
+	return nil
+}
+
+// checkOrderings checks the pairs of settings of which one bounds the other.
+func (n *Node) checkOrderings() error {
+	pairs := [][2]string{
+		{"replica.fetch.wait.max.ms", "replica.socket.timeout.ms"},
+		{"replica.fetch.wait.max.ms", "replica.lag.time.max.ms"},
+		{"group.min.session.timeout.ms", "group.max.session.timeout.ms"},
+		{"log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"},
+	}
+	if n.IsBroker && n.IsController {
+		pairs = append(pairs, [2]string{"broker.heartbeat.interval.ms", "broker.session.timeout.ms"})
+	}
+	for _, pair := range pairs {
+		low, high := n.get(pair[0]).number, n.get(pair[1]).number
+		switch {
+		case low <= high:
+		case n.has(pair[0]):
+			return n.refuse(pair[0], "must not exceed %s, which is %d", pair[1], high)
+		default:
+			return n.refuse(pair[1], "must be at least %s, which is %d", pair[0], low)
+		}
+	}
+	return nil
+}
+
+func ignored(name, reason string) string {
+	return fmt.Sprintf("setting %q is ignored: %s", name, reason)
 }

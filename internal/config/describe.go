@@ -1,0 +1,130 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Entry is a setting as DescribeConfigs shows it.
+type Entry struct {
+	Name      string
+	Value     *string // nil if unset or sensitive
+	Source    kmsg.ConfigSource
+	ReadOnly  bool
+	Sensitive bool
+	Type      kmsg.ConfigType
+	Doc       string
+	Synonyms  []Synonym // strongest first
+}
+
+// Synonym is one of the places from which a setting has or could have its value.
+type Synonym struct {
+	Name   string
+	Value  *string
+	Source kmsg.ConfigSource
+}
+
+// DescribeTopic lists, by name, the settings of a topic with these overrides.
+func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
+	entries := make([]Entry, 0, len(topicSettings))
+	for i := range topicSettings {
+		s := &topicSettings[i]
+		v, own := b.topicValue(s.name, overrides)
+		if s.is(hidden) && !own {
+			continue
+		}
+		var synonyms []Synonym
+		if own {
+			synonyms = append(synonyms, Synonym{s.name, v.pointer(), kmsg.ConfigSourceDynamicTopicConfig})
+		}
+		if len(s.brokerNames) > 0 {
+			synonyms = append(synonyms, b.layers.synonyms(s.brokerNames[0], s.brokerNames)...)
+		}
+		entries = append(entries, s.entry(v.pointer(), synonyms))
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries
+}
+
+// DescribeBroker lists, by name, this broker's settings and any other keys
+// that it was given.
+func (b *Broker) DescribeBroker() []Entry {
+	var names []string
+	for _, s := range brokerSettings {
+		if !s.is(hidden) {
+			names = append(names, s.name)
+		}
+	}
+	for _, l := range b.layers {
+		names = slices.AppendSeq(names, maps.Keys(l.values))
+	}
+	slices.Sort(names)
+	entries := make([]Entry, 0, len(names))
+	for _, name := range slices.Compact(names) {
+		var shown *string
+		if brokerSetting[name] != nil {
+			shown = b.layers.get(name).pointer()
+		}
+		entries = append(entries, brokerEntry(name, shown, b.layers.synonyms(name, brokerSynonyms(name))))
+	}
+	return entries
+}
+
+// DescribeCluster lists, by name, the dynamic defaults for all brokers, as
+// they were typed.
+func (b *Broker) DescribeCluster() []Entry {
+	const source = kmsg.ConfigSourceDynamicDefaultBrokerConfig
+	values := b.layers[slices.IndexFunc(b.layers, func(l layer) bool { return l.source == source })].values
+	entries := make([]Entry, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		raw := values[name]
+		entries = append(entries, brokerEntry(name, &raw, []Synonym{{name, &raw, source}}))
+	}
+	return entries
+}
+
+func brokerEntry(name string, shown *string, synonyms []Synonym) Entry {
+	if s := brokerSetting[name]; s != nil {
+		e := s.entry(shown, synonyms)
+		e.ReadOnly = !s.is(dynamic)
+		return e
+	}
+	// A key that is not in the table may hold a secret.
+	for i := range synonyms {
+		synonyms[i].Value = nil
+	}
+	return Entry{Name: name, Source: synonyms[0].Source, ReadOnly: true, Sensitive: true, Synonyms: synonyms}
+}
+
+func (s *setting) entry(shown *string, synonyms []Synonym) Entry {
+	e := Entry{Name: s.name, Value: shown, Source: kmsg.ConfigSourceDefaultConfig, Type: s.kind, Doc: s.doc, Synonyms: synonyms}
+	if len(synonyms) > 0 {
+		e.Source = synonyms[0].Source
+	}
+	if s.is(inert) {
+		e.Doc += " It has no effect in Klamm."
+	}
+	return e
+}
+
+// synonyms lists where any of names has a value, by source and then by name.
+// As in Kafka, the list starts at the first value of name itself, so it is
+// empty when only a weaker name is set.
+func (ls layers) synonyms(name string, names []string) []Synonym {
+	var found []Synonym
+	for _, l := range ls {
+		for _, other := range names {
+			raw, ok := l.values[other]
+			if s := brokerSetting[other]; !ok && s != nil && l.source == kmsg.ConfigSourceDefaultConfig {
+				raw, ok = s.def, s.def != noDefault
+			}
+			if ok && (other == name || len(found) > 0) {
+				found = append(found, Synonym{other, &raw, l.source})
+			}
+		}
+	}
+	return found
+}

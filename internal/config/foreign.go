@@ -1,0 +1,125 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// The keys below are Kafka's but not in Klamm's table. One that ends in a dot
+// stands for all that start with it.
+
+// refusedKeys stop the start, because ignoring them would drop a protection or
+// leave the node somewhere else than intended.
+var refusedKeys = map[string]string{
+	"authorizer.class.name":          "Klamm has no authorizer, so every client would be allowed everything",
+	"alter.config.policy.class.name": noPlugins,
+	"create.topic.policy.class.name": noPlugins,
+	"client.quota.callback.class":    noPlugins,
+	"principal.builder.class":        noPlugins,
+	"security.providers":             noPlugins,
+	"config.providers":               noPlugins,
+	"zookeeper.connect":              "Klamm does not use ZooKeeper; remove this, and set controller.quorum.voters for a cluster",
+}
+
+const (
+	noPlugins               = "Klamm cannot load Java classes"
+	defaultPrincipalBuilder = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
+
+	jvmReason     = "it tunes a part of Kafka's Java implementation that Klamm does not have"
+	featureReason = "it belongs to a Kafka feature that Klamm does not have"
+)
+
+var jvmKeys = []string{
+	"controller.performance.", "controller.quorum.append.linger.ms", "controller.quorum.election.backoff.max.ms",
+	"controller.quorum.fetch.", "controller.quorum.retry.backoff.ms", "controller.socket.timeout.ms",
+	"alter.log.dirs.replication.quota.window.", "replication.quota.window.",
+	"delete.records.purgatory.", "fetch.purgatory.", "producer.purgatory.",
+	"early.start.listeners", "queued.max.requests", "server.max.startup.time.ms", "unstable.",
+	"group.coordinator.append.linger.ms", "group.coordinator.background.threads",
+	"group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads",
+	"internal.metadata.", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.", "metadata.max.",
+	"kafka.metrics.", "metric.reporters", "metrics.",
+	"log.dir.failure.timeout.ms", "log.flush.start.offset.checkpoint.interval.ms", "log.initial.task.delay.ms",
+	"num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
+	"replica.high.watermark.checkpoint.interval.ms", "replica.socket.receive.buffer.bytes",
+	"socket.connection.setup.", "socket.listen.backlog.size", "unclean.leader.election.interval.ms",
+}
+
+var featureKeys = []string{
+	"add.partitions.to.txn.", "transaction.", "transactional.id.expiration.ms",
+	"group.consumer.", "group.coordinator.rebalance.protocols", "group.share.", "group.streams.",
+	"share.", "errors.deadletterqueue.",
+	"ssl.", "sasl.", "listener.name.", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
+	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
+	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",
+	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
+	"controller.quorum.auto.join.enable", "cordoned.log.dirs", "telemetry.max.bytes",
+}
+
+func matchesKey(keys []string, name string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return key == name || strings.HasSuffix(key, ".") && strings.HasPrefix(name, key)
+	})
+}
+
+// foreignReason says why a key of Kafka's has no effect, or "" for a key that
+// Kafka does not know either.
+func foreignReason(name string) string {
+	switch {
+	case matchesKey(jvmKeys, name):
+		return jvmReason
+	case matchesKey(featureKeys, name):
+		return featureReason
+	default:
+		return refusedKeys[name]
+	}
+}
+
+func inertReason(name string) string {
+	if strings.HasPrefix(name, "log.local.") || strings.HasPrefix(name, "log.remote.") {
+		return featureReason
+	}
+	return jvmReason
+}
+
+// foreignKey judges a key that is not in the table. A warning never holds the
+// value, which may be a secret.
+func foreignKey(name, raw string) (warning string, err error) {
+	given := strings.TrimSpace(raw)
+	if cause, refused := refusedKeys[name]; refused {
+		if given == "" || given == defaultPrincipalBuilder {
+			return "", nil
+		}
+		return "", badValue(name, raw, "%s", cause)
+	}
+	if name == "max.connections.per.ip" && given == "0" {
+		return "", badValue(name, raw, "Klamm cannot limit connections to a list of addresses")
+	}
+	if reason := foreignReason(name); reason != "" {
+		return ignored(name, reason), nil
+	}
+	return ignored(name, "neither Klamm nor Kafka 4.4 knows it"+suggestion(name)), nil
+}
+
+func suggestion(name string) string {
+	if s := topicSetting[name]; s != nil && len(s.brokerNames) > 0 {
+		return " as a broker setting; did you mean " + s.brokerNames[0] + "?"
+	}
+	for _, s := range brokerSettings {
+		if isNear(name, s.name) {
+			return "; did you mean " + s.name + "?"
+		}
+	}
+	return ""
+}
+
+// isNear reports whether two names differ in one run of at most two letters.
+func isNear(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return len(a) <= 2 && len(b) <= 2
+}
