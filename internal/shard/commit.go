@@ -52,7 +52,7 @@ func (sh *Shard[M]) round(unconfirmed bool, steps func()) error {
 	s := &sh.step
 	s.appended = false
 	err := sh.unlocked(func() error {
-		s.now = time.Now()
+		s.now, s.limit = time.Now(), s.log.MaxBatchBytes()
 		steps()
 		s.fireTimers()
 		s.flush()

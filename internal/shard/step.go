@@ -17,6 +17,7 @@ type Record struct{ Key, Value []byte }
 type Step struct {
 	log      Log
 	now      time.Time
+	limit    int // the log's MaxBatchBytes in this round
 	batch    wire.BatchBuilder
 	appended bool  // the log has grown in this round
 	failure  error // the machine is ahead of the log, and must be discarded
@@ -35,10 +36,9 @@ func (s *Step) Write(records ...Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	limit := s.log.MaxBatchBytes()
-	if s.batch.Size()+encodedSize(records, s.batch.Len()) > limit {
-		if size := wire.BatchHeaderSize + encodedSize(records, 0); size > limit {
-			return tooLarge(size, limit)
+	if s.batch.Size()+encodedSize(records, s.batch.Len()) > s.limit {
+		if err := s.CheckSize(wire.BatchHeaderSize + encodedSize(records, 0)); err != nil {
+			return err
 		}
 		s.flush()
 	}
@@ -52,8 +52,8 @@ func (s *Step) Write(records ...Record) error {
 // records written so far. If the log refuses it because of the producer's state
 // or its size, that is this step's failure alone.
 func (s *Step) WriteBatch(b wire.Batch) error {
-	if limit := s.log.MaxBatchBytes(); len(b) > limit {
-		return tooLarge(len(b), limit)
+	if err := s.CheckSize(len(b)); err != nil {
+		return err
 	}
 	s.flush()
 	if s.failure != nil {
@@ -82,9 +82,13 @@ func (s *Step) flush() {
 	}
 }
 
-// tooLarge has the code that Kafka's coordinators give an oversized write.
-func tooLarge(size, limit int) error {
-	return wire.Errorf(kerr.UnknownServerError, "the request needs a batch of %d bytes, and max.message.bytes of the coordinator's topic is %d", size, limit)
+// CheckSize fails if a batch cannot hold that many bytes, with the code that
+// Kafka's coordinators give an oversized write.
+func (s *Step) CheckSize(size int) error {
+	if size <= s.limit {
+		return nil
+	}
+	return wire.Errorf(kerr.UnknownServerError, "the request's records exceed the %d bytes that max.message.bytes allows in the coordinator's topic", s.limit)
 }
 
 // encodedSize is what records add to a batch that holds some already.

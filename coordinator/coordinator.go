@@ -1,0 +1,124 @@
+// Package coordinator serves the group APIs: membership and committed offsets.
+//
+// A group lives in one partition of __consumer_offsets, and the broker that
+// leads the partition coordinates it. Each such partition is a shard whose
+// machine holds its groups; the package has no lock of its own.
+//
+// Each method that takes a request blocks until it has the whole answer for the
+// request's version. It copies the request's byte fields, but may read the rest
+// after a cancelled call has returned, so a request must not be reused. The byte
+// fields of an answer are shared, and must not be changed.
+package coordinator
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/shard"
+)
+
+// Options configure a Coordinator. All are required.
+type Options struct {
+	NodeID int32
+	// Open returns a partition that this broker leads in that epoch.
+	Open   func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error)
+	Logger *slog.Logger
+}
+
+// Client is where a request came from.
+type Client struct {
+	ID   string
+	Host string // as Kafka shows it: "/127.0.0.1"
+}
+
+// Coordinator serves the groups whose partitions this broker leads.
+type Coordinator struct {
+	image    atomic.Pointer[metadata.Image]
+	settings atomic.Pointer[config.Broker]
+	shards   *shard.Set[*machine]
+	logger   *slog.Logger
+}
+
+// New returns a coordinator. Apply must be called before its first request.
+func New(o Options) *Coordinator {
+	c := &Coordinator{logger: o.Logger}
+	c.shards = shard.NewSet(shard.Options[*machine]{
+		Topic:      metadata.OffsetsTopic,
+		NodeID:     o.NodeID,
+		Open:       o.Open,
+		NewMachine: func(_, _ int32) *machine { return &machine{coordinator: c} },
+		Timeout:    func() time.Duration { return c.settings.Load().OffsetsCommitTimeout },
+		Logger:     o.Logger,
+	})
+	return c
+}
+
+// Apply takes and drops partitions to match the image, and has the offsets of
+// deleted topics removed. It never waits for the disk. Call it from one
+// goroutine, after the partitions' logs have been given the same image.
+func (c *Coordinator) Apply(im *metadata.Image, settings *config.Broker) {
+	c.settings.Store(settings)
+	if before := c.image.Swap(im); before != nil && deletesTopic(before, im) {
+		c.shards.Refresh()
+	}
+	c.shards.Apply(im)
+}
+
+func deletesTopic(before, after *metadata.Image) bool {
+	for _, topic := range after.ChangedTopics(before) {
+		if topic == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Close answers waiting requests with NOT_COORDINATOR, and stops all work.
+func (c *Coordinator) Close() { c.shards.Close() }
+
+// PartitionFor returns the partition of __consumer_offsets that holds a group.
+func PartitionFor(groupID string, partitions int) int32 {
+	return int32(shard.Hash(groupID) % partitions)
+}
+
+// outcome is one group's part in the answer to a request for many.
+type outcome[T any] struct {
+	value T
+	err   error
+}
+
+// forGroups runs step for each index of ids, on that group's shard. A shard gets
+// one letter for all its groups, and the shards commit side by side.
+func forGroups[T any](ctx context.Context, c *Coordinator, ids []string, step func(m *machine, s *shard.Step, i int) (T, error)) []outcome[T] {
+	indexes := make(map[*shard.Shard[*machine]][]int)
+	for i, id := range ids {
+		sh := c.shards.For(id)
+		indexes[sh] = append(indexes[sh], i)
+	}
+	replies := make(map[*shard.Shard[*machine]]*shard.Reply[[]outcome[T]], len(indexes))
+	for sh, mine := range indexes {
+		replies[sh] = shard.Call(sh, func(m *machine, s *shard.Step) ([]outcome[T], error) {
+			part := make([]outcome[T], len(mine))
+			for n, i := range mine {
+				part[n].value, part[n].err = step(m, s, i)
+			}
+			return part, nil
+		})
+	}
+	all := make([]outcome[T], len(ids))
+	for sh, reply := range replies {
+		part, err := reply.Wait(ctx)
+		for n, i := range indexes[sh] {
+			if err != nil {
+				all[i].err = err
+			} else {
+				all[i] = part[n]
+			}
+		}
+	}
+	return all
+}
