@@ -1,0 +1,139 @@
+package session
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Conn is the session of one connection. Feed, Room, Filled, AwaitRoom and EndInput are
+// for its reader, one call at a time; Drain and Abort may be called from anywhere.
+type Conn struct {
+	pool       *Pool
+	link       Link
+	client     Client
+	dispatcher Dispatcher
+	done       func(*Conn)
+	ctx        context.Context
+	cancel     context.CancelFunc
+
+	in input // the reader's own
+
+	// For the deadlines.
+	moved    atomic.Bool
+	midFrame atomic.Bool
+	writing  atomic.Bool
+
+	explained atomic.Bool // the reason for closing has been logged
+	mute      atomic.Bool // answers can no longer be delivered
+
+	mu         sync.Mutex
+	requests   frameQueue
+	held       int64     // cost of the queued requests and the one being served
+	answers    []*answer // from the oldest deferred one on
+	quietSince time.Time
+	roomMade   chan struct{} // wakes a paused reader
+	paused     bool
+	working    bool
+	draining   bool // no more requests are taken
+	aborted    bool
+	inputEnded bool
+	linkClosed bool
+}
+
+// Drain stops taking requests and cancels waits. The connection closes once the
+// requests that it has are answered.
+func (c *Conn) Drain() {
+	c.cancel()
+	c.mu.Lock()
+	c.draining = true
+	c.unlockAndSettle()
+}
+
+// Abort closes the connection now, dropping its requests and answers.
+func (c *Conn) Abort() {
+	c.mute.Store(true)
+	c.mu.Lock()
+	if !c.linkClosed {
+		c.link.Interrupt()
+	}
+	c.aborted = true
+	c.dropRequests()
+	answers := c.answers
+	c.answers = nil
+	c.unlockAndSettle()
+	c.cancel()
+
+	for _, a := range answers {
+		if a.response != nil {
+			a.response.Release()
+		}
+	}
+}
+
+func (c *Conn) fail(level slog.Level, reason error) {
+	c.explain(level, reason)
+	c.Abort()
+}
+
+// explain logs the first reason for closing the connection.
+func (c *Conn) explain(level slog.Level, reason error) {
+	if !c.explained.Swap(true) {
+		c.pool.logger.Log(context.Background(), level, "closing a connection",
+			"listener", c.client.Listener, "client", c.client.RemoteAddr, "reason", reason.Error())
+	}
+}
+
+// dropRequests discards the queued requests and takes no more. c.mu is held.
+func (c *Conn) dropRequests() {
+	c.draining = true
+	for c.requests.head != nil {
+		c.release(c.requests.pop())
+	}
+}
+
+// release frees a frame that was queued. c.mu is held.
+func (c *Conn) release(f *frame) {
+	c.held -= f.cost()
+	c.pool.budget.free(f)
+	if c.paused && !c.backlogged(pauseAbove/2) {
+		c.wakeReader()
+	}
+}
+
+func (c *Conn) wakeReader() {
+	select {
+	case c.roomMade <- struct{}{}:
+	default:
+	}
+}
+
+// unlockAndSettle does whatever the state now calls for: it starts the worker, or closes
+// the link, or reports the connection done.
+func (c *Conn) unlockAndSettle() {
+	if c.draining {
+		c.wakeReader()
+	}
+	start := !c.working && (c.answerReady() || c.requestReady())
+	c.working = c.working || start
+	if c.draining && !c.working && !c.linkClosed && c.requests.head == nil && len(c.answers) == 0 {
+		c.linkClosed = true
+		c.link.Close()
+	}
+	var done func(*Conn)
+	if c.linkClosed && c.inputEnded {
+		done, c.done = c.done, nil
+	}
+	if start {
+		// Under the lock, so that the connection cannot be done, and the pool closed, first.
+		c.pool.startWorker(c)
+	}
+	c.mu.Unlock()
+
+	if done != nil {
+		c.pool.forget(c)
+		done(c)
+	}
+}

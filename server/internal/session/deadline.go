@@ -1,0 +1,82 @@
+package session
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+)
+
+// deadlines say how long a connection may move no bytes.
+type deadlines struct {
+	idle    time.Duration // connections.max.idle.ms; not positive: for ever
+	stalled time.Duration // request.timeout.ms: inside a frame, or while others wait for its memory
+}
+
+const (
+	defaultStalled = 30 * time.Second
+	// maxUnread ends a client that never reads even if idle connections are kept for ever.
+	maxUnread = 10 * time.Minute
+)
+
+func (p *Pool) deadlines() deadlines {
+	s := p.settings()
+	d := deadlines{idle: s.ConnectionsMaxIdle, stalled: s.RequestTimeout}
+	if d.stalled <= 0 {
+		d.stalled = defaultStalled
+	}
+	return d
+}
+
+// period is the time between sweeps. A deadline is late by at most two periods.
+func (d deadlines) period() time.Duration {
+	shortest := min(d.stalled, defaultStalled)
+	if d.idle > 0 {
+		shortest = min(shortest, d.idle)
+	}
+	return max(shortest/8, time.Millisecond)
+}
+
+// sweep closes the connections that are past a deadline. Reads and writes only set a
+// flag for it, so they need neither a timer nor the clock.
+func (p *Pool) sweep() {
+	p.mu.Lock()
+	conns := slices.Collect(maps.Keys(p.conns))
+	p.mu.Unlock()
+
+	d, now := p.deadlines(), time.Now()
+	for _, c := range conns {
+		c.checkDeadlines(d, now)
+	}
+	if c := p.budget.overdueBorrower(d.stalled); c != nil {
+		c.fail(slog.LevelWarn, fmt.Errorf("a request took over %v to arrive while other clients waited for memory", d.stalled))
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sweeper != nil {
+		p.sweeper.Reset(d.period())
+	}
+}
+
+func (c *Conn) checkDeadlines(d deadlines, now time.Time) {
+	c.mu.Lock()
+	if c.moved.Swap(false) {
+		c.quietSince = now
+	}
+	quiet := now.Sub(c.quietSince)
+	halfSent := c.midFrame.Load() && !c.paused && !c.draining
+	holdsUpOthers := c.held > allowance && c.pool.budget.waiters.Load() > 0
+	c.mu.Unlock()
+
+	idle := d.idle > 0 && quiet >= d.idle
+	switch writing := c.writing.Load(); {
+	case writing && (idle || d.idle <= 0 && quiet >= maxUnread || holdsUpOthers && quiet >= d.stalled):
+		c.fail(slog.LevelWarn, fmt.Errorf("the client has not read its answers for %v", quiet.Round(time.Millisecond)))
+	case !writing && halfSent && quiet >= d.stalled:
+		c.fail(slog.LevelWarn, fmt.Errorf("the client sent part of a request and then nothing for %v", quiet.Round(time.Millisecond)))
+	case idle:
+		c.fail(slog.LevelDebug, fmt.Errorf("idle for connections.max.idle.ms, %v", d.idle))
+	}
+}

@@ -1,0 +1,92 @@
+package session
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klamm-broker/klamm/internal/config"
+)
+
+// maxSpareWorkers is how many workers stay for the next connection with work, which
+// saves growing a new stack for each request.
+const maxSpareWorkers = 64
+
+// Pool is what a broker's connections share: the memory budget, spare workers and
+// the timer for their deadlines.
+type Pool struct {
+	settings func() *config.Broker
+	logger   *slog.Logger
+	budget   budget
+
+	sentByFile, sentByCopy atomic.Int64
+
+	work    chan *Conn
+	spare   atomic.Int32
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	conns   map[*Conn]struct{}
+	sweeper *time.Timer // nil while there are no connections
+}
+
+// NewPool returns a pool that reads its limits from settings as it goes.
+func NewPool(settings func() *config.Broker, logger *slog.Logger) *Pool {
+	return &Pool{settings: settings, logger: logger, work: make(chan *Conn), conns: map[*Conn]struct{}{}}
+}
+
+// Open starts a session. The driver must then read for it until it calls EndInput.
+// done is called once the link is closed and the input has ended, and must not block.
+func (p *Pool) Open(link Link, client Client, d Dispatcher, done func(*Conn)) *Conn {
+	c := &Conn{pool: p, link: link, client: client, dispatcher: d, done: done, quietSince: time.Now()}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	p.budget.setLimit(p.settings().QueuedMaxRequestBytes)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.conns[c] = struct{}{}
+	if p.sweeper == nil {
+		p.sweeper = time.AfterFunc(p.deadlines().period(), p.sweep)
+	}
+	return c
+}
+
+func (p *Pool) forget(c *Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.conns, c)
+	if len(p.conns) == 0 {
+		p.sweeper.Stop()
+		p.sweeper = nil
+	}
+}
+
+// Sent returns how many bytes have gone out by sendfile, and how many were copied.
+func (p *Pool) Sent() (byFile, byCopy int64) { return p.sentByFile.Load(), p.sentByCopy.Load() }
+
+// Close ends the spare workers. Every connection must be done.
+func (p *Pool) Close() {
+	close(p.work)
+	p.running.Wait()
+}
+
+func (p *Pool) startWorker(c *Conn) {
+	select {
+	case p.work <- c:
+	default:
+		p.running.Go(func() { p.runWorker(c) })
+	}
+}
+
+func (p *Pool) runWorker(c *Conn) {
+	for c != nil {
+		c.work()
+		c = nil
+		if p.spare.Add(1) <= maxSpareWorkers {
+			c = <-p.work
+		}
+		p.spare.Add(-1)
+	}
+}

@@ -1,0 +1,157 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klamm-broker/klamm/server/internal/session"
+)
+
+const (
+	minAcceptPause = time.Millisecond
+	maxAcceptPause = 250 * time.Millisecond
+	// acceptWarnEvery keeps a lasting shortage of descriptors from flooding the log.
+	acceptWarnEvery = 10 * time.Second
+)
+
+// Listener is one port and its connections.
+type Listener struct {
+	transport  *Transport
+	listener   net.Listener
+	name       string
+	dispatcher session.Dispatcher
+
+	stop     context.CancelFunc
+	accepted chan struct{} // closed when accepting has ended
+
+	mu      sync.Mutex
+	conns   map[*session.Conn]struct{}
+	emptied chan struct{} // if set, closed when the last connection goes
+}
+
+// Serve takes over nl and accepts from it in the background.
+func (t *Transport) Serve(nl net.Listener, name string, d session.Dispatcher) *Listener {
+	ctx, stop := context.WithCancel(context.Background())
+	l := &Listener{
+		transport: t, listener: nl, name: name, dispatcher: d,
+		stop: stop, accepted: make(chan struct{}), conns: map[*session.Conn]struct{}{},
+	}
+	t.mu.Lock()
+	t.listeners[l] = struct{}{}
+	t.mu.Unlock()
+	t.open.Go(func() { l.accept(ctx) })
+	return l
+}
+
+// accept outlasts every failure but a closed listener: descriptors come back.
+func (l *Listener) accept(ctx context.Context) {
+	defer close(l.accepted)
+	pause := minAcceptPause
+	var warned time.Time
+	for {
+		nc, err := l.listener.Accept()
+		if err == nil {
+			pause = minAcceptPause
+			l.start(nc)
+			continue
+		}
+		if ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if time.Since(warned) >= acceptWarnEvery {
+			warned = time.Now()
+			l.transport.options.Logger.Warn("cannot accept connections; still trying", "listener", l.name, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+			pause = min(2*pause, maxAcceptPause)
+		}
+	}
+}
+
+func (l *Listener) start(nc net.Conn) {
+	t := l.transport
+	open := func(link session.Link) *session.Conn {
+		client := session.Client{Listener: l.name, LocalAddr: nc.LocalAddr(), RemoteAddr: nc.RemoteAddr()}
+		t.open.Add(1)
+		c := t.sessions.Open(link, client, l.dispatcher, l.forget)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.conns[c] = struct{}{}
+		return c
+	}
+	if tcp, ok := nc.(*net.TCPConn); ok {
+		l.setBuffers(tcp)
+		if t.loop != nil && t.loop.adopt(tcp, open) {
+			return
+		}
+	}
+	c := open(portableLink{nc})
+	t.open.Go(func() { pump(c, nc) })
+}
+
+// setBuffers applies the socket settings. Package net has already set TCP_NODELAY.
+func (l *Listener) setBuffers(tcp *net.TCPConn) {
+	var sendErr, receiveErr error
+	settings := l.transport.options.Settings()
+	if size := settings.SocketSendBufferBytes; size > 0 {
+		sendErr = tcp.SetWriteBuffer(size)
+	}
+	if size := settings.SocketReceiveBufferBytes; size > 0 {
+		receiveErr = tcp.SetReadBuffer(size)
+	}
+	if err := errors.Join(sendErr, receiveErr); err != nil {
+		l.transport.options.Logger.Warn("cannot size a socket's buffers", "listener", l.name, "error", err)
+	}
+}
+
+func (l *Listener) forget(c *session.Conn) {
+	l.mu.Lock()
+	delete(l.conns, c)
+	if len(l.conns) == 0 && l.emptied != nil {
+		close(l.emptied)
+		l.emptied = nil
+	}
+	l.mu.Unlock()
+	l.transport.open.Done()
+}
+
+// Close stops accepting and cancels the requests' waits. It lets the requests that have
+// arrived be answered until ctx ends, and closes the connections.
+func (l *Listener) Close(ctx context.Context) {
+	l.stop()
+	_ = l.listener.Close() // fails only if it is closed already
+	<-l.accepted
+
+	l.mu.Lock()
+	conns := slices.Collect(maps.Keys(l.conns))
+	if len(conns) > 0 && l.emptied == nil {
+		l.emptied = make(chan struct{})
+	}
+	emptied := l.emptied
+	l.mu.Unlock()
+
+	for _, c := range conns {
+		c.Drain()
+	}
+	if len(conns) > 0 {
+		select {
+		case <-emptied:
+		case <-ctx.Done():
+			for _, c := range conns {
+				c.Abort()
+			}
+		}
+	}
+
+	l.transport.mu.Lock()
+	defer l.transport.mu.Unlock()
+	delete(l.transport.listeners, l)
+}

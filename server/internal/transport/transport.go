@@ -1,0 +1,84 @@
+// Package transport accepts connections and moves their bytes for package session.
+//
+// On Linux and macOS a gnet event loop reads every plain TCP connection, and workers
+// write to a second descriptor of its socket, with sendfile. Any other net.Conn, and
+// every connection on other systems, has a goroutine that reads it.
+//
+// Transport.mu, Listener.mu and socket.mu are never held together.
+package transport
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/server/internal/session"
+)
+
+// Options configure a Transport.
+type Options struct {
+	Settings func() *config.Broker // the current settings; called for each request
+	Logger   *slog.Logger
+	Portable bool // use the net.Conn driver even where the event loop works
+}
+
+// Stats counts the bytes sent to clients.
+type Stats struct {
+	SendfileBytes int64
+	CopiedBytes   int64
+}
+
+// Transport serves the listeners of one broker.
+type Transport struct {
+	options  Options
+	sessions *session.Pool
+	loop     *eventLoop // nil if every connection is portable
+
+	open sync.WaitGroup // connections, and the goroutines that accept or read them
+	once sync.Once
+
+	mu        sync.Mutex
+	listeners map[*Listener]struct{}
+}
+
+// New returns a transport without listeners.
+func New(o Options) (*Transport, error) {
+	t := &Transport{options: o, sessions: session.NewPool(o.Settings, o.Logger), listeners: map[*Listener]struct{}{}}
+	if !o.Portable {
+		var err error
+		if t.loop, err = startEventLoop(&t.open); err != nil {
+			return nil, fmt.Errorf("start the event loop: %w", err)
+		}
+	}
+	return t, nil
+}
+
+// Stats returns the counts since New.
+func (t *Transport) Stats() Stats {
+	byFile, byCopy := t.sessions.Sent()
+	return Stats{SendfileBytes: byFile, CopiedBytes: byCopy}
+}
+
+// Close closes at once any listener still open, and waits for running requests to return.
+func (t *Transport) Close() {
+	t.once.Do(func() {
+		t.mu.Lock()
+		listeners := slices.Collect(maps.Keys(t.listeners))
+		t.mu.Unlock()
+
+		now, cancel := context.WithCancel(context.Background())
+		cancel()
+		for _, l := range listeners {
+			l.Close(now)
+		}
+		t.open.Wait()
+		if t.loop != nil {
+			t.loop.stop()
+		}
+		t.sessions.Close()
+	})
+}
