@@ -132,11 +132,15 @@ func (n *Node) readIdentity() error {
 	return nil
 }
 
-func (n *Node) readFolders() error {
-	key := "log.dir"
+func (n *Node) logDirsKey() string {
 	if n.has("log.dirs") {
-		key = "log.dirs"
+		return "log.dirs"
 	}
+	return "log.dir"
+}
+
+func (n *Node) readFolders() error {
+	key := n.logDirsKey()
 	for _, dir := range n.get(key).items {
 		path, err := filepath.Abs(dir)
 		if err != nil {
