@@ -45,6 +45,24 @@ func (c *codec) int16(v *int16)   { field(c, v, kbin.AppendInt16, (*kbin.Reader)
 func (c *codec) int32(v *int32)   { field(c, v, kbin.AppendInt32, (*kbin.Reader).Int32) }
 func (c *codec) int64(v *int64)   { field(c, v, kbin.AppendInt64, (*kbin.Reader).Int64) }
 func (c *codec) uuid(v *[16]byte) { field(c, v, kbin.AppendUuid, (*kbin.Reader).Uuid) }
+func (c *codec) string(v *string) {
+	field(c, v, kbin.AppendCompactString, (*kbin.Reader).CompactString)
+}
+
+// bytes reads a slice that aliases the source.
+func (c *codec) bytes(v *[]byte) { field(c, v, kbin.AppendNullableBytes, (*kbin.Reader).NullableBytes) }
+
+func (c *codec) uint64(v *uint64) {
+	signed := int64(*v)
+	c.int64(&signed)
+	if c.in != nil {
+		*v = uint64(signed)
+	}
+}
+
+func (c *codec) byteStrings(v *[][]byte) {
+	list(c, v, func(item *[]byte, c *codec) { c.bytes(item) })
+}
 
 // list allocates only for elements that are there, whatever the count claims.
 func list[T any](c *codec, items *[]T, fields func(*T, *codec)) {
