@@ -16,7 +16,6 @@ type Faults struct {
 	Append        error
 	Replay        error
 	ReplayDelay   time.Duration
-	AppendDelay   time.Duration
 	HoldCommits   bool // until Commit, or the waiter's timeout
 	MaxBatchBytes int  // 0 is 1 MiB
 }
@@ -100,10 +99,8 @@ func (l *Log) Replay(visit func(wire.Batch) error) error {
 
 // Append stores a copy of b.
 func (l *Log) Append(b wire.Batch) error {
-	faults := l.currentFaults()
-	time.Sleep(faults.AppendDelay)
-	if faults.Append != nil {
-		return faults.Append
+	if err := l.currentFaults().Append; err != nil {
+		return err
 	}
 	if len(b) > l.MaxBatchBytes() {
 		return kerr.MessageTooLarge
