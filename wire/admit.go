@@ -11,6 +11,7 @@ import (
 // Rules are a topic's terms for a produced batch.
 type Rules struct {
 	MaxBatchBytes       int
+	MaxRecordBytes      int // for each record of a compressed batch, once inflated; 0 is no limit
 	RequireKeys         bool
 	LogAppendTime       bool
 	MaxBefore, MaxAfter int64 // how many ms a timestamp may lie before and after Now
@@ -82,6 +83,10 @@ func firstOfAnyFormat(data Batch) (Batch, error) {
 // Admit checks a batch from CheckProduced against the rules, with Kafka's error codes
 // and in its order, and returns the batch to store. That is b, with its timestamp
 // fields corrected in place, unless its codec or its records' offsets had to change.
+//
+// It is stricter than Kafka in two ways. It refuses a compressed record whose declared
+// size is wrong, which no consumer could read, and a batch that inflates past both
+// 128 MiB and 16 times its size.
 func Admit(b Batch, r Rules) (Batch, error) {
 	if err := checkHeader(b, r.MaxBatchBytes); err != nil {
 		return nil, err
@@ -95,7 +100,11 @@ func Admit(b Batch, r Rules) (Batch, error) {
 	if r.LogAppendTime {
 		attributes, maxTimestamp = attributes|attrLogAppendTime, r.Now
 	}
-	if r.Recompress && r.Codec != b.Codec() || found.misnumbered {
+	recode := r.Recompress && r.Codec != b.Codec()
+	if found.misnumbered && !recode && b.Codec() != CodecNone {
+		return nil, Errorf(kerr.UnknownServerError, "the records of a compressed batch must have the offset deltas 0, 1, 2 and so on")
+	}
+	if recode || found.misnumbered {
 		return renumber(b, attributes, maxTimestamp, &r)
 	}
 	if maxTimestamp != b.MaxTimestamp() || r.LogAppendTime != b.HasLogAppendTime() {
@@ -143,7 +152,11 @@ func checkRecords(b Batch, r *Rules) (findings, error) {
 	first, stamped := b.FirstTimestamp(), b.HasLogAppendTime()
 	var record Record
 	for index := range b.RecordCount() {
-		if c.readRecord(&record, c.recordSize()); c.err != nil {
+		size := c.recordSize()
+		if r.MaxRecordBytes > 0 && size > r.MaxRecordBytes && c.codec != CodecNone {
+			c.failInvalid("record %d inflates to %d bytes, and max.decompressed.message.bytes is %d", index, size, r.MaxRecordBytes)
+		}
+		if c.readRecord(&record, size); c.err != nil {
 			break
 		}
 		timestamp := first + record.Timestamp

@@ -30,7 +30,14 @@ type FetchPartition struct {
 	Diverging                                       *EpochEnd
 	CurrentLeader                                   *LeaderHint
 	Records                                         FileRange
+	// RemovableBelow tells a follower how far every replica has compacted. If positive,
+	// it goes out under CompactionTag.
+	RemovableBelow int64
 }
+
+// CompactionTag is Klamm's own tagged field on the partitions of a follower's Fetch and of
+// its answer. It holds a big-endian int64 offset.
+const CompactionTag = 10_000
 
 // AbortedTransaction tells a read_committed consumer which records to drop.
 type AbortedTransaction struct{ ProducerID, FirstOffset int64 }
@@ -142,7 +149,7 @@ func (e fetchEncoder) aborted(aborted []AbortedTransaction) {
 	}
 }
 
-// partitionTags writes each tag as its number, its size, its fields and its own empty tags.
+// partitionTags writes each tag as its number, its size and its content.
 func (e fetchEncoder) partitionTags(p *FetchPartition) {
 	countAt := len(e.buf)
 	e.buf = append(e.buf, 0)
@@ -159,6 +166,11 @@ func (e fetchEncoder) partitionTags(p *FetchPartition) {
 		e.buf = kbin.AppendInt32(e.buf, p.CurrentLeader.ID)
 		e.buf = kbin.AppendInt32(e.buf, p.CurrentLeader.Epoch)
 		e.noTags()
+	}
+	if p.RemovableBelow > 0 {
+		e.buf[countAt]++
+		e.buf = append(kbin.AppendUvarint(e.buf, CompactionTag), 8)
+		e.buf = kbin.AppendInt64(e.buf, p.RemovableBelow)
 	}
 }
 
