@@ -60,12 +60,9 @@ func isServiceLink(name, raw string) bool {
 	if strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name+"_", "_SERVICE_PORT_") {
 		return true
 	}
-	if strings.HasSuffix(name, "_PORT") {
-		return strings.Contains(raw, "://")
-	}
 	_, rest, _ := strings.Cut(name, "_PORT_")
 	port, _, _ := strings.Cut(rest, "_")
-	return isDigits(port)
+	return isDigits(port) || strings.HasSuffix(name, "_PORT") && strings.Contains(raw, "://")
 }
 
 // followAdvertised gives missing listeners the advertised ones' names and

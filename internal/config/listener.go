@@ -146,7 +146,7 @@ func (n *Node) readListeners() error {
 		}
 		n.Listeners = append(n.Listeners, l)
 	}
-	for _, step := range []func() error{n.checkProtocols, n.checkListenerRoles, n.readAdvertised, n.readInterBroker} {
+	for _, step := range []func() error{n.checkListenerRoles, n.checkProtocols, n.readAdvertised, n.readInterBroker} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -193,9 +193,11 @@ func (n *Node) checkProtocols() error {
 		blamed = protocolMapKey
 	}
 	for _, name := range inUse {
-		switch protocol := protocols[name]; protocol {
-		case plaintext:
-		case "":
+		switch protocol := protocols[name]; {
+		case protocol == plaintext:
+		case protocol == "" && name == "CONTROLLER" && n.ControllerListener == "":
+			return n.refuse("controller.listener.names", "must name the listener CONTROLLER")
+		case protocol == "":
 			return n.refuse(blamed, "listener %q has no protocol; add %q to %s", name, name+":"+plaintext, protocolMapKey)
 		default:
 			return n.refuse(blamed, "listener %q uses %s, but Klamm has no TLS or SASL", name, protocol)

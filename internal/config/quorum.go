@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -21,14 +20,11 @@ const (
 	bootstrapKey = "controller.quorum.bootstrap.servers"
 )
 
-// WithVoters returns a copy of the node with another quorum. It is for
+// SetVoters replaces the quorum of a node that is not in use yet. It is for
 // controllers on port 0, whose addresses are known only once they listen.
-func (n *Node) WithVoters(voters []Voter) *Node {
-	changed := *n
-	changed.Voters = slices.Clone(voters)
-	changed.static = maps.Clone(n.static)
-	changed.static[votersKey] = joinVoters(voters)
-	return &changed
+func (n *Node) SetVoters(voters []Voter) {
+	n.Voters = slices.Clone(voters)
+	n.static[votersKey] = joinVoters(voters)
 }
 
 func joinVoters(voters []Voter) string {
@@ -113,7 +109,8 @@ func (n *Node) isOwnController(host string, port int) bool {
 		return false
 	}
 	if !isWildcard(l.Host) {
-		return strings.EqualFold(host, l.Host) || isLoopback(host) && isLoopback(l.Host) && (host == "localhost" || l.Host == "localhost")
+		localhost := []string{"localhost", "127.0.0.1"}
+		return strings.EqualFold(host, l.Host) || slices.Contains(localhost, host) && slices.Contains(localhost, l.Host)
 	}
 	hostname, _ := os.Hostname() // Without one, only loopback matches.
 	return isLoopback(host) || strings.EqualFold(host, hostname)

@@ -66,7 +66,7 @@ func SetListen(values map[string]string, hostPort string) error {
 // Node i, from 1, has the client ports moved up by i-1 and the subfolder
 // broker-i of each data folder. The first three nodes, or the first of fewer,
 // are voters, with a controller listener on any free loopback port. Each result
-// passes NewNode, with port 0 for the voters until Node.WithVoters.
+// passes NewNode, with port 0 for the voters until Node.SetVoters.
 func Spread(values map[string]string, brokers int) ([]map[string]string, error) {
 	if brokers < 1 || brokers > maxSpread {
 		return nil, fmt.Errorf("the number of brokers must be from 1 to %d, not %d", maxSpread, brokers)

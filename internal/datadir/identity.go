@@ -11,8 +11,8 @@ import (
 // format is the version of everything that Klamm keeps in a data folder.
 const format = 1
 
-// maxClusterIDBytes keeps an identity within one disk sector, which a crash
-// writes whole or not at all.
+// maxClusterIDBytes keeps an identity within one disk sector, so that a crash
+// leaves no hole in the middle of it.
 const maxClusterIDBytes = 255
 
 // identity says whose a folder is. Its file has one key=value a line:
@@ -40,13 +40,15 @@ func (id identity) encode() []byte {
 	return data
 }
 
-// decodeIdentity returns nil for a file whose first write was lost in a crash.
+// decodeIdentity returns nil for a file whose first write did not finish.
 func decodeIdentity(data []byte) (*identity, error) {
-	// A file may have grown without its bytes, which then read as zeros.
+	// A crash may cut a write short, or leave zeros in its place.
 	text := strings.TrimRight(string(data), "\x00")
-	if text == "" {
+	start := fmt.Sprintf("format=%d\nnode.id=", format)
+	if strings.HasPrefix(start, text) || strings.HasPrefix(text, start) && strings.Count(text, "\n") < 3 {
 		return nil, nil
 	}
+	text = text[:strings.LastIndexByte(text, '\n')+1]
 	fields := map[string]string{}
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
