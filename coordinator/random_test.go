@@ -46,7 +46,7 @@ func (c *client) consume(random *rand.Rand, until time.Time, unruly func() bool)
 		default:
 			code = c.heartbeat()
 		}
-		switch err := kerr.ErrorForCode(code); err {
+		switch err := kerr.TypedErrorForCode(code); err {
 		case nil, kerr.NotCoordinator, kerr.CoordinatorNotAvailable, kerr.MemberIDRequired:
 		case kerr.RebalanceInProgress, kerr.IllegalGeneration:
 			needsJoin = true
@@ -66,7 +66,12 @@ func TestGroupSettlesAfterChurnAndFaults(t *testing.T) {
 			calm := time.Now().Add(3 * time.Minute)
 			end := calm.Add(2 * rebalanceTimeout)
 			unruly := func() bool { return time.Now().Before(calm) }
-			clients := []*client{r.client("g"), r.client("g", "sticky", "range"), r.client("g"), r.static("g", "a"), r.static("g", "b", "range", "sticky")}
+			// All offer both protocols: a reload keeps only the one in use, and would
+			// rightly refuse a joiner without it.
+			clients := []*client{
+				r.client("g", "range", "sticky"), r.client("g", "sticky", "range"), r.client("g", "range", "sticky"),
+				r.static("g", "a", "sticky", "range"), r.static("g", "b", "range", "sticky"),
+			}
 			clients[0].req.Version = 9
 			var running sync.WaitGroup
 			for i, c := range clients {
