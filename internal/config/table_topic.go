@@ -38,7 +38,7 @@ var topicSettings = []setting{
 	{name: "max.message.bytes", kind: integer, def: "1048588", limit: atLeast(0),
 		brokerNames: []string{"message.max.bytes"},
 		doc:         "Largest batch accepted, as compressed."},
-	{name: "max.decompressed.message.bytes", kind: integer, def: "2147483639", limit: fixedAt("2147483639", "adjustable limit on decompressed records"),
+	{name: "max.decompressed.message.bytes", kind: integer, def: "2147483639", limit: between(1, 2147483639),
 		brokerNames: []string{"max.decompressed.message.bytes"},
 		doc:         "Largest size that a compressed record may unpack to."},
 	{name: "message.timestamp.type", kind: text, def: "CreateTime", limit: oneOf("CreateTime", "LogAppendTime"),

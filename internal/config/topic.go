@@ -17,6 +17,7 @@ type Topic struct {
 	ZstdLevel   int
 
 	MaxMessageBytes      int
+	MaxRecordBytes       int // of a compressed record once unpacked
 	LogAppendTime        bool
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
@@ -76,6 +77,7 @@ func (b *Broker) newTopic(overrides map[string]string) *Topic {
 		LZ4Level:               get("compression.lz4.level").int(),
 		ZstdLevel:              get("compression.zstd.level").int(),
 		MaxMessageBytes:        get("max.message.bytes").int(),
+		MaxRecordBytes:         get("max.decompressed.message.bytes").int(),
 		LogAppendTime:          get("message.timestamp.type").text == "LogAppendTime",
 		TimestampBeforeMaxMs:   get("message.timestamp.before.max.ms").number,
 		TimestampAfterMaxMs:    get("message.timestamp.after.max.ms").number,

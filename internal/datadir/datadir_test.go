@@ -87,7 +87,9 @@ func TestAForeignFolderStopsTheStartAndNothingIsTouched(t *testing.T) {
 		"is locked":          func(t *testing.T, fs disk.FS) { open(t, fs, "/x/bad-1") },
 		"is Apache Kafka's":  func(t *testing.T, fs disk.FS) { write(t, fs, "/x/bad-1/meta.properties", "version=1") },
 		"from a newer Klamm": func(t *testing.T, fs disk.FS) { write(t, fs, "/x/bad-1/"+identityFile, "format=2\n") },
-		"has a damaged":      func(t *testing.T, fs disk.FS) { write(t, fs, "/x/bad-1/"+identityFile, "format=1\nnode.id=x\nfolder.id=y\n") },
+		"has a damaged": func(t *testing.T, fs disk.FS) {
+			write(t, fs, "/x/bad-1/"+identityFile, "format=1\nnode.id=x\nfolder.id=y\n")
+		},
 		"belongs to node 2": func(t *testing.T, fs disk.FS) {
 			write(t, fs, "/x/bad-1/"+identityFile, string(identity{nodeID: 2}.encode()))
 		},
