@@ -150,24 +150,24 @@ func checkRecords(b Batch, r *Rules) (findings, error) {
 
 	found := findings{maxTimestamp: noTimestamp}
 	first, stamped := b.FirstTimestamp(), b.HasLogAppendTime()
-	var record Record
+	var record outline
 	for index := range b.RecordCount() {
-		size := c.recordSize()
-		if r.MaxRecordBytes > 0 && size > r.MaxRecordBytes && c.codec != CodecNone {
-			c.failInvalid("record %d inflates to %d bytes, and max.decompressed.message.bytes is %d", index, size, r.MaxRecordBytes)
+		c.outline(&record)
+		if r.MaxRecordBytes > 0 && record.size > r.MaxRecordBytes && c.codec != CodecNone {
+			c.failInvalid("record %d inflates to %d bytes, and max.decompressed.message.bytes is %d", index, record.size, r.MaxRecordBytes)
 		}
-		if c.readRecord(&record, size); c.err != nil {
+		if c.err != nil {
 			break
 		}
-		timestamp := first + record.Timestamp
+		timestamp := first + record.timestampDelta
 		if stamped {
 			timestamp = b.MaxTimestamp()
 		}
 		found.maxTimestamp = max(found.maxTimestamp, timestamp)
-		found.misnumbered = found.misnumbered || record.Offset != int64(index)
+		found.misnumbered = found.misnumbered || record.offsetDelta != int64(index)
 
 		switch age := r.Now - timestamp; {
-		case r.RequireKeys && record.Key == nil:
+		case r.RequireKeys && record.nullKey:
 			found.refuse(index, false, func() string { return "a record for a compacted topic needs a key" })
 		case !r.LogAppendTime && timestamp != noTimestamp:
 			if age > r.MaxBefore || -age > r.MaxAfter {
