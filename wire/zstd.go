@@ -58,6 +58,8 @@ func (z *zstdInflater) appendNext(dst []byte) ([]byte, error) {
 			continue
 		}
 		dst = slices.Grow(dst, room)
+		// The verdict on a batch must not depend on how large a pooled buffer happens to be.
+		dst = dst[:len(dst):min(cap(dst), len(dst)+maxZstdWhole)]
 		if out, err := z.whole.DecodeAll(input, dst); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 			return out, err
 		}
