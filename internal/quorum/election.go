@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
 )
 
 // Raft's own timer waits anywhere from one lease to two before it campaigns.
@@ -24,8 +25,7 @@ const (
 // election is the state of the timer that starts campaigns. Times are in ticks.
 type election struct {
 	now      int64
-	heard    map[uint64]int64 // when each member was last heard from
-	due      int64            // when to campaign
+	due      int64 // when to campaign
 	term     uint64
 	ballots  int    // terms in a row that ended with no leader
 	followed uint64 // the last other node that led
@@ -94,21 +94,42 @@ func (n *Node) noteTerm() {
 	e.term = status.GetTerm()
 }
 
+// contact is the last sign of life from a member.
+type contact struct {
+	heard    int64     // in ticks
+	caughtUp time.Time // when this node, leading, last knew it to have all committed entries
+}
+
+func (n *Node) noteContact(id uint64) {
+	c := n.contacts[id]
+	if c == nil {
+		return
+	}
+	c.heard = n.election.now
+	if n.status.Leading {
+		n.raft.WithProgress(func(tracked uint64, _ raft.ProgressType, p tracker.Progress) {
+			if tracked == id && p.Match >= n.applied {
+				c.caughtUp = time.Now()
+			}
+		})
+	}
+}
+
 // tookOver restarts the members' silences, as followers do not hear each other.
 func (n *Node) tookOver() {
 	e := &n.election
 	e.followed, e.ballots = raft.None, 0
-	for id := range e.heard {
-		e.heard[id] = e.now
+	for _, c := range n.contacts {
+		*c = contact{heard: e.now}
 	}
 }
 
 func (n *Node) silence(id uint64) time.Duration {
-	heard, found := n.election.heard[id]
+	c, found := n.contacts[id]
 	if !found || id == n.self.ID {
 		return 0
 	}
-	return time.Duration(n.election.now-heard) * n.tickInterval()
+	return time.Duration(n.election.now-c.heard) * n.tickInterval()
 }
 
 // LeaderGone tells the node that a member's process has died. If that member is

@@ -140,12 +140,12 @@ func (n *Node) applyChange(data []byte) error {
 func (n *Node) setMembers(members []peer.Member) {
 	for _, old := range n.members {
 		if _, found := findMember(members, old.ID); !found {
-			delete(n.election.heard, old.ID)
+			delete(n.contacts, old.ID)
 		}
 	}
 	for _, member := range members {
-		if _, found := n.election.heard[member.ID]; !found {
-			n.election.heard[member.ID] = n.election.now
+		if n.contacts[member.ID] == nil {
+			n.contacts[member.ID] = &contact{heard: n.election.now}
 		}
 	}
 	n.members = members

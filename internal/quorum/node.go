@@ -91,6 +91,7 @@ type Node struct {
 	logBytes    int64 // applied since the last snapshot
 	status      Status
 	lanes       map[uint64]*lane
+	contacts    map[uint64]*contact // one for each member
 	election    election
 	waits       []*wait
 	lastWaitID  uint64
@@ -111,7 +112,7 @@ func Open(o Options) (*Node, error) {
 		self:     peer.Member{ID: w.owner.raftID(), NodeID: o.NodeID, Directory: o.Directory, Addr: o.Addr},
 		commands: make(chan func(), queuedCommands),
 		lanes:    map[uint64]*lane{},
-		election: election{heard: map[uint64]int64{}},
+		contacts: map[uint64]*contact{},
 	}
 	n.store = &store{MemoryStorage: raft.NewMemoryStorage(), wal: w, capture: n.capture}
 	n.life, n.stop = context.WithCancelCause(context.Background())

@@ -35,12 +35,10 @@ func (n *Node) Receive(ctx context.Context, req *peer.RaftRequest) error {
 			return
 		}
 		n.meet(from)
-		if _, isMember := n.election.heard[from.ID]; isMember {
-			n.election.heard[from.ID] = n.election.now
-		}
 		for _, m := range messages {
 			n.step(m)
 		}
+		n.noteContact(from.ID)
 	})
 }
 

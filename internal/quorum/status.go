@@ -52,6 +52,8 @@ type Progress struct {
 	peer.Member
 	Match    uint64 // the last index known to be in its log
 	CaughtUp bool   // it has all but the newest few committed entries
+	// CaughtUpAt is when it last had every committed entry; zero if unknown.
+	CaughtUpAt time.Time
 	// Silence is how long it has not been heard from, within this leadership
 	// and while this process ran.
 	Silence time.Duration
@@ -85,7 +87,11 @@ func (n *Node) progress() []Progress {
 		answering := p.Match > 0 && silence < n.options.ElectionTimeout
 		all[i] = Progress{
 			Member: member, Match: p.Match, Silence: silence, Answering: answering,
-			CaughtUp: answering && p.State == tracker.StateReplicate && p.Match+trailingEntries >= n.applied,
+			CaughtUp:   answering && p.State == tracker.StateReplicate && p.Match+trailingEntries >= n.applied,
+			CaughtUpAt: n.contacts[member.ID].caughtUp,
+		}
+		if member.ID == n.self.ID {
+			all[i].CaughtUpAt = time.Now()
 		}
 	}
 	return all
