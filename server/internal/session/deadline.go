@@ -62,16 +62,19 @@ func (p *Pool) sweep() {
 
 func (c *Conn) checkDeadlines(d deadlines, now time.Time) {
 	c.mu.Lock()
+	// A read or write sets moved before these flags, so they are looked at first: one that
+	// has only just begun must not be blamed for the quiet before it.
+	writing := c.writing.Load()
+	halfSent := c.midFrame.Load() && !c.paused && !c.draining
 	if c.moved.Swap(false) {
 		c.quietSince = now
 	}
 	quiet := now.Sub(c.quietSince)
-	halfSent := c.midFrame.Load() && !c.paused && !c.draining
 	holdsUpOthers := c.held > allowance && c.pool.budget.waiters.Load() > 0
 	c.mu.Unlock()
 
 	idle := d.idle > 0 && quiet >= d.idle
-	switch writing := c.writing.Load(); {
+	switch {
 	case writing && (idle || d.idle <= 0 && quiet >= maxUnread || holdsUpOthers && quiet >= d.stalled):
 		c.fail(slog.LevelWarn, fmt.Errorf("the client has not read its answers for %v", quiet.Round(time.Millisecond)))
 	case !writing && halfSent && quiet >= d.stalled:

@@ -88,7 +88,7 @@ func (o *output) sendFile(r wire.FileRange) wire.FileRange {
 	o.flush(true)
 	for r.Length > 0 && !c.mute.Load() {
 		n := min(r.Length, maxPerCall)
-		c.writing.Store(true)
+		c.beginWrite()
 		err := sender.SendFile(file, r.Offset, n)
 		if errors.Is(err, errors.ErrUnsupported) {
 			c.writing.Store(false)
@@ -130,9 +130,14 @@ func (o *output) flush(more bool) {
 
 func (o *output) write(p []byte, more bool) {
 	if c := o.conn; len(p) > 0 && !c.mute.Load() {
-		c.writing.Store(true)
+		c.beginWrite()
 		o.wrote(&c.pool.sentByCopy, int64(len(p)), c.link.Write(p, more), slog.LevelDebug)
 	}
+}
+
+func (c *Conn) beginWrite() {
+	c.moved.Store(true)
+	c.writing.Store(true)
 }
 
 // wrote records the outcome of a write of n bytes, logging an unusual failure at level.

@@ -1,0 +1,116 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+func TestCloseLetsRunningRequestsAnswer(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		started := make(chan struct{})
+		f.serve(func(ctx context.Context, r *session.Request) session.Reply {
+			if r.Header.CorrelationID == 1 {
+				close(started)
+				<-ctx.Done()
+			}
+			return echo(ctx, r)
+		})
+		idle, busy := f.dial(), f.dial()
+		idle.roundTrip(0)
+		busy.send(request(keyPlain, 1, nil), request(keyPlain, 2, nil))
+		await(t, started)
+		f.listener.Close(t.Context())
+		busy.expect(1, nil)
+		busy.expect(2, nil)
+		busy.expectClosed()
+		idle.expectClosed()
+		if _, err := f.listener.listener.Accept(); err == nil {
+			t.Error("the port is still open")
+		}
+		f.wantLog()
+	})
+}
+
+func TestCloseGivesUpWhenItsContextEnds(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		records := newSegment(t, 1<<20)
+		served := make(chan func())
+		f.settings.SocketSendBufferBytes = 16 << 10
+		f.serve(func(_ context.Context, r *session.Request) session.Reply {
+			if r.Header.Key == keyPlain {
+				served <- nil
+				return session.Reply{Response: records.fetch(r, 1<<20, 1<<19)}
+			}
+			return session.Reply{Later: func(complete func(*wire.Response)) {
+				served <- func() { complete(records.fetch(r, 10)) }
+			}}
+		})
+		deaf, waiting := f.dial(), f.dial()
+		deaf.send(request(keyPlain, 0, nil))
+		await(t, served)
+		waiting.send(request(keyAhead, 0, nil), request(keyAhead, 1, nil))
+		first, second := await(t, served), await(t, served)
+		second()
+
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		f.listener.Close(ctx)
+		waiting.expectClosed()
+		f.wantLog()
+		first() // too late, but its records must still be released
+	})
+}
+
+func TestTransportsAreIndependent(t *testing.T) {
+	var fixtures []*fixture
+	for range 100 {
+		f := newFixture(t, false)
+		f.serve(echo)
+		fixtures = append(fixtures, f)
+	}
+	var closing sync.WaitGroup
+	for i, f := range fixtures {
+		f.dial().roundTrip(i)
+		f.dial() // races with Close
+		closing.Go(f.transport.Close)
+	}
+	closing.Wait()
+}
+
+type failingListener struct {
+	net.Listener
+	failures int
+}
+
+func (l *failingListener) Accept() (net.Conn, error) {
+	if l.failures--; l.failures >= 0 {
+		return nil, &net.OpError{Op: "accept", Err: syscall.EMFILE}
+	}
+	return l.Listener.Accept()
+}
+
+func TestAcceptRecoversFromAShortageOfDescriptors(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		f.wrap = func(l net.Listener) net.Listener { return &failingListener{l, 4} }
+		f.serve(echo)
+		f.dial().roundTrip(1)
+		f.wantLog("too many open files")
+	})
+}
+
+func TestRequestsKnowTheirClient(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		f.serve(func(_ context.Context, r *session.Request) session.Reply {
+			return session.Reply{Response: answer(r, []byte(r.Client.Listener+r.Client.LocalAddr.String()+r.Client.RemoteAddr.String()))}
+		})
+		c := f.dial()
+		c.send(request(keyPlain, 0, nil))
+		c.expect(0, []byte("TEST"+f.addr+c.LocalAddr().String()))
+	})
+}
