@@ -118,7 +118,7 @@ func (c *cursor) buffer(n int) bool {
 		c.window, err = c.inflater.appendNext(c.window)
 		c.scratch = c.window
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			c.inflater = nil
 		case err != nil:
 			c.failToInflate(err)

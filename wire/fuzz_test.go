@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"testing"
 
@@ -58,7 +59,10 @@ func FuzzBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = bytes.Clone(data)
 		if b, _, err := SplitBatch(data); err == nil {
-			for range b.Records() {
+			for _, err := range b.Records() {
+				if _, coded := errors.AsType[*Error](err); err != nil && !coded {
+					t.Fatalf("an error without a code: %v", err)
+				}
 			}
 			_, _ = b.Marker()
 			b.seal() // or the checksum would hide the rest
