@@ -1,0 +1,107 @@
+package control
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
+)
+
+// A target is a process whose death calls for action: a leader or a broker.
+type target struct {
+	addr        string
+	leaderID    uint64 // 0 for a broker
+	brokerID    int32
+	brokerEpoch int64
+}
+
+type watcher struct {
+	stop context.CancelFunc
+	gone bool
+}
+
+type sighting struct {
+	watcher *watcher
+	gone    bool
+}
+
+// watchForDeaths runs on every controller, not only the active one, so that a
+// new leader knows at once which brokers died with the old.
+func (n *Node) watchForDeaths() {
+	watchers := map[target]*watcher{}
+	sightings := make(chan sighting)
+	var leader target // the last one known, as its last messages may yet arrive
+	for {
+		s, imageLasts := n.metadata.state.watch()
+		status, statusLasts := n.status.watch()
+		if status.Leading {
+			leader = target{}
+		} else if status.Leader.ID != 0 {
+			leader = target{addr: status.Leader.Addr, leaderID: status.Leader.ID}
+		}
+		brokers := n.brokerTargets(s.image, status.Members)
+		n.updateWatchers(watchers, append(brokers, leader), sightings)
+
+		if w := watchers[leader]; w != nil && w.gone && status.Leader.ID != 0 {
+			n.quorum.LeaderGone(n.life, leader.leaderID)
+		}
+		if gone := slices.DeleteFunc(brokers, func(t target) bool { return !watchers[t].gone }); !slices.Equal(gone, n.gone.get()) {
+			n.gone.set(gone)
+		}
+		select {
+		case seen := <-sightings:
+			seen.watcher.gone = seen.gone
+		case <-imageLasts.Done():
+		case <-statusLasts.Done():
+		case <-n.life.Done():
+			return
+		}
+	}
+}
+
+// brokerTargets lists the other unfenced brokers, each at its controller
+// listener if it has one, and else at its inter-broker listener.
+func (n *Node) brokerTargets(image *metadata.Image, members []peer.Member) (targets []target) {
+	for _, broker := range image.Brokers() {
+		if broker.Fenced || broker.ID == n.self.NodeID || len(broker.Endpoints) == 0 {
+			continue
+		}
+		first := broker.Endpoints[0]
+		addr := net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))
+		if member, ok := findMember(members, func(m peer.Member) bool {
+			return m.NodeID == broker.ID && m.Addr != "" && slices.Contains(broker.Folders, m.Directory)
+		}); ok {
+			addr = member.Addr
+		}
+		targets = append(targets, target{addr: addr, brokerID: broker.ID, brokerEpoch: broker.Epoch})
+	}
+	return targets
+}
+
+func (n *Node) updateWatchers(watchers map[target]*watcher, targets []target, sightings chan<- sighting) {
+	for t, w := range watchers {
+		if !slices.Contains(targets, t) {
+			w.stop()
+			delete(watchers, t)
+		}
+	}
+	for _, t := range targets {
+		if watchers[t] != nil || t.addr == "" {
+			continue
+		}
+		ctx, stop := context.WithCancel(n.life)
+		w := &watcher{stop: stop}
+		watchers[t] = w
+		n.running.Go(func() {
+			peer.Watch(ctx, t.addr, n.options.Dial, n.clientID, func(gone bool) {
+				select {
+				case sightings <- sighting{w, gone}:
+				case <-ctx.Done():
+				}
+			})
+		})
+	}
+}

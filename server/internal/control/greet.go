@@ -1,0 +1,96 @@
+package control
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/klamm-broker/klamm/internal/peer"
+)
+
+// maxGreeted bounds the addresses that one search learns.
+const maxGreeted = 4 * maxMembers
+
+// A greeting is one Hello to one address.
+type greeting struct {
+	addr  string
+	hello *peer.HelloResponse // nil if none came
+	err   error               // of the network, or a refusal
+}
+
+// greetings says Hello again and again to the seeds, the known members, and the
+// members that those name, even at this node's own address, where its double may
+// listen. Each address has its own loop, so that a frozen node
+// delays no other's answer.
+func (n *Node) greetings(ctx context.Context) iter.Seq[greeting] {
+	return func(yield func(greeting) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		var loops sync.WaitGroup
+		defer loops.Wait()
+		defer cancel()
+
+		results := make(chan greeting)
+		greeted := map[string]bool{"": true}
+		greet := func(addr string) {
+			if !greeted[addr] && len(greeted) < maxGreeted {
+				greeted[addr] = true
+				loops.Go(func() { n.keepGreeting(ctx, addr, results) })
+			}
+		}
+		for _, addr := range n.seeds() {
+			greet(addr)
+		}
+		for members := n.status.get().Members; ; {
+			for _, member := range members {
+				greet(member.Addr)
+			}
+			select {
+			case g := <-results:
+				if !yield(g) {
+					return
+				}
+				if g.err == nil {
+					members = g.hello.Members
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- greeting) {
+	client := peer.NewClient(addr, n.options.Dial, n.clientID)
+	defer client.Close()
+	for pause := firstPause; ; pause = nextPause(pause) {
+		g := greeting{addr: addr}
+		if g.hello, g.err = n.sayHello(ctx, client, false); g.err == nil {
+			g.err = g.hello.Err()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case results <- g:
+		case <-ctx.Done():
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// sayHello allows a plain Hello the time for a probe and a commit.
+func (n *Node) sayHello(ctx context.Context, client *peer.Client, probe bool) (*peer.HelloResponse, error) {
+	timeout := n.static.QuorumRequestTimeout
+	if probe {
+		timeout /= 4
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity(), Probe: probe})
+	if err != nil {
+		return nil, err
+	}
+	return resp.(*peer.HelloResponse), nil
+}
