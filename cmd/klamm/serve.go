@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/server"
+)
+
+type serveFlags struct {
+	overrides []string
+	listen    string
+	dataDir   string
+	ephemeral bool
+	topics    []string
+	brokers   int
+	logLevel  string
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve [FILE.properties]",
+		Short: "Run a broker",
+		Long: `Run a broker until SIGINT or SIGTERM.
+
+Settings have Apache Kafka's names. Flags beat KAFKA_* variables, which beat the
+file. With nothing set, one node listens on 127.0.0.1:9092.`,
+		Example: `  klamm serve
+  klamm serve --ephemeral --topic orders:3
+  klamm serve --brokers 3
+  klamm serve server.properties --override num.partitions=6`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file := ""
+			if len(args) == 1 {
+				file = args[0]
+			}
+			return f.serve(cmd.Context(), file, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.overrides, "override", nil, "set `key=value`; may be repeated")
+	flags.StringVar(&f.listen, "listen", "", "serve clients on `HOST:PORT` (default 127.0.0.1:9092)")
+	flags.StringVar(&f.dataDir, "data-dir", "", "store data in `DIR` (default ./klamm-data)")
+	flags.BoolVar(&f.ephemeral, "ephemeral", false, "store data in a temporary folder, removed at the stop")
+	flags.StringArrayVar(&f.topics, "topic", nil, "create the topic `NAME[:PARTITIONS]` unless it exists; may be repeated")
+	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers on consecutive ports")
+	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
+	cmd.MarkFlagsMutuallyExclusive("data-dir", "ephemeral")
+	return cmd
+}
+
+func (f serveFlags) serve(ctx context.Context, file string, stdout, stderr io.Writer) (err error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return fmt.Errorf("--log-level %q is not debug, info, warn or error", f.logLevel)
+	}
+	if f.brokers < 1 {
+		return fmt.Errorf("--brokers %d is below 1", f.brokers)
+	}
+	if f.ephemeral {
+		if f.dataDir, err = os.MkdirTemp("", "klamm-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(f.dataDir)) }()
+	}
+	settings, err := f.settings(file, os.Environ())
+	if err != nil {
+		return err
+	}
+	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
+	running, err := server.Start(ctx, server.Options{Settings: settings, Brokers: f.brokers, Logger: logger})
+	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+		return nil // stopped while waiting for a quorum
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(stdout, running)
+	select {
+	case <-ctx.Done():
+	case err = <-running.Failed():
+	}
+	return errors.Join(err, running.Close())
+}
+
+func (f serveFlags) settings(file string, environ []string) (map[string]string, error) {
+	overrides := make(map[string]string)
+	for _, override := range f.overrides {
+		key, value, ok := strings.Cut(override, "=")
+		if !ok {
+			return nil, fmt.Errorf("--override %q is not key=value", override)
+		}
+		overrides[key] = value
+	}
+	if f.dataDir != "" {
+		overrides["log.dirs"], overrides["metadata.log.dir"] = f.dataDir, ""
+	}
+	settings, err := config.Gather(file, environ, overrides)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range f.topics {
+		if _, err := config.ParseTopicSpec(topic); err != nil {
+			return nil, err
+		}
+		settings["create.topics"] += "," + topic
+	}
+	if f.listen != "" {
+		if err := config.SetListen(settings, f.listen); err != nil {
+			return nil, err
+		}
+	}
+	return settings, nil
+}

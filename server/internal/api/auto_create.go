@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	// How long a request waits for a change of metadata that it did not ask
+	// for. Waiting spares the client its retry back-off; past this it gets the
+	// retriable error that Kafka gives at once.
+	implicitChangeTimeout = 2 * time.Second
+
+	usualInternalReplicas = 3
+)
+
+// createMissing creates the named topics that do not exist, if settings allow.
+func (b *Broker) createMissing(ctx context.Context, wanted []topicRef) {
+	view := b.Views.View()
+	if !view.Settings.AutoCreateTopics {
+		return
+	}
+	var specs []config.TopicSpec
+	for _, ref := range wanted {
+		switch {
+		case ref.byID, view.Image.Topic(ref.name) != nil, metadata.CheckTopicName(ref.name) != nil:
+		case ref.name == metadata.OffsetsTopic:
+			specs = append(specs, b.offsetsTopic(view))
+		case !metadata.IsInternalTopic(ref.name):
+			specs = append(specs, config.TopicSpec{Name: ref.name, Partitions: -1, Replicas: -1})
+		}
+	}
+	b.createImplicitly(ctx, specs...)
+}
+
+func (b *Broker) createImplicitly(ctx context.Context, specs ...config.TopicSpec) {
+	if len(specs) == 0 {
+		return
+	}
+	// Clients may hang up straight after asking; Kafka creates the topic anyway.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), implicitChangeTimeout)
+	defer cancel()
+	if err := b.EnsureTopics(ctx, specs); err != nil {
+		b.Logger.Warn("a topic could not be created automatically", "error", err)
+	}
+}
+
+// EnsureTopics creates those of the topics that do not exist yet.
+func (b *Broker) EnsureTopics(ctx context.Context, specs []config.TopicSpec) error {
+	req := kmsg.NewPtrCreateTopicsRequest()
+	req.Version = req.MaxVersion()
+	for _, spec := range specs {
+		topic := kmsg.CreateTopicsRequestTopic{Topic: spec.Name, NumPartitions: spec.Partitions, ReplicationFactor: spec.Replicas}
+		for name, value := range spec.Configs {
+			topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	for _, t := range b.change(ctx, req).(*kmsg.CreateTopicsResponse).Topics {
+		if refusal := kerr.TypedErrorForCode(t.ErrorCode); refusal != nil && refusal != kerr.TopicAlreadyExists {
+			reason := refusal.Description
+			if t.ErrorMessage != nil {
+				reason = *t.ErrorMessage
+			}
+			return wire.Errorf(refusal, "topic %q: %s", t.Topic, reason)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) offsetsTopic(view *reconcile.View) config.TopicSpec {
+	replicas := view.Settings.OffsetsTopicReplicationFactor
+	if replicas == 0 {
+		replicas = min(usualInternalReplicas, b.expectedBrokers(view.Image))
+	}
+	return config.TopicSpec{
+		Name:       metadata.OffsetsTopic,
+		Partitions: int32(view.Settings.OffsetsTopicPartitions),
+		Replicas:   int16(replicas),
+		Configs: map[string]string{
+			"cleanup.policy":   "compact",
+			"compression.type": "producer",
+			"segment.bytes":    strconv.Itoa(view.Settings.OffsetsTopicSegmentBytes),
+		},
+	}
+}
+
+// expectedBrokers also counts those that are still starting, where that can be
+// known: the fellow voters of a node with both roles are taken to have both.
+func (b *Broker) expectedBrokers(image *metadata.Image) int {
+	if b.Node.IsController {
+		return max(len(image.Brokers()), len(b.Node.Voters))
+	}
+	return len(image.Brokers())
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/coordinator"
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/log"
+	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/fetchsession"
+	"github.com/klamm-broker/klamm/server/internal/reconcile"
+)
+
+// Broker holds the modules that answer a broker's requests.
+type Broker struct {
+	Node     *config.Node
+	Epoch    int64
+	Control  *control.Node
+	Views    *reconcile.Reconciler
+	Store    *log.Store
+	Replicas *replication.Manager
+	Groups   *coordinator.Coordinator
+	Dial     peer.Dialer
+	Logger   *slog.Logger
+
+	fetchSessions fetchsession.Cache
+	producerIDs   producerIDBlock
+}
+
+// topicRef names a topic as a request does: by id in newer versions of an API,
+// by name in older ones.
+type topicRef struct {
+	name string
+	id   [16]byte
+	byID bool
+}
+
+// resolve finds the topic of a partition that exists in the cluster.
+func (ref topicRef) resolve(image *metadata.Image, index int32) (*metadata.Topic, error) {
+	var topic *metadata.Topic
+	if !ref.byID {
+		topic = image.Topic(ref.name)
+	} else if topic = image.TopicByID(ref.id); topic == nil {
+		return nil, kerr.UnknownTopicID
+	}
+	if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return topic, nil
+}
+
+// hosted finds this broker's replica of a partition.
+func (b *Broker) hosted(image *metadata.Image, topicName string, index int32) (*replication.Partition, error) {
+	topic, err := topicRef{name: topicName}.resolve(image, index)
+	if err != nil {
+		return nil, err
+	}
+	return b.Replicas.Partition(metadata.PartitionID{TopicID: topic.ID, Index: index})
+}

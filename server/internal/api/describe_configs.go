@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+func (b *Broker) describeConfigs(_ context.Context, _ *session.Request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	view := b.Views.View()
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	for _, r := range req.Resources {
+		entries, err := b.configsOf(view, r.ResourceType, r.ResourceName)
+		answer := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorMessage: new("")}
+		if err != nil {
+			answer.ErrorCode, answer.ErrorMessage = wire.ErrorCode(err), wire.ErrorMessage(err)
+		}
+		for _, entry := range entries {
+			if len(r.ConfigNames) == 0 || slices.Contains(r.ConfigNames, entry.Name) {
+				answer.Configs = append(answer.Configs, describedConfig(req, entry))
+			}
+		}
+		resp.Resources = append(resp.Resources, answer)
+	}
+	return resp
+}
+
+func (b *Broker) configsOf(view *reconcile.View, kind kmsg.ConfigResourceType, name string) ([]config.Entry, error) {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		topic := view.Image.Topic(name)
+		if topic == nil {
+			return nil, wire.Errorf(kerr.TypedErrorForCode(missingTopicCode(name)), "there is no topic %q", name)
+		}
+		return view.Settings.DescribeTopic(topic.Configs), nil
+	case kmsg.ConfigResourceTypeBroker:
+		if name == "" {
+			return view.Settings.DescribeCluster(), nil
+		}
+		if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != b.Node.ID {
+			return nil, wire.Errorf(kerr.InvalidRequest, "this is broker %d; only broker %q can describe its settings", b.Node.ID, name)
+		}
+		return view.Settings.DescribeBroker(), nil
+	default:
+		return nil, wire.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resource type %d", kind)
+	}
+}
+
+func describedConfig(req *kmsg.DescribeConfigsRequest, entry config.Entry) kmsg.DescribeConfigsResponseResourceConfig {
+	described := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: entry.Name, Value: entry.Value, Source: entry.Source,
+		ReadOnly: entry.ReadOnly, IsSensitive: entry.Sensitive, ConfigType: entry.Type,
+	}
+	if req.IncludeDocumentation {
+		described.Documentation = &entry.Doc
+	}
+	if req.IncludeSynonyms {
+		for _, s := range entry.Synonyms {
+			described.ConfigSynonyms = append(described.ConfigSynonyms,
+				kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: s.Value, Source: s.Source})
+		}
+	}
+	return described
+}
+
+func (b *Broker) listConfigResources(_ context.Context, _ *session.Request, req *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+	resp := kmsg.NewPtrListConfigResourcesResponse()
+	if req.Version == 0 {
+		return resp // v0 lists client metrics subscriptions, of which there are none
+	}
+	for _, kind := range req.ResourceTypes {
+		switch kmsg.ConfigResourceType(kind) {
+		case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+			kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
+		default:
+			resp.ErrorCode = kerr.UnsupportedVersion.Code
+			return resp
+		}
+	}
+	list := func(kind kmsg.ConfigResourceType, name string) {
+		if len(req.ResourceTypes) == 0 || slices.Contains(req.ResourceTypes, int8(kind)) {
+			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
+		}
+	}
+	image := b.Views.View().Image
+	for _, broker := range image.Brokers() {
+		list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+	}
+	for topic := range image.Topics() {
+		list(kmsg.ConfigResourceTypeTopic, topic.Name)
+	}
+	return resp
+}

@@ -1,0 +1,110 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/fetchsession"
+	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const readCommitted = 1
+
+func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.FetchRequest) session.Reply {
+	view := b.Views.View()
+	options := fetchOptions(req, view.Settings.FetchMaxBytes)
+	round, err := b.fetchSessions.Begin(req, options.ReplicaID >= 0, view.Settings.MaxIncrementalFetchSessionCacheSlots)
+	resp := &wire.FetchResponse{Version: req.Version, ErrorCode: wire.ErrorCode(err), SessionID: round.SessionID}
+
+	answers := make([]wire.FetchPartition, len(round.Partitions))
+	targets := make([]replication.FetchTarget, 0, len(round.Partitions))
+	for i := range round.Partitions {
+		position := &round.Partitions[i]
+		if target, err := fetchTarget(view, req.Version, position); err != nil {
+			answers[i] = failedFetch(position.Target.ID.Index, err)
+		} else {
+			targets = append(targets, target)
+		}
+	}
+	if len(targets) > 0 {
+		read := b.Replicas.Fetch(ctx, options, targets)
+		resp.Brokers = b.explainFetchErrors(call, targets, read)
+		for i := range answers {
+			if answers[i].ErrorCode == 0 {
+				answers[i], read = read[0], read[1:]
+			}
+		}
+	}
+	resp.Topics = round.Finish(answers)
+	return session.Reply{Response: wire.EncodeFetchResponse(call.Header.CorrelationID, resp)}
+}
+
+func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchOptions {
+	maxBytes := min(int(req.MaxBytes), brokerMaxBytes)
+	options := replication.FetchOptions{
+		ReplicaID:     req.ReplicaID,
+		ReplicaEpoch:  -1,
+		MaxWait:       time.Duration(req.MaxWaitMillis) * time.Millisecond,
+		MinBytes:      min(int(req.MinBytes), maxBytes),
+		MaxBytes:      maxBytes,
+		ReadCommitted: req.IsolationLevel == readCommitted,
+		Rack:          req.Rack,
+		LeaderOnly:    req.Version < 11,
+	}
+	if req.Version >= 15 {
+		options.ReplicaID, options.ReplicaEpoch = req.ReplicaState.ID, req.ReplicaState.Epoch
+	}
+	return options
+}
+
+func fetchTarget(view *reconcile.View, version int16, p *fetchsession.Partition) (replication.FetchTarget, error) {
+	topic, err := topicRef{p.Topic.Name, p.Topic.ID, version >= 13}.resolve(view.Image, p.Target.ID.Index)
+	if err != nil {
+		return replication.FetchTarget{}, err
+	}
+	if version < 10 && view.Settings.Topic(topic.Configs).Compression == "zstd" {
+		return replication.FetchTarget{}, kerr.UnsupportedCompressionType
+	}
+	target := p.Target
+	target.ID.TopicID = topic.ID
+	return target, nil
+}
+
+func failedFetch(index int32, err error) wire.FetchPartition {
+	return wire.FetchPartition{
+		Index: index, ErrorCode: wire.ErrorCode(err),
+		HighWatermark: -1, LastStableOffset: -1, LogStartOffset: -1, PreferredReadReplica: -1,
+		Aborted: []wire.AbortedTransaction{},
+	}
+}
+
+// explainFetchErrors words each error for the client's version, and returns
+// the addresses of the leaders that it points to.
+func (b *Broker) explainFetchErrors(call *session.Request, targets []replication.FetchTarget, read []wire.FetchPartition) []kmsg.FetchResponseBroker {
+	var leaders redirects
+	for i := range read {
+		switch read[i].ErrorCode {
+		case kerr.KafkaStorageError.Code:
+			if call.Header.Version <= 5 {
+				read[i].ErrorCode = kerr.NotLeaderForPartition.Code
+			}
+		case kerr.NotLeaderForPartition.Code, kerr.FencedLeaderEpoch.Code:
+			if call.Header.Version >= 16 {
+				hint := new(wire.LeaderHint)
+				hint.ID, hint.Epoch = leaders.leaderOf(b.directory(b.Control.Image(), call.Client), targets[i].ID)
+				read[i].CurrentLeader = hint
+			}
+		}
+	}
+	var brokers []kmsg.FetchResponseBroker
+	for _, at := range leaders {
+		brokers = append(brokers, kmsg.FetchResponseBroker{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
+	}
+	return brokers
+}

@@ -1,0 +1,49 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/session"
+)
+
+// forwarding routes an API that the active controller answers.
+func (b *Broker) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes int) route {
+	return route{
+		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
+		newRequest: key.Request,
+		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.controllerTimeout(req))
+			defer cancel()
+			return answer(call, b.change(ctx, req))
+		},
+	}
+}
+
+// controllerTimeout is how long a request may wait for a quorum. One with no
+// time of its own gets half of request.timeout.ms, so that the error arrives
+// before a client with that same limit gives up.
+func (b *Broker) controllerTimeout(req kmsg.Request) time.Duration {
+	limit := b.Views.View().Settings.RequestTimeout / 2
+	if timed, ok := req.(kmsg.TimeoutRequest); ok && timed.Timeout() > 0 {
+		return min(limit, time.Duration(timed.Timeout())*time.Millisecond)
+	}
+	return limit
+}
+
+// change has the controller decide req, and waits until the brokers have acted
+// on the outcome, so that the client's next request succeeds wherever it goes.
+func (b *Broker) change(ctx context.Context, req kmsg.Request) kmsg.Response {
+	before := b.Views.View().Image.Index()
+	resp, err := b.Control.Do(ctx, req)
+	if err != nil {
+		return control.Refusal(req, err)
+	}
+	if image := b.Control.Image(); image.Index() > before {
+		b.awaitBrokers(ctx, image)
+	}
+	return resp
+}

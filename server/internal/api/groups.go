@@ -1,0 +1,79 @@
+package api
+
+import (
+	"context"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/coordinator"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	coordinatesGroups       = 0
+	coordinatesTransactions = 1
+)
+
+func (b *Broker) findCoordinator(ctx context.Context, call *session.Request, req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+	if view := b.Views.View(); req.CoordinatorType == coordinatesGroups && view.Image.Topic(metadata.OffsetsTopic) == nil {
+		b.createImplicitly(ctx, b.offsetsTopic(view))
+	}
+	dir := b.directory(b.Views.View().Image, call.Client)
+	locate := func(key string) kmsg.FindCoordinatorResponseCoordinator {
+		at, err := coordinatorOf(dir, req.CoordinatorType, key)
+		if err != nil {
+			at = address{id: -1, port: -1}
+		}
+		return kmsg.FindCoordinatorResponseCoordinator{
+			Key: key, NodeID: at.id, Host: at.host, Port: at.port,
+			ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err),
+		}
+	}
+	if req.Version < 4 {
+		c := locate(req.CoordinatorKey)
+		return &kmsg.FindCoordinatorResponse{NodeID: c.NodeID, Host: c.Host, Port: c.Port, ErrorCode: c.ErrorCode, ErrorMessage: c.ErrorMessage}
+	}
+	resp := kmsg.NewPtrFindCoordinatorResponse()
+	for _, key := range req.CoordinatorKeys {
+		resp.Coordinators = append(resp.Coordinators, locate(key))
+	}
+	return resp
+}
+
+func coordinatorOf(dir directory, kind int8, key string) (address, error) {
+	switch kind {
+	case coordinatesGroups:
+	case coordinatesTransactions:
+		return address{}, wire.Errorf(kerr.InvalidRequest, noTransactions)
+	default:
+		return address{}, wire.Errorf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
+	}
+	if topic := dir.image.Topic(metadata.OffsetsTopic); topic != nil {
+		partition := topic.Partitions[coordinator.PartitionFor(key, len(topic.Partitions))]
+		if at, ok := dir.live(partition.Leader); ok {
+			return at, nil
+		}
+	}
+	return address{}, kerr.CoordinatorNotAvailable
+}
+
+func (b *Broker) joinGroup(ctx context.Context, call *session.Request, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	client := coordinator.Client{ID: call.Header.ClientID}
+	if from, ok := call.Client.RemoteAddr.(*net.TCPAddr); ok {
+		client.Host = "/" + from.IP.String()
+	}
+	return b.Groups.JoinGroup(ctx, client, req)
+}
+
+func (b *Broker) describeGroups(ctx context.Context, _ *session.Request, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	resp := b.Groups.DescribeGroups(ctx, req)
+	for i := range resp.Groups {
+		group := &resp.Groups[i]
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+	}
+	return resp
+}

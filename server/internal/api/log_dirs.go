@@ -1,0 +1,82 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/log"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+func (b *Broker) describeLogDirs(_ context.Context, _ *session.Request, req *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	wanted := make(map[namedPartition]bool)
+	for _, t := range req.Topics {
+		for _, index := range t.Partitions {
+			wanted[namedPartition{t.Topic, index}] = true
+		}
+	}
+	resp := kmsg.NewPtrDescribeLogDirsResponse()
+	for _, dir := range b.Store.Dirs() {
+		answer := kmsg.DescribeLogDirsResponseDir{Dir: dir.Path, TotalBytes: -1, UsableBytes: -1}
+		if dir.Err != nil {
+			answer.ErrorCode = kerr.KafkaStorageError.Code
+		} else {
+			answer.TotalBytes, answer.UsableBytes = dir.TotalBytes, dir.UsableBytes
+			answer.Topics = logsByTopic(slices.DeleteFunc(dir.Logs, func(l log.LogInfo) bool {
+				return req.Topics != nil && !wanted[namedPartition{l.ID.Topic, l.ID.Partition}]
+			}))
+		}
+		resp.Dirs = append(resp.Dirs, answer)
+	}
+	return resp
+}
+
+func logsByTopic(logs []log.LogInfo) []kmsg.DescribeLogDirsResponseDirTopic {
+	slices.SortFunc(logs, func(a, b log.LogInfo) int {
+		return cmp.Or(cmp.Compare(a.ID.Topic, b.ID.Topic), cmp.Compare(a.ID.Partition, b.ID.Partition))
+	})
+	var topics []kmsg.DescribeLogDirsResponseDirTopic
+	for i, l := range logs {
+		if i == 0 || logs[i-1].ID.Topic != l.ID.Topic {
+			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.ID.Topic})
+		}
+		topic := &topics[len(topics)-1]
+		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
+			Partition: l.ID.Partition, Size: l.Size, OffsetLag: l.OffsetLag, IsFuture: l.Future,
+		})
+	}
+	return topics
+}
+
+func (b *Broker) alterReplicaLogDirs(_ context.Context, _ *session.Request, req *kmsg.AlterReplicaLogDirsRequest) *kmsg.AlterReplicaLogDirsResponse {
+	image := b.Views.View().Image
+	resp := kmsg.NewPtrAlterReplicaLogDirsResponse()
+	for _, dir := range req.Dirs {
+		for _, t := range dir.Topics {
+			topic := kmsg.AlterReplicaLogDirsResponseTopic{Topic: t.Topic}
+			for _, index := range t.Partitions {
+				topic.Partitions = append(topic.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{
+					Partition: index, ErrorCode: wire.ErrorCode(b.moveLog(image, t.Topic, index, dir.Dir)),
+				})
+			}
+			resp.Topics = append(resp.Topics, topic)
+		}
+	}
+	return resp
+}
+
+func (b *Broker) moveLog(image *metadata.Image, topic string, index int32, dir string) error {
+	if !slices.Contains(b.Node.LogDirs, dir) {
+		return kerr.LogDirNotFound
+	}
+	if _, err := b.hosted(image, topic, index); err != nil {
+		return kerr.ReplicaNotAvailable
+	}
+	return b.Store.Move(log.ID{Topic: topic, TopicID: image.Topic(topic).ID, Partition: index}, dir)
+}

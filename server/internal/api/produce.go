@@ -1,0 +1,202 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	acksNone = 0
+	acksAll  = -1
+
+	// Kafka lets its own tools, by this client id, write to internal topics.
+	adminClientID = "__admin_client"
+)
+
+// write is the fate of one partition's batch.
+type write struct {
+	id        metadata.PartitionID
+	partition *replication.Partition
+	appended  replication.Appended
+	stamped   bool // with the broker's time
+	err       error
+	answer    *kmsg.ProduceResponseTopicPartition
+}
+
+func (b *Broker) produce(_ context.Context, call *session.Request, req *kmsg.ProduceRequest) session.Reply {
+	image := b.Views.View().Image
+	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
+	var writes []write
+	var uncommitted int32
+	for i, t := range req.Topics {
+		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+		for j, p := range t.Partitions {
+			w := write{id: metadata.PartitionID{Index: p.Partition}, answer: &answers[j]}
+			topic, err := topicRef{t.Topic, t.TopicID, req.Version >= 13}.resolve(image, p.Partition)
+			if err == nil {
+				w.id.TopicID = topic.ID
+				err = b.appendProduced(&w, call, req, topic, p.Records)
+			}
+			w.err = err
+			if w.awaitsReplicas(req.Acks) {
+				uncommitted++
+			}
+			writes = append(writes, w)
+		}
+	}
+
+	if req.Acks == acksNone {
+		return unacknowledged(writes)
+	}
+	client, correlationID := call.Client, call.Header.CorrelationID
+	if uncommitted == 0 {
+		return session.Reply{Response: wire.EncodeResponse(correlationID, b.acknowledge(client, resp, writes))}
+	}
+	timeout := time.Duration(req.TimeoutMillis) * time.Millisecond
+	return session.Reply{Later: func(complete func(*wire.Response)) {
+		awaitCommits(writes, uncommitted, timeout, func() {
+			complete(wire.EncodeResponse(correlationID, b.acknowledge(client, resp, writes)))
+		})
+	}}
+}
+
+// appendProduced checks a batch, in the order that decides which of several
+// faults Kafka reports, and appends it.
+func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.ProduceRequest, topic *metadata.Topic, records []byte) error {
+	batch, err := wire.CheckProduced(records, req.Version)
+	switch {
+	case err != nil:
+		return err
+	case batch.IsTransactional() && req.TransactionID == nil:
+		return kerr.TransactionalIDAuthorizationFailed
+	case req.Acks < acksAll || req.Acks > 1:
+		return kerr.InvalidRequiredAcks
+	case metadata.IsInternalTopic(topic.Name) && call.Header.ClientID != adminClientID:
+		return wire.Errorf(kerr.InvalidTopicException, "only the broker writes to %s", topic.Name)
+	case batch.IsTransactional():
+		return wire.Errorf(kerr.InvalidTxnState, noTransactions)
+	}
+	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
+		return err
+	}
+	settings, err := w.partition.LeaderConfig()
+	if err != nil {
+		return err
+	}
+	if batch, err = wire.Admit(batch, batchRules(settings)); err != nil {
+		return err
+	}
+	w.stamped = settings.LogAppendTime
+	w.appended, err = w.partition.Append(batch, req.Acks == acksAll)
+	return err
+}
+
+func batchRules(topic *config.Topic) wire.Rules {
+	rules := wire.Rules{
+		MaxBatchBytes:  topic.MaxMessageBytes,
+		MaxRecordBytes: topic.MaxRecordBytes,
+		RequireKeys:    topic.Compact,
+		LogAppendTime:  topic.LogAppendTime,
+		MaxBefore:      topic.TimestampBeforeMaxMs,
+		MaxAfter:       topic.TimestampAfterMaxMs,
+		Now:            time.Now().UnixMilli(),
+		Recompress:     topic.Compression != "producer",
+	}
+	switch topic.Compression {
+	case "gzip":
+		rules.Codec, rules.Level = wire.CodecGzip, topic.GzipLevel
+	case "snappy":
+		rules.Codec = wire.CodecSnappy
+	case "lz4":
+		rules.Codec, rules.Level = wire.CodecLZ4, topic.LZ4Level
+	case "zstd":
+		rules.Codec, rules.Level = wire.CodecZstd, topic.ZstdLevel
+	}
+	return rules
+}
+
+func (w *write) awaitsReplicas(acks int16) bool {
+	return acks == acksAll && w.err == nil && !w.appended.Committed
+}
+
+// awaitCommits calls done once each of the uncommitted writes has an outcome.
+func awaitCommits(writes []write, uncommitted int32, timeout time.Duration, done func()) {
+	var left atomic.Int32
+	left.Store(uncommitted)
+	for i := 0; uncommitted > 0; i++ {
+		w := &writes[i]
+		if !w.awaitsReplicas(acksAll) {
+			continue
+		}
+		uncommitted--
+		w.partition.AwaitCommit(w.appended, timeout, func(err error) {
+			w.err = err
+			if left.Add(-1) == 0 {
+				done()
+			}
+		})
+	}
+}
+
+// unacknowledged ends an acks=0 request. Such a client reads no answers, so
+// closing its connection is the only way to tell it of a failure.
+func unacknowledged(writes []write) session.Reply {
+	for _, w := range writes {
+		if w.err != nil {
+			return session.Reply{Close: fmt.Errorf("a produce with acks=0 failed: %w", w.err)}
+		}
+	}
+	return session.Reply{}
+}
+
+func (b *Broker) acknowledge(client *session.Client, resp *kmsg.ProduceResponse, writes []write) *kmsg.ProduceResponse {
+	var leaders redirects
+	for i := range writes {
+		w := &writes[i]
+		w.fillAnswer(resp.Version)
+		if w.answer.ErrorCode == kerr.NotLeaderForPartition.Code && resp.Version >= 10 {
+			hint := &w.answer.CurrentLeader
+			hint.LeaderID, hint.LeaderEpoch = leaders.leaderOf(b.directory(b.Control.Image(), client), w.id)
+		}
+	}
+	for _, at := range leaders {
+		resp.Brokers = append(resp.Brokers, kmsg.ProduceResponseBroker{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
+	}
+	return resp
+}
+
+func (w *write) fillAnswer(version int16) {
+	a := w.answer
+	a.Default()
+	a.Partition = w.id.Index
+	if w.err == nil {
+		a.BaseOffset, a.LogStartOffset = w.appended.BaseOffset, w.appended.LogStartOffset
+		if w.stamped {
+			a.LogAppendTime = w.appended.MaxTimestamp
+		}
+		return
+	}
+	a.BaseOffset = -1
+	a.ErrorCode, a.ErrorMessage = wire.ErrorCode(w.err), wire.ErrorMessage(w.err)
+	if a.ErrorCode == kerr.KafkaStorageError.Code && version <= 3 {
+		a.ErrorCode = kerr.NotLeaderForPartition.Code // older clients would not retry a code they do not know
+	}
+	if refusal, ok := errors.AsType[*wire.Error](w.err); ok {
+		for _, r := range refusal.Records {
+			a.ErrorRecords = append(a.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: &r.Message})
+		}
+	}
+}

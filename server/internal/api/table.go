@@ -1,0 +1,98 @@
+// Package api decodes Kafka requests and hands them to the modules that answer
+// them. One table lists each API with its versions, size cap and handler;
+// ApiVersions and the documented list of APIs both come from it.
+package api
+
+import (
+	"context"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/session"
+)
+
+// Caps on a request's size, since decoding costs many times the input.
+// socket.request.max.bytes applies as well.
+const (
+	fewFields = 256 << 10
+	longLists = 8 << 20
+	bulkData  = math.MaxInt32
+)
+
+// Dispatcher returns what serves the broker's listeners.
+func (b *Broker) Dispatcher() *Dispatcher {
+	produce := replying(3, 13, bulkData, b.produce)
+	produce.runsAhead = true
+	// Kafka also lists v0 to v2 and refuses them: unless it sees v0, librdkafka
+	// silently stops compressing.
+	produce.listedFrom = 0
+	catchUp := answering(0, 0, fewFields, b.catchUp)
+	catchUp.unlisted = true
+
+	return newDispatcher(b.Node.ID, b.Control.Image,
+		produce,
+		replying(4, 18, longLists, b.fetch),
+		answering(1, 11, longLists, b.listOffsets),
+		answering(2, 4, longLists, b.offsetForLeaderEpoch),
+		answering(0, 2, longLists, b.deleteRecords),
+		answering(0, 5, fewFields, b.initProducerID),
+
+		answering(0, 13, longLists, b.metadata),
+		answering(0, 2, fewFields, b.describeCluster),
+		answering(0, 0, longLists, b.describeTopicPartitions),
+		answering(1, 4, longLists, b.describeConfigs),
+		answering(0, 1, fewFields, b.listConfigResources),
+		answering(1, 5, longLists, b.describeLogDirs),
+		answering(1, 2, longLists, b.alterReplicaLogDirs),
+
+		answering(0, 6, longLists, b.findCoordinator),
+		answering(0, 9, longLists, b.joinGroup),
+		answering(0, 5, longLists, anonymous(b.Groups.SyncGroup)),
+		answering(0, 4, fewFields, anonymous(b.Groups.Heartbeat)),
+		answering(0, 5, longLists, anonymous(b.Groups.LeaveGroup)),
+		answering(2, 10, longLists, anonymous(b.Groups.OffsetCommit)),
+		answering(1, 10, longLists, anonymous(b.Groups.OffsetFetch)),
+		answering(0, 0, longLists, anonymous(b.Groups.OffsetDelete)),
+		answering(0, 6, longLists, b.describeGroups),
+		answering(0, 5, fewFields, anonymous(b.Groups.ListGroups)),
+		answering(0, 3, longLists, anonymous(b.Groups.DeleteGroups)),
+
+		b.forwarding(kmsg.CreateTopics, 2, 7, longLists),
+		b.forwarding(kmsg.CreatePartitions, 0, 3, longLists),
+		b.forwarding(kmsg.DeleteTopics, 1, 6, longLists),
+		b.forwarding(kmsg.AlterConfigs, 0, 2, longLists),
+		b.forwarding(kmsg.IncrementalAlterConfigs, 0, 1, longLists),
+		b.forwarding(kmsg.ElectLeaders, 0, 2, longLists),
+		b.forwarding(kmsg.AlterPartitionAssignments, 0, 1, longLists),
+		b.forwarding(kmsg.ListPartitionReassignments, 0, 0, longLists),
+		b.forwarding(kmsg.UnregisterBroker, 0, 0, fewFields),
+		b.forwarding(kmsg.DescribeQuorum, 0, 2, fewFields),
+		b.forwarding(kmsg.AddRaftVoter, 0, 1, fewFields),
+		b.forwarding(kmsg.RemoveRaftVoter, 0, 0, fewFields),
+
+		catchUp,
+	)
+}
+
+// ControllerDispatcher returns what serves a controller listener: the messages
+// that nodes exchange.
+func ControllerDispatcher(nodeID int32, node *control.Node) *Dispatcher {
+	serve := func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
+		resp, err := node.Serve(ctx, req)
+		if err != nil {
+			return session.Reply{Close: err}
+		}
+		return answer(call, resp)
+	}
+	var routes []route
+	for _, newRequest := range peer.Requests() {
+		req := newRequest()
+		routes = append(routes, route{
+			key: req.Key(), max: req.MaxVersion(), unlisted: true, maxBytes: bulkData, newRequest: newRequest, serve: serve,
+		})
+	}
+	return newDispatcher(nodeID, node.Image, routes...)
+}

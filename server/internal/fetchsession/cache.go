@@ -1,0 +1,185 @@
+// Package fetchsession remembers which partitions each client fetches, so that
+// requests and answers need name only what changed (KIP-227).
+package fetchsession
+
+import (
+	"container/list"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	// A session in use is safe from consumers' new sessions for this long.
+	evictAfter = 2 * time.Minute
+	// Bounds the cache's memory, whatever the number of sessions.
+	maxCachedPartitions = 500_000
+
+	epochOpen  = 0
+	epochClose = -1
+
+	firstVersionWithTopicIDs = 13
+)
+
+// Cache holds one broker's sessions. The zero value is ready to use.
+type Cache struct {
+	mu         sync.Mutex
+	sessions   map[int32]*session
+	byUse      list.List // least recently used first
+	partitions int
+}
+
+// Round is one Fetch request on its way through a session.
+type Round struct {
+	// SessionID goes in the answer; 0 says that there is no session.
+	SessionID int32
+	// Partitions are all the positions to read, in order.
+	Partitions []Partition
+
+	cache       *Cache
+	session     *session // nil without one
+	incremental bool
+}
+
+// Begin applies req to its session, opening one if the client asks and one of
+// the cache's slots can be had. Without a slot the client goes on sending full
+// requests, which costs bytes and nothing else.
+func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, error) {
+	if req.SessionEpoch != epochOpen && req.SessionEpoch != epochClose {
+		return c.resume(req)
+	}
+	s := &session{
+		epoch:        1,
+		usesTopicIDs: req.Version >= firstVersionWithTopicIDs,
+		follower:     follower,
+		entries:      make(map[key]*entry),
+	}
+	s.update(req)
+	round := Round{Partitions: s.positions()}
+	if req.SessionID == 0 && req.SessionEpoch == epochClose {
+		return round, nil
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.sessions[req.SessionID]; old != nil {
+		c.remove(old)
+	}
+	if req.SessionEpoch == epochOpen && c.makeRoom(s, slots) {
+		c.add(s)
+		round.SessionID, round.cache, round.session = s.id, c, s
+	}
+	return round, nil
+}
+
+func (c *Cache) resume(req *kmsg.FetchRequest) (Round, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.sessions[req.SessionID]
+	switch {
+	case s == nil:
+		return Round{}, kerr.FetchSessionIDNotFound
+	case s.epoch != req.SessionEpoch:
+		return Round{}, kerr.InvalidFetchSessionEpoch
+	case s.usesTopicIDs != (req.Version >= firstVersionWithTopicIDs):
+		return Round{}, kerr.FetchSessionTopicIDError
+	}
+	c.partitions -= len(s.order)
+	s.update(req)
+	s.forget(req.ForgottenTopics)
+	c.partitions += len(s.order)
+	if c.partitions > maxCachedPartitions {
+		c.remove(s)
+		return Round{}, kerr.FetchSessionIDNotFound
+	}
+	if len(s.order) == 0 {
+		c.remove(s)
+		return Round{}, nil
+	}
+	s.epoch = s.epoch%math.MaxInt32 + 1
+	s.lastUsed = time.Now()
+	c.byUse.MoveToBack(s.place)
+	return Round{SessionID: s.id, Partitions: s.positions(), cache: c, session: s, incremental: true}, nil
+}
+
+// makeRoom evicts sessions until s fits: stale ones and, for a follower, any
+// consumer's.
+func (c *Cache) makeRoom(s *session, slots int) bool {
+	fits := func() bool { return len(c.sessions) < slots && c.partitions+len(s.order) <= maxCachedPartitions }
+	for next := c.byUse.Front(); next != nil && !fits(); {
+		victim := next.Value.(*session)
+		next = next.Next()
+		switch {
+		case time.Since(victim.lastUsed) > evictAfter, s.follower && !victim.follower:
+			c.remove(victim)
+		case !s.follower:
+			return false
+		}
+	}
+	return fits()
+}
+
+func (c *Cache) add(s *session) {
+	if c.sessions == nil {
+		c.sessions = make(map[int32]*session)
+	}
+	for s.id == 0 || c.sessions[s.id] != nil {
+		s.id = rand.Int32()
+	}
+	c.sessions[s.id] = s
+	s.lastUsed = time.Now()
+	s.place = c.byUse.PushBack(s)
+	c.partitions += len(s.order)
+}
+
+func (c *Cache) remove(s *session) {
+	delete(c.sessions, s.id)
+	c.byUse.Remove(s.place)
+	c.partitions -= len(s.order)
+}
+
+// Finish takes one answer for each of r.Partitions, and returns those that the
+// client needs, grouped by topic. Only answers without records are left out.
+func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
+	if r.session != nil {
+		r.cache.mu.Lock()
+		defer r.cache.mu.Unlock()
+	}
+	var topics []wire.FetchTopic
+	var served []*entry
+	for i := range answers {
+		answer, position := &answers[i], &r.Partitions[i]
+		if e := r.entry(position); e != nil {
+			if !e.tell(answer) && r.incremental {
+				continue
+			}
+			if answer.Records.Length > 0 {
+				served = append(served, e)
+			}
+		}
+		last := len(topics) - 1
+		if last < 0 || (Topic{topics[last].Name, topics[last].ID}) != position.Topic {
+			topics = append(topics, wire.FetchTopic{Name: position.Topic.Name, ID: position.Topic.ID})
+			last++
+		}
+		topics[last].Partitions = append(topics[last].Partitions, *answer)
+	}
+	if r.session != nil {
+		r.session.sendToBack(served)
+	}
+	return topics
+}
+
+// entry is nil without a session, or if a later request forgot the position.
+func (r *Round) entry(position *Partition) *entry {
+	if r.session == nil {
+		return nil
+	}
+	return r.session.entries[position.key()]
+}

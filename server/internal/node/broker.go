@@ -1,0 +1,154 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/klamm-broker/klamm/coordinator"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/shard"
+	"github.com/klamm-broker/klamm/log"
+	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/api"
+	"github.com/klamm-broker/klamm/server/internal/reconcile"
+)
+
+const (
+	// handOverTimeout bounds a stop when no controller answers.
+	handOverTimeout = 5 * time.Second
+	// createTimeout bounds the creation of the topics named in the settings.
+	createTimeout = 30 * time.Second
+
+	uncleanEpoch = -1
+)
+
+func (n *Node) startBroker(ctx context.Context) (err error) {
+	b := &api.Broker{Node: n.Config, Control: n.control, Dial: dial, Logger: n.logger}
+	n.broker = b
+	if err := n.openLogs(); err != nil {
+		return err
+	}
+	if err := n.checkLogsBelong(); err != nil {
+		return err
+	}
+	b.Groups = coordinator.New(coordinator.Options{
+		NodeID: n.Config.ID,
+		Logger: n.logger,
+		Open: func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error) {
+			return b.Replicas.Leadership(id, leaderEpoch)
+		},
+	})
+	n.onStop(b.Groups.Close)
+
+	var applied atomic.Uint64
+	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, applied.Load); err != nil {
+		return err
+	}
+	b.Epoch = n.membership.Epoch()
+	n.cleanEpoch = b.Epoch
+	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
+		b.Replicas.Apply(view.Image, view.Settings, b.Epoch)
+		b.Groups.Apply(view.Image, view.Settings)
+		applied.Store(view.Image.Index())
+	})
+	n.onStop(b.Views.Close)
+
+	if err := n.membership.AwaitUnfenced(ctx); err != nil {
+		return err
+	}
+	if err := b.Views.Await(ctx, n.control.Image().Index()); err != nil {
+		return err
+	}
+	n.serve(false, b.Dispatcher())
+	return nil
+}
+
+func (n *Node) openLogs() error {
+	failed := make(map[string]error)
+	for _, dir := range n.Config.LogDirs {
+		if err := n.folders.Failed(dir); err != nil {
+			failed[dir] = err
+		}
+	}
+	// The store may report a failure before the manager exists. That is no
+	// loss: the manager meets it when it first uses the log.
+	var replicas atomic.Pointer[replication.Manager]
+	store, err := log.OpenStore(log.StoreOptions{
+		FS: n.fs, Dirs: n.Config.LogDirs, Failed: failed, Settings: n.control.Settings, Logger: n.logger,
+		OnFailure: func(logs []log.ID) {
+			if m := replicas.Load(); m != nil {
+				m.LogsFailed(logs)
+			}
+		},
+	})
+	if err != nil {
+		n.cleanEpoch = uncleanEpoch
+		return err
+	}
+	if len(store.Lost()) > 0 {
+		n.cleanEpoch = uncleanEpoch
+	}
+	n.stops = append(n.stops, func() error {
+		err := store.Close()
+		if err != nil {
+			n.cleanEpoch = uncleanEpoch
+		}
+		return err
+	})
+	replicas.Store(replication.New(replication.Options{
+		NodeID: n.Config.ID, InterBrokerListener: n.Config.InterBrokerListener,
+		Store: store, Dial: dial, Controller: n.control.Do, Logger: n.logger,
+	}))
+	n.broker.Store, n.broker.Replicas = store, replicas.Load()
+	n.onStop(n.broker.Replicas.Close)
+	return nil
+}
+
+// checkLogsBelong refuses metadata that knows neither this broker nor any of its
+// logs. It cannot be the metadata that they were written under, and acting on it
+// would delete them all.
+func (n *Node) checkLogsBelong() error {
+	image, stored := n.control.Image(), n.broker.Store.Stored()
+	known := func(id log.ID) bool { return image.TopicByID(id.TopicID) != nil }
+	if len(stored) == 0 || image.Broker(n.Config.ID) != nil || slices.ContainsFunc(stored, known) {
+		return nil
+	}
+	return fmt.Errorf("log.dirs holds %d partitions, but the cluster's metadata knows neither them nor this broker; "+
+		"restore the metadata folder, or empty log.dirs to start without them", len(stored))
+}
+
+func (n *Node) endpoints() []metadata.Endpoint {
+	var endpoints []metadata.Endpoint
+	for _, s := range n.Sockets {
+		if !s.Config.Controller {
+			endpoints = append(endpoints, s.advertised)
+		}
+	}
+	return endpoints
+}
+
+// CreateTopics creates those of the topics named in the settings that are
+// missing. The node must have started.
+func (n *Node) CreateTopics(ctx context.Context) error {
+	if n.broker == nil || len(n.Config.CreateTopics) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	return n.broker.EnsureTopics(ctx, n.Config.CreateTopics)
+}
+
+// HandOver moves the node's partitions to other brokers while it still serves.
+func (n *Node) HandOver() {
+	if n.membership == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	defer cancel()
+	if err := n.membership.Leave(ctx); err != nil {
+		n.logger.Warn("stopping without handing partitions over", "error", err)
+	}
+}

@@ -1,0 +1,161 @@
+// Package node wires the modules of one Klamm node together, and starts and
+// stops them in order.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/datadir"
+	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/server/internal/api"
+	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/server/internal/transport"
+)
+
+// drainTimeout is how long running requests may take to answer at a stop.
+const drainTimeout = 2 * time.Second
+
+// Node is a broker, a controller, or both.
+type Node struct {
+	Config  *config.Node
+	Sockets []*Socket
+
+	fs     disk.FS
+	logger *slog.Logger
+
+	folders    *datadir.Set
+	control    *control.Node
+	transport  *transport.Transport
+	membership *control.Membership
+	broker     *api.Broker
+	// cleanEpoch tells the next run whether this one's logs are complete.
+	cleanEpoch int64
+	// stops undo the steps of Start, and run in reverse.
+	stops []func() error
+}
+
+// Bind takes the node's ports and touches no data, so that a port in use stops
+// the start before anything is written.
+func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger) (*Node, error) {
+	sockets, err := bindAll(cfg.Listeners)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Config: cfg, Sockets: sockets, fs: fs, logger: logger}
+	n.onStop(func() { closeAll(sockets) })
+	return n, nil
+}
+
+// ControllerAddr returns where other nodes reach this one's controller, or "".
+func (n *Node) ControllerAddr() string {
+	for _, s := range n.Sockets {
+		if s.Config.Name == n.Config.ControllerListener {
+			return s.Advertised()
+		}
+	}
+	return ""
+}
+
+// Start returns when the node serves. Close must follow even if it fails.
+func (n *Node) Start(ctx context.Context) error {
+	if err := n.openFolders(); err != nil {
+		return err
+	}
+	if err := n.startControl(); err != nil {
+		return err
+	}
+	if err := n.control.Ready(ctx); err != nil || !n.Config.IsBroker {
+		return err
+	}
+	return n.startBroker(ctx)
+}
+
+func (n *Node) folderPaths() []string {
+	if slices.Contains(n.Config.LogDirs, n.Config.MetadataDir) {
+		return n.Config.LogDirs
+	}
+	return append(slices.Clone(n.Config.LogDirs), n.Config.MetadataDir)
+}
+
+func (n *Node) openFolders() (err error) {
+	if n.folders, err = datadir.Open(n.fs, n.folderPaths(), n.Config.ID, n.Config.ClusterID); err != nil {
+		return err
+	}
+	n.cleanEpoch = n.folders.CleanEpoch()
+	n.stops = append(n.stops, func() error { return n.folders.Close(n.cleanEpoch) })
+	return nil
+}
+
+func (n *Node) startControl() (err error) {
+	n.control, err = control.Start(control.Options{
+		Node: n.Config, FS: n.fs, Folders: n.folders, ControllerAddr: n.ControllerAddr(), Dial: dial, Logger: n.logger,
+	})
+	if err != nil {
+		return err
+	}
+	if n.transport, err = transport.New(transport.Options{Settings: n.control.Settings, Logger: n.logger}); err != nil {
+		return errors.Join(err, n.control.Close())
+	}
+	n.onStop(n.transport.Close)
+	n.serve(true, api.ControllerDispatcher(n.Config.ID, n.control))
+	// The controller stops before its listener, which it needs to hand over.
+	n.stops = append(n.stops, n.control.Close)
+	return nil
+}
+
+func dial(ctx context.Context, addr string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+}
+
+// serve accepts connections on the controller's listeners or on the broker's.
+func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
+	for _, s := range n.Sockets {
+		if s.Config.Controller != controller {
+			continue
+		}
+		listener := n.transport.Serve(s.Listener, s.Config.Name, dispatcher)
+		n.onStop(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+			defer cancel()
+			listener.Close(ctx)
+		})
+	}
+}
+
+func (n *Node) onStop(stop func()) {
+	n.stops = append(n.stops, func() error { stop(); return nil })
+}
+
+// Failed delivers an error after which the started node cannot go on.
+func (n *Node) Failed() <-chan error { return n.control.Failed() }
+
+// Close stops whatever has started.
+func (n *Node) Close() error {
+	var errs []error
+	for _, stop := range slices.Backward(n.stops) {
+		errs = append(errs, stop())
+	}
+	return errors.Join(errs...)
+}
+
+// String says where the node listens and stores.
+func (n *Node) String() string {
+	listeners := make([]string, len(n.Sockets))
+	for i, s := range n.Sockets {
+		listeners[i] = s.Config.Name + "://" + s.Addr().String()
+		if s.Config.AdvertisedHost != "" && s.Advertised() != s.Addr().String() {
+			listeners[i] += " (advertised as " + s.Advertised() + ")"
+		}
+	}
+	return fmt.Sprintf("node %d listens on %s and stores in %s",
+		n.Config.ID, strings.Join(listeners, ", "), strings.Join(n.folderPaths(), ", "))
+}

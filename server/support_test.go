@@ -1,0 +1,101 @@
+package server_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/goleak"
+
+	"github.com/klamm-broker/klamm/server"
+)
+
+// Importing gnet starts two goroutines that no broker owns.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
+
+// bounded ends a test that hangs with an error that says where.
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// options give a free port and a fresh folder, unless settings say otherwise.
+func options(t *testing.T, brokers int, settings map[string]string) server.Options {
+	all := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir()}
+	maps.Copy(all, settings)
+	return server.Options{Settings: all, Brokers: brokers, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+}
+
+func start(t *testing.T, o server.Options) *server.Server {
+	t.Helper()
+	s := must(server.Start(bounded(t), o))(t)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+func connect(t *testing.T, addrs []string, opts ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	client := must(kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics())...))(t)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func admin(t *testing.T, s *server.Server) *kadm.Client {
+	return kadm.NewClient(connect(t, s.Addrs()))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		check(t, err)
+		return value
+	}
+}
+
+// numbered returns values that sort in the order of their numbers.
+func numbered(from, to int) []string {
+	var values []string
+	for i := from; i < to; i++ {
+		values = append(values, fmt.Sprintf("%06d", i))
+	}
+	return values
+}
+
+func produce(t *testing.T, client *kgo.Client, topic string, values []string) {
+	t.Helper()
+	records := make([]*kgo.Record, len(values))
+	for i, value := range values {
+		records[i] = &kgo.Record{Topic: topic, Key: []byte(value), Value: []byte(value)}
+	}
+	check(t, client.ProduceSync(bounded(t), records...).FirstErr())
+}
+
+// expect consumes as many records as want has, from any partitions.
+func expect(t *testing.T, client *kgo.Client, want []string) {
+	t.Helper()
+	ctx := bounded(t)
+	var got []string
+	for len(got) < len(want) {
+		fetches := client.PollFetches(ctx)
+		check(t, fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) { got = append(got, string(r.Value)) })
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Fatalf("consumed %d records, %s to %s; want %d, %s to %s",
+			len(got), got[0], got[len(got)-1], len(want), want[0], want[len(want)-1])
+	}
+}
