@@ -1,0 +1,123 @@
+package faults
+
+import (
+	"cmp"
+	"encoding/binary"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/faults/history"
+	"github.com/klamm-broker/klamm/compat-tests/faults/network"
+)
+
+var (
+	duration = flag.Duration("faults.duration", time.Minute, "how long TestMixedFaults injects faults")
+	seedFlag = flag.Uint64("faults.seed", 0, "the seed of TestMixedFaults; 0 picks one")
+)
+
+// startRun returns a run whose files are kept if the test fails.
+func startRun(t *testing.T, seed uint64, rewrite func([]byte) []byte) *run {
+	t.Helper()
+	r, err := start(t.Context(), seed, rewrite)
+	if r != nil {
+		t.Cleanup(func() {
+			if err := r.close(); err != nil {
+				t.Error(err)
+			}
+			if t.Failed() {
+				t.Logf("the timeline, and each node's output and data, are kept in %s", r.dir)
+			} else if err := os.RemoveAll(r.dir); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	must(t, err)
+	return r
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestMixedFaults(t *testing.T) {
+	seed := cmp.Or(*seedFlag, 1+rand.Uint64N(1e9))
+	t.Logf("-faults.seed=%d -faults.duration=%v", seed, *duration)
+	r := startRun(t, seed, nil)
+	err := r.mix(t.Context(), *duration)
+	if err == nil {
+		err = r.finish(t.Context())
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	for _, v := range r.history.Violations() {
+		t.Error(v)
+	}
+	counts, err := r.history.Counts(r.length)
+	t.Logf("faults:\n%s", strings.Join(r.nemesis.Counts(), "\n"))
+	t.Logf("operations:\n%s\n%d batches compared on three disks", strings.Join(counts, "\n"), r.compared)
+	must(t, err)
+}
+
+// askLeaderOnly turns a produce's acks=all into acks=1. To the client, the
+// cluster then looks like one that acknowledges before it replicates.
+func askLeaderOnly(frame []byte) []byte {
+	r := kbin.Reader{Src: frame[4:]}
+	key, version := r.Int16(), r.Int16()
+	if key != kmsg.Produce.Int16() {
+		return frame
+	}
+	r.Int32()          // correlation id
+	r.NullableString() // client id
+	if req := (kmsg.ProduceRequest{Version: version}); req.IsFlexible() {
+		kmsg.SkipTags(&r)
+		r.CompactNullableString() // transactional id
+	} else {
+		r.NullableString()
+	}
+	binary.BigEndian.PutUint16(r.Src, 1)
+	return frame
+}
+
+// loseLeader cuts a node off from its followers while clients write to it, and kills it.
+// The node returns once the others lead.
+func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
+	r := startRun(t, 1, rewrite)
+	leader := r.cluster.Node(1)
+	time.Sleep(time.Second)
+	heal := r.network.Hold(network.Between(leader.ID, 2, 3))
+	time.Sleep(time.Second)
+	must(t, leader.Kill())
+	heal()
+	must(t, leader.Start(t.Context()))
+	must(t, r.finish(t.Context()))
+	return r.history.Violations()
+}
+
+func TestAcknowledgementBeforeReplicationIsCaught(t *testing.T) {
+	violations := loseLeader(t, askLeaderOnly)
+	i := slices.IndexFunc(violations, func(v history.Violation) bool {
+		return v.Rule == history.Durable && strings.Contains(v.Detail, "was acknowledged")
+	})
+	if i < 0 {
+		t.Fatalf("no lost record was reported, only %v", violations)
+	}
+	t.Log("as it should be:", violations[i])
+}
+
+func TestAcknowledgementAfterReplicationSurvivesTheSameFault(t *testing.T) {
+	for _, v := range loseLeader(t, nil) {
+		t.Error(v)
+	}
+}

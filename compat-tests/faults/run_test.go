@@ -1,0 +1,176 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/klamm-broker/klamm/compat-tests/faults/history"
+	"github.com/klamm-broker/klamm/compat-tests/faults/nemesis"
+	"github.com/klamm-broker/klamm/compat-tests/faults/network"
+	"github.com/klamm-broker/klamm/compat-tests/faults/segments"
+	"github.com/klamm-broker/klamm/compat-tests/faults/workload"
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// stepTimeout bounds each step before and after the faults.
+const stepTimeout = time.Minute
+
+// run is a cluster of three combined nodes behind proxies, with its clients.
+type run struct {
+	// dir holds the timeline and, after close, a folder for each node.
+	dir       string
+	timeline  *os.File
+	history   *history.History
+	network   *network.Network
+	cluster   *broker.Cluster
+	env       *workload.Env
+	workloads []workload.Workload
+	nemesis   *nemesis.Nemesis
+
+	began    time.Time
+	length   time.Duration // from the first fault to the end of the last
+	compared int           // batches
+}
+
+func settings() map[string]string {
+	return map[string]string{
+		"default.replication.factor":   "3",
+		"min.insync.replicas":          "2",
+		"offsets.topic.num.partitions": strconv.Itoa(workload.OffsetsPartitions),
+		// These are short so that a fault of a few seconds outlasts them.
+		"replica.lag.time.max.ms":                 "2000",
+		"replica.socket.timeout.ms":               "3000",
+		"group.min.session.timeout.ms":            "1000",
+		"log.flush.offset.checkpoint.interval.ms": "10000",
+		// Small, so that nodes which were away catch up by snapshot.
+		"metadata.log.max.record.bytes.between.snapshots": "4096",
+	}
+}
+
+// start brings up the cluster and the workloads. Unless the result is nil, close must follow.
+func start(ctx context.Context, seed uint64, rewrite func(frame []byte) []byte) (r *run, err error) {
+	r = &run{workloads: workload.Standard()}
+	if r.dir, err = os.MkdirTemp("", fmt.Sprintf("klamm-faults-%d-", seed)); err != nil {
+		return nil, err
+	}
+	if r.timeline, err = os.Create(filepath.Join(r.dir, "timeline.log")); err != nil {
+		return nil, err
+	}
+	r.history, r.network = history.New(r.timeline), network.New(rewrite)
+	if r.cluster, err = broker.New(ctx, broker.Config{
+		Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3), Settings: settings(), Dir: r.dir, Advertise: r.network.Advertise,
+	}); err != nil {
+		r.network.Close()
+		return nil, errors.Join(err, r.timeline.Close(), os.RemoveAll(r.dir))
+	}
+	r.env = workload.NewEnv(r.cluster, r.history)
+	direct, err := r.env.Direct()
+	r.nemesis = nemesis.New(r.cluster, r.network, r.history, direct, seed)
+	if err := errors.Join(err, r.cluster.Launch()); err != nil {
+		return r, err
+	}
+	if err := r.cluster.WaitReady(ctx); err != nil {
+		return r, err
+	}
+	err = r.each(ctx, func(w workload.Workload, ctx context.Context) error { return w.Start(ctx, r.env) })
+	r.began = time.Now()
+	return r, err
+}
+
+func (r *run) each(ctx context.Context, step func(workload.Workload, context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for _, w := range r.workloads {
+		if err := step(w, ctx); err != nil {
+			return fmt.Errorf("%T: %w", w, err)
+		}
+	}
+	return nil
+}
+
+// mix injects faults for a time, or until a rule is broken, so that the logs end near the cause.
+func (r *run) mix(ctx context.Context, duration time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, duration)
+	defer cancel()
+	go func() {
+		select {
+		case <-r.history.Violated():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return r.nemesis.Mix(ctx)
+}
+
+// finish makes the checks that need a cluster without faults, and stops the nodes.
+func (r *run) finish(ctx context.Context) error {
+	r.length = time.Since(r.began)
+	r.history.Notef("the faults have stopped")
+	if err := r.nemesis.AwaitHealth(ctx); err != nil {
+		return err
+	}
+	if err := r.each(ctx, workload.Workload.Drain); err != nil {
+		return err
+	}
+	if err := r.each(ctx, workload.Workload.Check); err != nil {
+		return err
+	}
+	if err := r.nemesis.AwaitHealth(ctx); err != nil {
+		return err
+	}
+	r.env.Close()
+	return r.compareLogs(ctx)
+}
+
+func (r *run) compareLogs(ctx context.Context) error {
+	// The groups' last records have no acknowledgement to wait for, so give them time to arrive.
+	var dataDirs []string
+	for _, node := range r.cluster.Nodes() {
+		dataDirs = append(dataDirs, node.DataDir)
+	}
+	for range 20 {
+		if _, differences, err := segments.Compare(dataDirs); err == nil && differences == nil {
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	for _, node := range r.cluster.Nodes() {
+		if err := node.Kill(); err != nil {
+			return err
+		}
+	}
+	batches, differences, err := segments.Compare(dataDirs)
+	for _, difference := range differences {
+		r.history.Violatef(history.OneValue, "%s", difference)
+	}
+	if r.compared = batches; err == nil && batches == 0 {
+		return errors.New("no log was found on disk to compare")
+	}
+	return err
+}
+
+// crashLine matches the runtime's last words, and the line that a node logs when it recovers from a panic.
+var crashLine = regexp.MustCompile(`(?im)^.*(panic|fatal error:|data race).*$`)
+
+// close ends all processes and leaves the nodes' files in dir. It reports any crash.
+func (r *run) close() error {
+	var errs []error
+	for _, node := range r.cluster.Nodes() {
+		errs = append(errs, node.Kill())
+		output, err := os.ReadFile(node.LogFile)
+		if line := crashLine.Find(output); line != nil {
+			err = fmt.Errorf("%s wrote: %s", node, line)
+		}
+		folder := filepath.Dir(node.LogFile)
+		errs = append(errs, err, os.Rename(folder, filepath.Join(r.dir, filepath.Base(folder))))
+	}
+	r.env.Close()
+	r.network.Close()
+	return errors.Join(append(errs, r.cluster.Close(), r.timeline.Close())...)
+}
