@@ -95,10 +95,11 @@ func (b *Broker) explainFetchErrors(call *session.Request, targets []replication
 				read[i].ErrorCode = kerr.NotLeaderForPartition.Code
 			}
 		case kerr.NotLeaderForPartition.Code, kerr.FencedLeaderEpoch.Code:
-			if call.Header.Version >= 16 {
-				hint := new(wire.LeaderHint)
-				hint.ID, hint.Epoch = leaders.leaderOf(b.directory(b.Control.Image(), call.Client), targets[i].ID)
-				read[i].CurrentLeader = hint
+			if call.Header.Version < 16 {
+				continue
+			}
+			if leader, epoch := leaders.leaderOf(b.directory(b.Control.Image(), call.Client), targets[i].ID); epoch >= 0 {
+				read[i].CurrentLeader = &wire.LeaderHint{ID: leader, Epoch: epoch}
 			}
 		}
 	}
