@@ -11,9 +11,9 @@ const sectorSize = 512
 
 // Crash returns the disk as a power cut now could leave it, and does not
 // change m. All that was synced is there. Of the rest, the seed picks what is
-// kept: each change of a name, each truncation, each sector of each write, and
-// how far a file grew, even without its bytes, which then read as zeros. Seed 0
-// keeps nothing.
+// kept: each change of a name, each truncation, how many of the writes to each
+// sector, and how far a file grew, even without its bytes, which then read as
+// zeros. Seed 0 keeps nothing.
 func (m *FS) Crash(seed uint64) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -70,6 +70,7 @@ func (c *crash) survivingEntries(dir *node) map[string]*node {
 func (c *crash) survivingData(n *node) []byte {
 	data := slices.Clone(n.syncedData)
 	shortest := len(data)
+	behind := map[int64]bool{} // A sector that missed one write has none after it.
 	for _, e := range n.edits {
 		if e.data == nil && c.keep() {
 			data = e.apply(data)
@@ -77,7 +78,8 @@ func (c *crash) survivingData(n *node) []byte {
 		}
 		for rest, at := e.data, e.offset; len(rest) > 0; {
 			size := min(int64(len(rest)), sectorSize-at%sectorSize)
-			if c.keep() {
+			sector := at / sectorSize
+			if behind[sector] = behind[sector] || !c.keep(); !behind[sector] {
 				data = edit{at, rest[:size]}.apply(data)
 			} else if c.keep() {
 				data = resize(data, max(int64(len(data)), at+size))
