@@ -34,7 +34,7 @@ func Watch(ctx context.Context, addr string, dial Dialer, clientID string, repor
 				next = time.Time{}
 			}
 			dropped = true
-		case dropped && isRefusal(err):
+		case dropped && IsRefusal(err):
 			report(true)
 			dropped = false
 		default:
@@ -65,8 +65,8 @@ func (c *Client) awaitDrop(ctx context.Context) {
 	_, _ = conn.Read(make([]byte, 1)) // whatever arrives unasked ends the connection
 }
 
-// isRefusal tells an answer from the other host, that nothing serves the port,
+// IsRefusal tells an answer from the other host, that nothing serves the port,
 // from silence and from this host's own troubles.
-func isRefusal(err error) bool {
+func IsRefusal(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || isRefusedOrReset(err)
 }

@@ -40,7 +40,8 @@ func (g *greeters) has(incarnation [16]byte) bool {
 }
 
 func (n *Node) serveHello(ctx context.Context, req *peer.HelloRequest) *peer.HelloResponse {
-	own, status := n.identity(), n.status.get()
+	status := n.status.get()
+	own := n.identity() // read second, so that a leader always names its cluster
 	resp := &peer.HelloResponse{From: own, Leading: status.Leading, Members: status.Members}
 	if req.Probe || req.From.Incarnation == n.incarnation {
 		return resp
@@ -101,10 +102,8 @@ func (n *Node) runsElsewhere(ctx context.Context, member peer.Member, incarnatio
 	if member.Addr == "" {
 		return false
 	}
-	client := peer.NewClient(member.Addr, n.options.Dial, n.clientID)
-	defer client.Close()
-	hello, err := n.sayHello(ctx, client, true)
-	return err == nil && hello.From.Member.ID == member.ID && hello.From.Incarnation != incarnation
+	found, err := n.probe(ctx, member.Addr)
+	return err == nil && found.Member.ID == member.ID && found.Incarnation != incarnation
 }
 
 // admitController records a member's new address, or adds a learner.

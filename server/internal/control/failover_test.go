@@ -97,6 +97,10 @@ func TestBacklogOfAdminRequestsOnSlowDisksDisturbsNobody(t *testing.T) {
 		for i := range 100 {
 			clients.Go(func() { _ = broker.createTopic(fmt.Sprint("t", i), 3) })
 		}
+		time.Sleep(10 * time.Second)
+		for _, p := range c.processes {
+			p.fs.SetFault(nil)
+		}
 		clients.Wait()
 		c.expectUndisturbed(c.processes...)
 		if leader.route.get().term != term || leader.log.String() != "" {
@@ -214,9 +218,24 @@ func TestStoppingEveryNodeAtOnceEnds(t *testing.T) {
 		for _, p := range c.processes {
 			stopping.Go(func() { _ = p.terminate() }) // the last may find no quorum
 		}
-		if stopping.Wait(); time.Since(began) > 4500*time.Millisecond {
+		if stopping.Wait(); time.Since(began) > time.Second {
 			c.Errorf("took %v", time.Since(began))
 		}
+	})
+}
+
+func TestLastNodeToStopDoesNotWaitForAQuorum(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		leader, followers, broker := c.startThree(combined, nil)
+		c.must(leader.terminate())
+		c.must(followers[0].terminate())
+		began := time.Now()
+		c.expectError(followers[1].terminate(), "most controllers have stopped")
+		if time.Since(began) > 200*time.Millisecond {
+			c.Errorf("took %v", time.Since(began))
+		}
+		c.isolate(broker)
+		c.expectError(broker.terminate(), "no active controller answered")
 	})
 }
 

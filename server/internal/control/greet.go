@@ -64,7 +64,7 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 	defer client.Close()
 	for pause := firstPause; ; pause = nextPause(pause) {
 		g := greeting{addr: addr}
-		if g.hello, g.err = n.sayHello(ctx, client, false); g.err == nil {
+		if g.hello, g.err = n.sayHello(ctx, client); g.err == nil {
 			g.err = g.hello.Err()
 		}
 		if ctx.Err() != nil {
@@ -80,17 +80,25 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 	}
 }
 
-// sayHello allows a plain Hello the time for a probe and a commit.
-func (n *Node) sayHello(ctx context.Context, client *peer.Client, probe bool) (*peer.HelloResponse, error) {
-	timeout := n.static.QuorumRequestTimeout
-	if probe {
-		timeout /= 4
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (n *Node) sayHello(ctx context.Context, client *peer.Client) (*peer.HelloResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, n.static.QuorumRequestTimeout)
 	defer cancel()
-	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity(), Probe: probe})
+	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity()})
 	if err != nil {
 		return nil, err
 	}
 	return resp.(*peer.HelloResponse), nil
+}
+
+// probe asks who is at addr. It is brief, as a Hello may wait for it.
+func (n *Node) probe(ctx context.Context, addr string) (peer.Identity, error) {
+	client := peer.NewClient(addr, n.options.Dial, n.clientID)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, n.static.QuorumRequestTimeout/4)
+	defer cancel()
+	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity(), Probe: true})
+	if err != nil {
+		return peer.Identity{}, err
+	}
+	return resp.(*peer.HelloResponse).From, nil
 }

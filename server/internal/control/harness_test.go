@@ -192,7 +192,9 @@ func (c *cluster) start(specs ...spec) (started []*process) {
 		started = append(started, c.launch(s))
 	}
 	for _, p := range started {
-		c.must(p.outcome())
+		if err := p.outcome(); err != nil {
+			c.Fatalf("node %d: %v\n%+v\n%s", p.id, err, p.spec, &p.log)
+		}
 	}
 	time.Sleep(time.Millisecond) // for the news to reach everyone
 	return started

@@ -22,9 +22,10 @@ func (n *Node) clusterID() string {
 }
 
 func (n *Node) identity() peer.Identity {
+	founder := n.status.get().Founder // read first, so that a cluster id comes with it
 	return peer.Identity{
 		ClusterID: n.clusterID(), Incarnation: n.incarnation, Member: n.self,
-		Founder: n.status.get().Founder, Established: n.established.get(), Voters: n.voterList(),
+		Founder: founder, Established: n.established.get(), Voters: n.voterList(),
 	}
 }
 

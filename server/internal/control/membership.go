@@ -101,34 +101,6 @@ func (m *Membership) isUnfenced(image *metadata.Image) bool {
 	return own != nil && own.Epoch == m.epoch && !own.Fenced
 }
 
-// Leave asks the controller to move this broker's leaderships, and returns when
-// Image shows that it has. It gives up when no controller has answered for a
-// session timeout, as when all nodes stop together; the broker may then stop.
-func (m *Membership) Leave(ctx context.Context) error {
-	n := m.node
-	if !n.static.ControlledShutdownEnable {
-		return nil
-	}
-	ctx, cancel := within(ctx, n.life)
-	defer cancel()
-	m.leaving.Store(true)
-	signal(m.wake)
-	for patience := n.static.BrokerSessionTimeout; ; {
-		select {
-		case <-m.answered:
-		case <-m.left:
-			ctx, cancel := context.WithTimeout(ctx, patience)
-			_, err := n.awaitImage(ctx, func(im *metadata.Image) bool { return im.Index() >= m.leftAt })
-			cancel()
-			return err
-		case <-time.After(patience):
-			return errors.New("no active controller answered, so no leadership was handed over")
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
 func signal(to chan<- struct{}) {
 	select {
 	case to <- struct{}{}:

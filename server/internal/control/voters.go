@@ -76,7 +76,7 @@ func (n *Node) addVoter(ctx context.Context, term uint64, repeat bool, req *kmsg
 		return wire.Errorf(kerr.InvalidRequest, "the new voter has no endpoint for the quorum's listener %q", name)
 	}
 	patience := min(time.Duration(req.TimeoutMillis)*time.Millisecond, n.static.QuorumRequestTimeout)
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(patience); ; sleep(ctx, longestPause) {
 		progress, err := n.confirmedProgress(ctx, term)
 		if err != nil {
 			return err
@@ -94,7 +94,7 @@ func (n *Node) addVoter(ctx context.Context, term uint64, repeat bool, req *kmsg
 				return attemptError(n.quorum.Reconfigure(ctx, term, members, with(members, p.Member)))
 			}
 		}
-		if time.Now().After(deadline) || !sleep(ctx, longestPause) {
+		if time.Now().After(deadline) {
 			return wire.Errorf(kerr.RequestTimedOut, "no controller with the node id %d and the directory id %s is running and has caught up with the metadata log",
 				req.VoterID, idText(req.VoterDirectoryID))
 		}
