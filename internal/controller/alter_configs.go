@@ -1,0 +1,209 @@
+package controller
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const minISRKey = "min.insync.replicas"
+
+type configEdit = kmsg.IncrementalAlterConfigsRequestResourceConfig
+
+type resource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
+// An alteration is one resource's part of either kind of request.
+type alteration struct {
+	resource
+	edits   []configEdit
+	replace bool // start from no settings
+}
+
+func (b *batch) replaceConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
+	alterations := make([]alteration, len(req.Resources))
+	for i, r := range req.Resources {
+		alterations[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, replace: true}
+		for _, c := range r.Configs {
+			alterations[i].edits = append(alterations[i].edits, configEdit{Name: c.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: c.Value})
+		}
+	}
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for i, err := range b.alterAll(alterations, req.ValidateOnly) {
+		resp.Resources = append(resp.Resources, replaceAnswer(req.Resources[i], err))
+	}
+	return resp
+}
+
+func replaceAnswer(r kmsg.AlterConfigsRequestResource, err error) kmsg.AlterConfigsResponseResource {
+	return kmsg.AlterConfigsResponseResource{
+		ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err),
+	}
+}
+
+func (b *batch) editConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+	alterations := make([]alteration, len(req.Resources))
+	for i, r := range req.Resources {
+		alterations[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, edits: r.Configs}
+	}
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	for i, err := range b.alterAll(alterations, req.ValidateOnly) {
+		resp.Resources = append(resp.Resources, editAnswer(req.Resources[i], err))
+	}
+	return resp
+}
+
+func editAnswer(r kmsg.IncrementalAlterConfigsRequestResource, err error) kmsg.IncrementalAlterConfigsResponseResource {
+	return kmsg.IncrementalAlterConfigsResponseResource{
+		ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err),
+	}
+}
+
+// alterAll returns the outcome of each alteration.
+func (b *batch) alterAll(alterations []alteration, validateOnly bool) []error {
+	before := b.Image
+	mentions := tally(alterations, func(a alteration) resource { return a.resource })
+	outcomes := make([]error, len(alterations))
+	for i, a := range alterations {
+		if mentions[a.resource] > 1 {
+			outcomes[i] = wire.Errorf(kerr.InvalidRequest, "the request names the resource more than once")
+		} else {
+			outcomes[i] = b.alter(a)
+		}
+	}
+	if validateOnly {
+		b.records = nil
+		return outcomes
+	}
+
+	// New settings may allow an election or finish a reassignment. Above all, a
+	// lower minimum lets high watermarks move, so ELRs must end in the same batch.
+	unsettled := func(p *metadata.Partition) bool { return len(p.ISR) < len(p.Replicas) }
+	if value := b.Image.ClusterConfigs()[minISRKey]; value != before.ClusterConfigs()[minISRKey] {
+		b.clusterMinISR = parseMinISR(b.Settings, value)
+		b.revisit(unsettled, nil)
+		return outcomes
+	}
+	for _, t := range b.Image.ChangedTopics(before) {
+		b.revisitTopic(t, unsettled, nil)
+	}
+	return outcomes
+}
+
+func (b *batch) alter(a alteration) error {
+	mentions := tally(a.edits, func(e configEdit) string { return e.Name })
+	for _, e := range a.edits {
+		if mentions[e.Name] > 1 {
+			return wire.Errorf(kerr.InvalidRequest, "the request names %q more than once", e.Name)
+		}
+		if e.Value == nil && e.Op != kmsg.IncrementalAlterConfigOpDelete {
+			return wire.Errorf(kerr.InvalidRequest, "the value of %q is null", e.Name)
+		}
+	}
+	switch a.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return b.alterTopic(a)
+	case kmsg.ConfigResourceTypeBroker:
+		return b.alterBroker(a)
+	}
+	return wire.Errorf(kerr.InvalidRequest, "resources of type %d have no settings to alter", a.kind)
+}
+
+func (b *batch) alterTopic(a alteration) error {
+	if a.name == "" {
+		return wire.Errorf(kerr.InvalidRequest, "the topic name is empty; set defaults for topics on the brokers")
+	}
+	if err := metadata.CheckTopicName(a.name); err != nil {
+		return wire.Errorf(kerr.InvalidTopicException, "%v", err)
+	}
+	t := b.Image.Topic(a.name)
+	var current map[string]string
+	if t != nil {
+		current = t.Configs
+	}
+	configs, err := a.applyTo(config.ScopeTopic, current)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		return unknownTopic(a.name)
+	}
+	if !maps.Equal(configs, current) {
+		b.stage(metadata.TopicConfigRecord{TopicID: t.ID, Configs: configs})
+	}
+	return nil
+}
+
+func (b *batch) alterBroker(a alteration) error {
+	id, scope := metadata.ClusterDefault, config.ScopeCluster
+	if a.name != "" {
+		n, err := strconv.ParseInt(a.name, 10, 32)
+		if err != nil || b.Image.Broker(int32(n)) == nil {
+			return wire.Errorf(kerr.InvalidRequest, "%q is not the id of a registered broker", a.name)
+		}
+		id, scope = int32(n), config.ScopeBroker
+	}
+	current := b.Image.BrokerConfigs(id)
+	configs, err := a.applyTo(scope, current)
+	if err != nil {
+		return err
+	}
+	if _, kept := configs[minISRKey]; !kept && current[minISRKey] != "" {
+		return wire.Errorf(kerr.InvalidConfig, "the cluster's %s can be changed but not removed: all nodes must agree on it", minISRKey)
+	}
+	if !maps.Equal(configs, current) {
+		b.stage(metadata.BrokerConfigRecord{BrokerID: id, Configs: configs})
+	}
+	return nil
+}
+
+// applyTo returns the resource's whole set of settings after the alteration, if it is valid.
+func (a alteration) applyTo(scope config.Scope, current map[string]string) (map[string]string, error) {
+	configs := make(map[string]string)
+	if !a.replace {
+		maps.Copy(configs, current)
+	}
+	for _, e := range a.edits {
+		switch e.Op {
+		case kmsg.IncrementalAlterConfigOpSet:
+			configs[e.Name] = *e.Value
+		case kmsg.IncrementalAlterConfigOpDelete:
+			delete(configs, e.Name)
+		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
+			list, isSet := configs[e.Name]
+			list, err := config.EditList(scope, e.Name, list, isSet, *e.Value, e.Op == kmsg.IncrementalAlterConfigOpSubtract)
+			if err != nil {
+				return nil, configError(err)
+			}
+			configs[e.Name] = list
+		default:
+			return nil, wire.Errorf(kerr.InvalidRequest, "operation %d on %q is unknown", e.Op, e.Name)
+		}
+		// DescribeConfigs could not carry a longer value.
+		if len(configs[e.Name]) > math.MaxInt16 {
+			return nil, wire.Errorf(kerr.InvalidConfig, "the value of %q would exceed %d bytes", e.Name, math.MaxInt16)
+		}
+	}
+	return configs, configError(config.Validate(scope, configs))
+}
+
+// configError gives an error of the config package its Kafka code.
+func configError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, config.ErrNotDynamic):
+		return wire.Errorf(kerr.InvalidRequest, "%v", err)
+	}
+	return wire.Errorf(kerr.InvalidConfig, "%v", err)
+}
