@@ -11,8 +11,10 @@ import (
 // process is one run of a node.
 type process struct {
 	*os.Process
-	done  chan struct{}
-	state *os.ProcessState // set before done is closed
+	done chan struct{}
+	// These are set before done is closed.
+	state *os.ProcessState
+	err   error
 }
 
 func (p *process) running() bool {
@@ -65,7 +67,7 @@ func (n *Node) Launch() error {
 	}
 	p := &process{Process: cmd.Process, done: make(chan struct{})}
 	go func() {
-		<-exited
+		p.err = <-exited
 		p.state = cmd.ProcessState
 		close(p.done)
 	}()
@@ -103,7 +105,7 @@ func (n *Node) Stop(ctx context.Context) error {
 	}
 	n.forget(p)
 	const javaAfterSIGTERM = 128 + int(syscall.SIGTERM)
-	if p.state.Success() || n.cluster.Kind == Kafka && p.state.ExitCode() == javaAfterSIGTERM {
+	if p.err == nil || n.cluster.Kind == Kafka && p.state.ExitCode() == javaAfterSIGTERM {
 		return nil
 	}
 	return n.exitError(p)
