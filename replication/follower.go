@@ -32,6 +32,9 @@ type position struct {
 	lastEpoch             int32
 }
 
+// trimming stands for a log start that is being moved.
+const trimming = -1
+
 // follows checks that the epoch for which a fetcher works has not ended.
 func (p *Partition) follows(leaderEpoch int32) error {
 	if p.offline != nil {
@@ -50,8 +53,10 @@ func (p *Partition) position(leaderEpoch int32) (_ position, notBefore time.Time
 	if err := p.follows(leaderEpoch); err != nil {
 		return position{}, notBefore, err
 	}
-	bounds, err := p.log.Bounds()
-	at := position{start: bounds.Start, end: bounds.End, lastEpoch: p.log.LastRecordEpoch()}
+	at, err := p.logEnd()
+	if at.start < p.trimTo {
+		at.start = trimming
+	}
 	if p.config.Compact {
 		at.cleanedTo = p.log.CleanedTo()
 	}
@@ -59,6 +64,16 @@ func (p *Partition) position(leaderEpoch int32) (_ position, notBefore time.Time
 		notBefore = p.manager.followerThrottle.closedUntil()
 	}
 	return at, notBefore, err
+}
+
+func (p *Partition) logEnd() (position, error) {
+	bounds, err := p.log.Bounds()
+	at := position{start: bounds.Start, end: bounds.End, lastEpoch: p.log.LastRecordEpoch()}
+	if err == nil && at.lastEpoch < 0 && at.start < at.end {
+		// The log failed in between. Without an epoch, divergence would go unseen.
+		err = wire.Errorf(kerr.KafkaStorageError, "the epoch of the log's last record is unknown")
+	}
+	return at, err
 }
 
 func (p *Partition) throttledFollower() bool {
@@ -75,55 +90,44 @@ func (p *Partition) replicate(leaderEpoch int32, answer *kmsg.FetchResponseTopic
 	if err := p.follows(leaderEpoch); err != nil {
 		return false, err
 	}
-	switch err := kerr.ErrorForCode(answer.ErrorCode); {
-	case errors.Is(err, kerr.OffsetOutOfRange):
-		err = p.startOver(answer.LogStartOffset)
+	err = kerr.ErrorForCode(answer.ErrorCode)
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange) || err == nil && answer.DivergingEpoch.Epoch >= 0:
+		err = p.cut(answer)
+		p.signal(anyEvent)
 		return err == nil, err
 	case err != nil:
 		return false, err
-	case answer.DivergingEpoch.Epoch >= 0:
-		err = p.truncate(wire.EpochEnd{Epoch: answer.DivergingEpoch.Epoch, EndOffset: answer.DivergingEpoch.EndOffset})
-		return err == nil, err
 	default:
 		return false, p.copyRecords(leaderEpoch, answer)
 	}
 }
 
-// startOver empties a log that holds nothing that the leader still has.
-func (p *Partition) startOver(leaderStart int64) error {
+// cut removes what the leader does not have. If that is everything, the log starts
+// again where the leader's does.
+func (p *Partition) cut(answer *kmsg.FetchResponseTopicPartition) error {
 	bounds, err := p.log.Bounds()
 	if err != nil {
 		return err
 	}
-	behind := bounds.End < leaderStart
-	emptyAndAhead := bounds.Start == bounds.End && leaderStart >= 0 && leaderStart < bounds.End
-	if !behind && !emptyAndAhead {
-		return wire.Errorf(kerr.OffsetOutOfRange, "the leader, whose log starts at %d, refuses offset %d", leaderStart, bounds.End)
+	logger := p.manager.options.Logger.With("topic", p.topic, "partition", p.id.Index, "log_end", bounds.End)
+	keepsNothing := bounds.Start == bounds.End || bounds.End < answer.LogStartOffset
+	if leaders := answer.DivergingEpoch; leaders.Epoch >= 0 {
+		offset := rules.TruncationPoint(p.log, wire.EpochEnd{Epoch: leaders.Epoch, EndOffset: leaders.EndOffset})
+		if offset < bounds.HighWatermark {
+			logger.Warn("dropping committed records that the leader lacks, as after an unclean election", "from", offset)
+		}
+		if bounds.Start <= offset && offset < bounds.End {
+			logger.Info("truncating a replica where it diverges from its leader", "to", offset)
+			return p.log.TruncateTo(offset)
+		}
+		keepsNothing = keepsNothing || offset < bounds.Start
 	}
-	p.manager.options.Logger.Info("restarting a replica at its leader's log start",
-		"topic", p.topic, "partition", p.id.Index, "from", bounds.End, "to", leaderStart)
-	defer p.signal(anyEvent)
-	return p.log.ResetTo(leaderStart)
-}
-
-func (p *Partition) truncate(leaders wire.EpochEnd) error {
-	bounds, err := p.log.Bounds()
-	if err != nil {
-		return err
+	if !keepsNothing || answer.LogStartOffset < 0 {
+		return wire.Errorf(kerr.OffsetOutOfRange, "the leader, whose log starts at %d, refuses offset %d", answer.LogStartOffset, bounds.End)
 	}
-	offset := rules.TruncationPoint(p.log, leaders)
-	if offset < 0 || offset >= bounds.End {
-		return wire.Errorf(kerr.UnknownServerError, "the leader ends epoch %d at %d, which does not shorten a log that ends at %d",
-			leaders.Epoch, leaders.EndOffset, bounds.End)
-	}
-	log := p.manager.options.Logger.Info
-	if offset < bounds.HighWatermark {
-		log = p.manager.options.Logger.Warn // only an unclean election loses committed records
-	}
-	log("truncating a replica where it diverges from its leader",
-		"topic", p.topic, "partition", p.id.Index, "from", bounds.End, "to", offset, "high_watermark", bounds.HighWatermark)
-	defer p.signal(anyEvent)
-	return p.log.TruncateTo(offset)
+	logger.Info("restarting a replica at its leader's log start", "start", answer.LogStartOffset)
+	return p.log.ResetTo(answer.LogStartOffset)
 }
 
 func (p *Partition) copyRecords(leaderEpoch int32, answer *kmsg.FetchResponseTopicPartition) error {
@@ -142,9 +146,23 @@ func (p *Partition) copyRecords(leaderEpoch int32, answer *kmsg.FetchResponseTop
 		p.log.AllowRemovalBelow(compactionTag(&answer.UnknownTags))
 	}
 	bounds, err := p.log.Bounds()
-	if start := min(answer.LogStartOffset, bounds.HighWatermark); err == nil && start > bounds.Start {
-		err = p.log.DeleteBefore(start)
-		p.signal(anyEvent)
+	if start := min(answer.LogStartOffset, bounds.HighWatermark); err == nil && start > max(bounds.Start, p.trimTo) {
+		p.trimTo = start
+		p.manager.trims.add(p)
 	}
 	return err
+}
+
+// trimLogs moves followers' log starts. That takes syncs, which would hold up every
+// partition of a fetcher.
+func trimLogs(partitions []*Partition) (failed []*Partition) {
+	for _, p := range partitions {
+		p.mu.Lock()
+		start := p.trimTo
+		p.unlock()
+		if start > 0 && p.deleteBefore(start) != nil {
+			failed = append(failed, p)
+		}
+	}
+	return failed
 }

@@ -2,7 +2,7 @@
 // others from their leaders, and parks the produces and fetches that wait on them.
 // The decisions themselves are in internal/rules.
 //
-// Lock order: a Partition's mutex, an outbox's, the Manager's. Those of logs, polls,
+// Lock order: a Partition's mutex, a chore's, the Manager's. Those of logs, polls,
 // throttles and fetchers come last. Callbacks run with no lock held.
 package replication
 
@@ -42,7 +42,7 @@ type Manager struct {
 	view    atomic.Pointer[view]
 
 	leaderThrottle, followerThrottle throttle
-	proposals, reports               outbox
+	proposals, reports, trims        chore
 
 	closing context.Context
 	stop    context.CancelFunc
@@ -73,8 +73,9 @@ func New(o Options) *Manager {
 		fetchers:   map[int32]*fetcher{},
 	}
 	m.closing, m.stop = context.WithCancel(context.Background())
-	m.proposals = outbox{manager: m, send: m.sendProposals}
-	m.reports = outbox{manager: m, send: m.sendReports}
+	m.proposals = chore{manager: m, do: m.sendProposals}
+	m.reports = chore{manager: m, do: m.sendReports}
+	m.trims = chore{manager: m, do: trimLogs}
 	return m
 }
 
@@ -118,16 +119,11 @@ func (m *Manager) hosted(id metadata.PartitionID) *Partition {
 
 // LogsFailed takes the replicas of these logs offline, and tells the controller.
 func (m *Manager) LogsFailed(ids []log.ID) {
-	// The caller may be a log operation that runs under its partition's mutex.
-	m.spawn(func() {
-		for _, id := range ids {
-			if p := m.hosted(metadata.PartitionID{TopicID: id.TopicID, Index: id.Partition}); p != nil {
-				p.mu.Lock()
-				p.fail()
-				p.unlock()
-			}
+	for _, id := range ids {
+		if p := m.hosted(metadata.PartitionID{TopicID: id.TopicID, Index: id.Partition}); p != nil {
+			p.fail()
 		}
-	})
+	}
 }
 
 func (m *Manager) replicatedPartitions() []*Partition {

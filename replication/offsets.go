@@ -99,27 +99,41 @@ func (p *Partition) EndOfEpoch(currentLeaderEpoch, epoch int32) (wire.EpochEnd, 
 // DeleteRecords deletes the leader's records below an offset, or below the high
 // watermark for -1, and returns the new log start.
 func (p *Partition) DeleteRecords(before int64) (start int64, err error) {
+	if start, err = p.startAfterDeleting(before); err == nil {
+		err = p.deleteBefore(start)
+	}
+	if err != nil {
+		return -1, err
+	}
+	return start, nil
+}
+
+func (p *Partition) startAfterDeleting(before int64) (int64, error) {
 	p.mu.Lock()
 	defer p.unlock()
 	bounds, err := p.leaderBounds()
-	if before == -1 {
-		before = bounds.HighWatermark
-	}
 	switch {
 	case err != nil:
-		return -1, err
+		return 0, err
 	case p.config.Compact && !p.config.Delete:
-		return -1, wire.Errorf(kerr.PolicyViolation, "the cleanup.policy of %s allows only compaction", p.topic)
+		return 0, wire.Errorf(kerr.PolicyViolation, "the cleanup.policy of %s allows only compaction", p.topic)
+	case before == -1:
+		return bounds.HighWatermark, nil
 	case before < 0 || before > bounds.HighWatermark:
-		return -1, wire.Errorf(kerr.OffsetOutOfRange, "offset %d is not between 0 and the high watermark, %d", before, bounds.HighWatermark)
-	case before <= bounds.Start:
-		return bounds.Start, nil
+		return 0, wire.Errorf(kerr.OffsetOutOfRange, "offset %d is not between 0 and the high watermark, %d", before, bounds.HighWatermark)
+	default:
+		return max(before, bounds.Start), nil
 	}
-	if err := p.log.DeleteBefore(before); err != nil {
-		return -1, err
-	}
+}
+
+// deleteBefore syncs without the mutex, so that produces and fetches go on. The offset
+// is committed, and so means the same under any later leader.
+func (p *Partition) deleteBefore(offset int64) error {
+	err := p.log.DeleteBefore(offset)
+	p.mu.Lock()
+	defer p.unlock()
 	p.signal(anyEvent)
-	return before, nil
+	return err
 }
 
 // AwaitLowWatermark waits until every online replica has deleted its records below

@@ -35,6 +35,7 @@ type Partition struct {
 	commits  []*commitWait // by offset
 	finished []*commitWait // to call back once the mutex is free
 	watches  *watch
+	trimTo   int64 // the leader's log start, which a follower's is on its way to
 }
 
 // unlock releases the mutex, and then calls back the waits that finished under it.
@@ -97,7 +98,7 @@ func (p *Partition) resetRemovalLimit() {
 // endEpoch drops what belonged to the last leader epoch. If this broker also leads the
 // next, its log stays as it is, so clients' produces can go on waiting.
 func (p *Partition) endEpoch() {
-	p.leader = nil
+	p.leader, p.trimTo = nil, 0
 	if p.leads() {
 		p.failCommits(kerr.NotLeaderForPartition, func(w *commitWait) bool { return w.coordinator })
 	} else {
@@ -116,6 +117,8 @@ func (p *Partition) retire() {
 
 // fail ends a replica whose log is lost to this run of the broker.
 func (p *Partition) fail() {
+	p.mu.Lock()
+	defer p.unlock()
 	if p.offline == nil {
 		p.goOffline(kerr.KafkaStorageError)
 		p.manager.reports.add(p)
@@ -123,7 +126,7 @@ func (p *Partition) fail() {
 }
 
 func (p *Partition) goOffline(why error) {
-	p.offline, p.leader = why, nil
+	p.offline, p.leader, p.trimTo = why, nil, 0
 	p.failCommits(why, everyWait)
 	p.signal(anyEvent)
 }

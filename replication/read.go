@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -43,12 +44,14 @@ func (p *Partition) read(r *reading) wire.FetchPartition {
 		return answer
 	}
 	r.urgent = true
-	answer = refusal(p.id.Index, err)
-	if r.options.fromFollower() && errors.Is(err, kerr.OffsetOutOfRange) {
-		// This saves the follower from asking where to start again.
-		if bounds, err := p.log.Bounds(); err == nil {
-			answer.LogStartOffset = bounds.Start
-		}
+	if !errors.Is(err, kerr.OffsetOutOfRange) {
+		return refusal(p.id.Index, err)
+	}
+	// A log that has just failed knows no epoch, which must not reset a consumer.
+	bounds, failure := p.log.Bounds()
+	answer = refusal(p.id.Index, cmp.Or(failure, err))
+	if r.options.fromFollower() && failure == nil {
+		answer.LogStartOffset = bounds.Start // where the follower is to start again
 	}
 	return answer
 }

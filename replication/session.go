@@ -30,6 +30,7 @@ type session struct {
 	all     map[metadata.PartitionID]*followed
 	touched map[*followed]struct{}            // their position may have changed
 	paused  map[*followed]time.Time           // left out until then
+	trims   map[*followed]time.Time           // their log start has been moving since then
 	forget  map[metadata.PartitionID]struct{} // to take out of the leader's session
 }
 
@@ -51,6 +52,7 @@ func newSession(m *Manager) *session {
 		all:     map[metadata.PartitionID]*followed{},
 		touched: map[*followed]struct{}{},
 		paused:  map[*followed]time.Time{},
+		trims:   map[*followed]time.Time{},
 		forget:  map[metadata.PartitionID]struct{}{},
 	}
 }
@@ -80,6 +82,7 @@ func (s *session) leave(f *followed) {
 		s.forget[f.partition.id] = struct{}{}
 	}
 	delete(s.touched, f)
+	delete(s.trims, f)
 }
 
 func (s *session) pause(f *followed, until time.Time) {
@@ -101,6 +104,9 @@ func (s *session) untilNextRetry(now time.Time) time.Duration {
 	for _, until := range s.paused {
 		wait = min(wait, until.Sub(now))
 	}
+	for _, since := range s.trims { // a DeleteRecords may be waiting to hear of it
+		wait = min(wait, time.Millisecond+now.Sub(since)/4)
+	}
 	return wait
 }
 
@@ -119,6 +125,7 @@ func (s *session) request(v *view, now time.Time) *kmsg.FetchRequest {
 		case s.epoch == 0 || !f.inSession || at != f.sent || f.heard != f.sentHeard:
 			joins = joins || !f.inSession
 			f.inSession, f.sent, f.sentHeard = true, at, f.heard
+			s.noteTrim(f, now)
 			delete(s.forget, f.partition.id)
 			byTopic[f.partition.id.TopicID] = append(byTopic[f.partition.id.TopicID], f.request(v.settings))
 		}
@@ -141,7 +148,18 @@ func (s *session) request(v *view, now time.Time) *kmsg.FetchRequest {
 	return req
 }
 
+func (s *session) noteTrim(f *followed, now time.Time) {
+	if _, known := s.trims[f]; f.sent.start != trimming {
+		delete(s.trims, f)
+	} else if !known {
+		s.trims[f] = now
+	}
+}
+
 func (s *session) touchDue(now time.Time) {
+	for f := range s.trims {
+		s.touched[f] = struct{}{}
+	}
 	for f, until := range s.paused {
 		if !until.After(now) {
 			delete(s.paused, f)

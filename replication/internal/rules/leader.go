@@ -103,7 +103,8 @@ func (l *Leader) KnowsCommitted(highWatermark int64) bool { return highWatermark
 type Fetch struct {
 	Replica     int32
 	BrokerEpoch int64 // -1 if the request's version has none
-	Start, End  int64
+	Start       int64 // -1 if it does not say
+	End         int64
 	CleanedTo   int64
 }
 
@@ -133,8 +134,10 @@ func (l *Leader) Fetched(fetch Fetch, m Moment) (startMoved bool) {
 	if fetch.BrokerEpoch < 0 {
 		f.brokerEpoch = epochOf(m.Image, f.id)
 	}
-	startMoved = f.start != fetch.Start
-	f.start, f.end, f.cleanedTo = fetch.Start, fetch.End, fetch.CleanedTo
+	if startMoved = fetch.Start >= 0 && fetch.Start != f.start; startMoved {
+		f.start = fetch.Start
+	}
+	f.end, f.cleanedTo = fetch.End, fetch.CleanedTo
 	f.fetchedAt, f.endAtFetch = m.Now, m.End
 	return startMoved
 }

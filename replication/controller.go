@@ -3,9 +3,7 @@ package replication
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,71 +12,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
-const (
-	repeatInterval    = 500 * time.Millisecond
-	controllerTimeout = 5 * time.Second
-	maxPerRequest     = 2000 // partitions
-)
-
-// outbox batches what partitions have to tell the controller, and repeats it until
-// they have nothing more to say. It has a goroutine only while it holds something.
-type outbox struct {
-	manager *Manager
-	// send returns the partitions for which it sent something.
-	send func([]*Partition) []*Partition
-
-	mu    sync.Mutex
-	fresh map[*Partition]struct{} // nil while there is no goroutine
-	wake  chan struct{}
-}
-
-func (o *outbox) add(p *Partition) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.fresh == nil {
-		o.fresh, o.wake = map[*Partition]struct{}{}, make(chan struct{}, 1)
-		o.manager.spawn(o.run)
-	}
-	o.fresh[p] = struct{}{}
-	nudge(o.wake)
-}
-
-func (o *outbox) run() {
-	repeat := time.NewTicker(repeatInterval)
-	defer repeat.Stop()
-	sent, due := map[*Partition]struct{}{}, map[*Partition]struct{}{}
-	for {
-		wake, idle := o.take(due, len(sent) > 0)
-		if idle {
-			return
-		}
-		for batch := range slices.Chunk(slices.Collect(maps.Keys(due)), maxPerRequest) {
-			for _, p := range o.send(batch) {
-				sent[p] = struct{}{}
-			}
-		}
-		clear(due)
-		select {
-		case <-wake:
-		case <-repeat.C:
-			sent, due = due, sent
-		case <-o.manager.closing.Done():
-			return
-		}
-	}
-}
-
-// take adds the new partitions to due, or else gives up the goroutine if it is idle.
-func (o *outbox) take(due map[*Partition]struct{}, repeats bool) (wake <-chan struct{}, idle bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	maps.Copy(due, o.fresh)
-	clear(o.fresh)
-	if idle = len(due) == 0 && !repeats; idle {
-		o.fresh = nil
-	}
-	return o.wake, idle
-}
+const controllerTimeout = 5 * time.Second
 
 // tellController ignores the answer: only the image shows what took effect.
 func (m *Manager) tellController(req kmsg.Request) {
@@ -156,7 +90,7 @@ func (p *Partition) report() (report peer.ReplicaReport, owed bool, err error) {
 	if report.Failed {
 		return report, true, nil
 	}
-	bounds, err := p.log.Bounds()
-	report.LastRecordEpoch, report.EndOffset = p.log.LastRecordEpoch(), bounds.End
+	at, err := p.logEnd()
+	report.LastRecordEpoch, report.EndOffset = at.lastEpoch, at.end
 	return report, true, err
 }
