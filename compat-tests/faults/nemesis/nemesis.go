@@ -121,12 +121,13 @@ func (n *Nemesis) inject(ctx context.Context, f fault, victim *broker.Node) (und
 	n.history.Notef("FAULT %s: node %d", f.name, victim.ID)
 	n.counts[f.name]++
 	n.lostData = n.lostData || f.losesData
-	if undo, err = f.inject(n, ctx, victim); err != nil {
+	end, err := f.inject(n, ctx, victim)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	return func() error {
 		n.history.Notef("END of %s: node %d", f.name, victim.ID)
-		return undo()
+		return end()
 	}, nil
 }
 
