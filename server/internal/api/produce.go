@@ -51,6 +51,7 @@ func (b *Broker) produce(_ context.Context, call *session.Request, req *kmsg.Pro
 				err = b.appendProduced(&w, call, req, topic, p.Records)
 			}
 			w.err = err
+			noteFirstBatch(call.Client, p.Records, err)
 			if w.awaitsReplicas(req.Acks) {
 				uncommitted++
 			}
@@ -97,6 +98,9 @@ func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.Produ
 		return err
 	}
 	if batch, err = wire.Admit(batch, batchRules(settings)); err != nil {
+		return err
+	}
+	if err := checkOvertaking(call.Client, w.partition, batch); err != nil {
 		return err
 	}
 	w.stamped = settings.LogAppendTime

@@ -20,6 +20,9 @@ import (
 type Client struct {
 	Listener              string
 	LocalAddr, RemoteAddr net.Addr
+	// FirstBatchRefused is set by the worker once a producer's batch at sequence 0
+	// has failed on this connection in a way that makes the client send it again.
+	FirstBatchRefused bool
 }
 
 // Request is one frame. Body is what wire.ParseRequestHeader left, and is valid until
