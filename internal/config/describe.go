@@ -49,6 +49,24 @@ func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
 	return entries
 }
 
+// DescribeNewTopic is DescribeTopic as CreateTopics answers: there Kafka also
+// credits a source that sets only a weaker name, such as log.retention.hours.
+func (b *Broker) DescribeNewTopic(overrides map[string]string) []Entry {
+	entries := b.DescribeTopic(overrides)
+	for i := range entries {
+		e := &entries[i]
+		if e.Source == kmsg.ConfigSourceDynamicTopicConfig {
+			continue
+		}
+		for _, l := range slices.Backward(b.layers) {
+			if slices.ContainsFunc(topicSetting[e.Name].brokerNames, func(name string) bool { _, ok := l.values[name]; return ok }) {
+				e.Source = l.source
+			}
+		}
+	}
+	return entries
+}
+
 // DescribeBroker lists, by name, this broker's settings and any other keys
 // that it was given.
 func (b *Broker) DescribeBroker() []Entry {

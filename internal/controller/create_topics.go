@@ -139,7 +139,7 @@ func newTopicConfigs(given []kmsg.CreateTopicsRequestTopicConfig) (map[string]st
 // describeNewTopic lists a topic's effective settings. Unlike DescribeConfigs,
 // Kafka shows the topic's own values here as they were typed.
 func describeNewTopic(settings *config.Broker, configs map[string]string) []kmsg.CreateTopicsResponseTopicConfig {
-	entries := settings.DescribeTopic(configs)
+	entries := settings.DescribeNewTopic(configs)
 	described := make([]kmsg.CreateTopicsResponseTopicConfig, len(entries))
 	for i, e := range entries {
 		if typed, own := configs[e.Name]; own && !e.Sensitive {

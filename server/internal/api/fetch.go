@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
-	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -26,7 +26,7 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 	targets := make([]replication.FetchTarget, 0, len(round.Partitions))
 	for i := range round.Partitions {
 		position := &round.Partitions[i]
-		if target, err := fetchTarget(view, req.Version, position); err != nil {
+		if target, err := fetchTarget(view.Image, req.Version, position); err != nil {
 			answers[i] = failedFetch(position.Target.ID.Index, err)
 		} else {
 			targets = append(targets, target)
@@ -63,13 +63,10 @@ func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchO
 	return options
 }
 
-func fetchTarget(view *reconcile.View, version int16, p *fetchsession.Partition) (replication.FetchTarget, error) {
-	topic, err := topicRef{p.Topic.Name, p.Topic.ID, version >= 13}.resolve(view.Image, p.Target.ID.Index)
+func fetchTarget(image *metadata.Image, version int16, p *fetchsession.Partition) (replication.FetchTarget, error) {
+	topic, err := topicRef{p.Topic.Name, p.Topic.ID, version >= 13}.resolve(image, p.Target.ID.Index)
 	if err != nil {
 		return replication.FetchTarget{}, err
-	}
-	if version < 10 && view.Settings.Topic(topic.Configs).Compression == "zstd" {
-		return replication.FetchTarget{}, kerr.UnsupportedCompressionType
 	}
 	target := p.Target
 	target.ID.TopicID = topic.ID
