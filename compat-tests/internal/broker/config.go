@@ -19,6 +19,9 @@ type Config struct {
 	Settings map[string]string
 	// JVMFlags are for Kafka. The default is QuickJVM.
 	JVMFlags []string
+	// Launcher is a command put before each node's own, such as a tracer. It must exec the node,
+	// and starts in the folder of the node's PropertiesFile.
+	Launcher []string
 	// Dir is where the cluster makes its own folder, which Close removes. The default is os.TempDir.
 	Dir string
 	// Advertise returns the address at which others are to reach a listener, such as a proxy's.

@@ -88,13 +88,13 @@ func (n *Node) format(ctx context.Context) error {
 	if n.cluster.Kind != Kafka {
 		return nil
 	}
-	_, err := output(n.command(ctx, "kafka.tools.StorageTool", "format",
+	_, err := output(n.command(ctx, nil, "kafka.tools.StorageTool", "format",
 		"--cluster-id", n.cluster.ID, "--config", n.PropertiesFile))
 	return err
 }
 
-func (n *Node) command(ctx context.Context, args ...string) *exec.Cmd {
-	line := slices.Concat(n.cluster.program, args)
+func (n *Node) command(ctx context.Context, launcher []string, args ...string) *exec.Cmd {
+	line := slices.Concat(launcher, n.cluster.program, args)
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir = filepath.Dir(n.PropertiesFile)
 	// Klamm would let the caller's KAFKA_ variables beat the file.

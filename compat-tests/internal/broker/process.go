@@ -59,7 +59,7 @@ func (n *Node) Launch() error {
 	if n.cluster.Kind == Kafka {
 		entry = "kafka.Kafka"
 	}
-	cmd := n.command(context.Background(), entry, n.PropertiesFile)
+	cmd := n.command(context.Background(), n.cluster.config.Launcher, entry, n.PropertiesFile)
 	cmd.Stdout, cmd.Stderr = log, log
 	exited, err := StartChild(cmd)
 	if err != nil {
