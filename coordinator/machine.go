@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -21,6 +20,7 @@ type membership interface {
 	Resume(s *shard.Step)
 
 	AdmitCommit(s *shard.Step, memberID string, instanceID *string, generation int32) error
+	AdmitTransactionalCommit(memberID string, instanceID *string, generation int32) error
 	CheckOffsetDelete() error
 	Subscribes(topic string) bool
 	Expiry() offsets.Expiry
@@ -41,9 +41,10 @@ type group struct {
 
 // machine holds the groups of one partition. Without groups it has no timer.
 type machine struct {
-	coordinator *Coordinator
-	groups      map[string]*group
-	expiry      *shard.Timer
+	coordinator  *Coordinator
+	groups       map[string]*group
+	transactions map[int64]*openTransaction // by producer id
+	expiry       *shard.Timer
 }
 
 // classic returns the group with that id if it is a classic one, or nil.
@@ -102,7 +103,7 @@ func (m *machine) expire(s *shard.Step) {
 	retention := m.coordinator.settings.Load().OffsetsRetention
 	for id, g := range m.groups {
 		err := g.offsets.Expire(s, g.members.Expiry(), retention)
-		if err == nil && g.offsets.Len() == 0 && g.members.Idle() {
+		if err == nil && g.offsets.Empty() && g.members.Idle() {
 			err = m.delete(s, id, g)
 		}
 		m.reportCleanup(id, err)
@@ -136,12 +137,12 @@ func (m *machine) reportCleanup(id string, err error) {
 
 // Replay applies a stored batch.
 func (m *machine) Replay(b wire.Batch) error {
-	if b.IsTransactional() {
-		return errors.New("the log holds transactional offsets, which this version cannot read")
+	if b.IsControl() {
+		return m.applyMarker(b)
 	}
 	for r, err := range b.Records() {
 		if err == nil {
-			err = m.replayRecord(r)
+			err = m.replayRecord(b, r)
 		}
 		if err != nil {
 			return fmt.Errorf("replaying the batch at offset %d: %w", b.BaseOffset(), err)
@@ -151,20 +152,20 @@ func (m *machine) Replay(b wire.Batch) error {
 }
 
 // replayRecord skips records of unknown types, as Kafka does.
-func (m *machine) replayRecord(r wire.Record) error {
+func (m *machine) replayRecord(b wire.Batch, r wire.Record) error {
 	kind, err := record.TypeOf(r.Key)
 	switch {
 	case err != nil:
 		return err
 	case kind == record.Offset, kind == record.LegacyOffset:
-		return m.replayOffset(r)
+		return m.replayOffset(b, r)
 	case kind == record.ClassicGroup:
 		return m.replayClassic(r)
 	}
 	return nil
 }
 
-func (m *machine) replayOffset(r wire.Record) error {
+func (m *machine) replayOffset(b wire.Batch, r wire.Record) error {
 	id, partition, err := record.ReadOffsetKey(r.Key)
 	if err != nil {
 		return err
@@ -175,6 +176,10 @@ func (m *machine) replayOffset(r wire.Record) error {
 			return nil
 		}
 		g = m.put(id, m.newClassic(id, time.UnixMilli(r.Timestamp)))
+	}
+	if b.IsTransactional() && r.Value != nil {
+		m.notePending(b.ProducerID(), b.ProducerEpoch(), id)
+		return g.offsets.ReplayPending(b.ProducerID(), partition, r.Value)
 	}
 	return g.offsets.Replay(partition, r.Value)
 }
@@ -192,7 +197,7 @@ func (m *machine) replayClassic(r wire.Record) error {
 		return err
 	}
 	// A tombstone ends the membership only; offsets have their own.
-	if g := m.groups[id]; g != nil && g.offsets.Len() > 0 {
+	if g := m.groups[id]; g != nil && !g.offsets.Empty() {
 		g.members = m.newClassic(id, time.UnixMilli(r.Timestamp))
 	} else {
 		delete(m.groups, id)

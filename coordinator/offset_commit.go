@@ -30,10 +30,16 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 	_, err := shard.Call(c.shards.For(req.Group), func(m *machine, s *shard.Step) (struct{}, error) {
 		return struct{}{}, m.commit(s, im, req, entries)
 	}).Wait(ctx)
+	refuseCommit(resp, err)
+	return resp
+}
+
+// refuseCommit puts the group's fault, if any, into a planned answer. Only an
+// unknown partition is a worse one.
+func refuseCommit(resp *kmsg.OffsetCommitResponse, err error) {
 	if err == nil {
-		return resp
+		return
 	}
-	// Only an unknown partition is a worse fault than the group's.
 	for _, topic := range resp.Topics {
 		for i := range topic.Partitions {
 			if code := &topic.Partitions[i].ErrorCode; *code == 0 || *code == kerr.OffsetMetadataTooLarge.Code {
@@ -41,7 +47,6 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 			}
 		}
 	}
-	return resp
 }
 
 // planCommit does what needs no group: it returns the answer in case the group
@@ -116,11 +121,17 @@ func (m *machine) commit(s *shard.Step, planned *metadata.Image, req *kmsg.Offse
 	if err := g.members.AdmitCommit(s, req.MemberID, req.InstanceID, req.Generation); err != nil {
 		return err
 	}
-	if im := m.coordinator.image.Load(); im != planned {
-		// The offsets of a topic deleted meanwhile may have been dropped already.
-		entries = slices.DeleteFunc(entries, func(e offsets.Entry) bool { return im.TopicByID(e.Commit.TopicID) == nil })
+	return g.offsets.Commit(s, m.withoutDeletedTopics(planned, entries))
+}
+
+// withoutDeletedTopics leaves out topics deleted since the image planned, as their
+// offsets may have been dropped already.
+func (m *machine) withoutDeletedTopics(planned *metadata.Image, entries []offsets.Entry) []offsets.Entry {
+	im := m.coordinator.image.Load()
+	if im == planned {
+		return entries
 	}
-	return g.offsets.Commit(s, entries)
+	return slices.DeleteFunc(entries, func(e offsets.Entry) bool { return im.TopicByID(e.Commit.TopicID) == nil })
 }
 
 // groupToCommit makes a group for a client that commits without joining one.

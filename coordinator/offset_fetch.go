@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
@@ -20,7 +21,7 @@ type (
 // topics are nil. An unknown group has no offsets, and is no error.
 func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	if req.Version >= 8 {
-		return &kmsg.OffsetFetchResponse{Version: req.Version, Groups: c.fetchGroups(ctx, req.Version, req.Groups)}
+		return &kmsg.OffsetFetchResponse{Version: req.Version, Groups: c.fetchGroups(ctx, req, req.Groups)}
 	}
 	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
 	if req.Topics != nil || req.Version < 2 {
@@ -29,7 +30,7 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 			asked.Topics[i] = kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions}
 		}
 	}
-	found := c.fetchGroups(ctx, req.Version, []kmsg.OffsetFetchRequestGroup{asked})[0]
+	found := c.fetchGroups(ctx, req, []kmsg.OffsetFetchRequestGroup{asked})[0]
 	if found.ErrorCode != 0 && req.Version < 2 {
 		// The response has no error field of its own yet.
 		for _, t := range asked.Topics {
@@ -48,16 +49,16 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 	return resp
 }
 
-func (c *Coordinator) fetchGroups(ctx context.Context, version int16, asked []kmsg.OffsetFetchRequestGroup) []kmsg.OffsetFetchResponseGroup {
+func (c *Coordinator) fetchGroups(ctx context.Context, req *kmsg.OffsetFetchRequest, asked []kmsg.OffsetFetchRequestGroup) []kmsg.OffsetFetchResponseGroup {
 	ids := make([]string, len(asked))
 	for i := range asked {
 		ids[i] = asked[i].Group
 	}
 	outcomes := forGroups(ctx, c, ids, func(m *machine, _ *shard.Step, i int) ([]fetchedTopic, error) {
 		if asked[i].Topics == nil {
-			return fetchAll(c.image.Load(), m.groups[ids[i]]), nil
+			return fetchAll(c.image.Load(), m.groups[ids[i]], req.RequireStable), nil
 		}
-		return fetchNamed(c.image.Load(), m.groups[ids[i]], version, asked[i].Topics), nil
+		return fetchNamed(c.image.Load(), m.groups[ids[i]], req, asked[i].Topics), nil
 	})
 	groups := make([]kmsg.OffsetFetchResponseGroup, len(asked))
 	for i, o := range outcomes {
@@ -68,11 +69,11 @@ func (c *Coordinator) fetchGroups(ctx context.Context, version int16, asked []km
 
 // fetchNamed and fetchAll compare topic ids, as a topic's deletion reaches the
 // image a moment before its offsets are dropped. g may be nil.
-func fetchNamed(im *metadata.Image, g *group, version int16, asked []kmsg.OffsetFetchRequestGroupTopic) []fetchedTopic {
+func fetchNamed(im *metadata.Image, g *group, req *kmsg.OffsetFetchRequest, asked []kmsg.OffsetFetchRequestGroupTopic) []fetchedTopic {
 	topics := make([]fetchedTopic, len(asked))
 	for i, t := range asked {
-		topic, missing := findTopic(im, version, t.Topic, t.TopicID)
-		if topic == nil && version >= firstVersionWithTopicIDs {
+		topic, missing := findTopic(im, req.Version, t.Topic, t.TopicID)
+		if topic == nil && req.Version >= firstVersionWithTopicIDs {
 			topics[i] = withoutOffsets(t, missing.Code)
 			continue
 		}
@@ -81,7 +82,10 @@ func fetchNamed(im *metadata.Image, g *group, version int16, asked []kmsg.Offset
 			continue
 		}
 		for n, index := range t.Partitions {
-			if c, ok := g.offsets.Get(record.Partition{Topic: topic.Name, Index: index}); ok && c.TopicID == topic.ID {
+			p := record.Partition{Topic: topic.Name, Index: index}
+			if req.RequireStable && g.offsets.Unstable(p) {
+				topics[i].Partitions[n] = unstable(index)
+			} else if c, ok := g.offsets.Get(p); ok && c.TopicID == topic.ID {
 				topics[i].Partitions[n] = fetched(index, c)
 			}
 		}
@@ -89,7 +93,7 @@ func fetchNamed(im *metadata.Image, g *group, version int16, asked []kmsg.Offset
 	return topics
 }
 
-func fetchAll(im *metadata.Image, g *group) []fetchedTopic {
+func fetchAll(im *metadata.Image, g *group, requireStable bool) []fetchedTopic {
 	if g == nil {
 		return nil
 	}
@@ -102,13 +106,21 @@ func fetchAll(im *metadata.Image, g *group) []fetchedTopic {
 			topics = append(topics, fetchedTopic{Topic: e.Partition.Topic, TopicID: e.Commit.TopicID})
 		}
 		last := &topics[len(topics)-1]
-		last.Partitions = append(last.Partitions, fetched(e.Partition.Index, e.Commit))
+		answer := fetched(e.Partition.Index, e.Commit)
+		if requireStable && g.offsets.Unstable(e.Partition) {
+			answer = unstable(e.Partition.Index)
+		}
+		last.Partitions = append(last.Partitions, answer)
 	}
 	return topics
 }
 
 func fetched(index int32, c record.Commit) fetchedPartition {
 	return fetchedPartition{Partition: index, Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: new(c.Metadata)}
+}
+
+func unstable(index int32) fetchedPartition {
+	return fetchedPartition{Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: kerr.UnstableOffsetCommit.Code}
 }
 
 // withoutOffsets answers for each partition asked; clients fail on a missing

@@ -105,6 +105,15 @@ func (s *Set[M]) For(key string) *Shard[M] {
 	return shards[Hash(key)%len(shards)]
 }
 
+// At returns a partition's shard, or nil if this broker does not lead it.
+func (s *Set[M]) At(partition int32) *Shard[M] {
+	shards := *s.shards.Load()
+	if partition < 0 || int(partition) >= len(shards) {
+		return nil
+	}
+	return shards[partition]
+}
+
 // All yields the shards, by partition.
 func (s *Set[M]) All() iter.Seq[*Shard[M]] {
 	return func(yield func(*Shard[M]) bool) {

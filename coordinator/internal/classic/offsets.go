@@ -29,6 +29,16 @@ func (g *Group) AdmitCommit(s *shard.Step, memberID string, instanceID *string, 
 	return nil
 }
 
+// AdmitTransactionalCommit is AdmitCommit for a producer, which need not name a
+// member and may commit during a rebalance.
+func (g *Group) AdmitTransactionalCommit(memberID string, instanceID *string, generation int32) error {
+	if generation < 0 && (g.state == empty || memberID == "" && instanceID == nil) {
+		return nil
+	}
+	_, err := g.findCurrent(memberID, instanceID, generation)
+	return err
+}
+
 // CheckOffsetDelete says why none of the group's offsets can be deleted, or returns nil.
 func (g *Group) CheckOffsetDelete() error {
 	if g.state != empty && g.protocolType != consumerType {

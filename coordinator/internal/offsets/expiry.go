@@ -21,7 +21,7 @@ func (t *Table) Expire(s *shard.Step, e Expiry, retention time.Duration) error {
 		return nil
 	}
 	for p, c := range t.commits {
-		if e.isPast(&c, s.Now().UnixMilli(), retention) && e.Unused(p.Topic) {
+		if e.isPast(&c, s.Now().UnixMilli(), retention) && e.Unused(p.Topic) && !t.Unstable(p) {
 			if err := t.Delete(s, p); err != nil {
 				return err
 			}

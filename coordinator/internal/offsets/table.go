@@ -22,6 +22,7 @@ type Entry struct {
 type Table struct {
 	group   string
 	commits map[record.Partition]record.Commit
+	pending map[record.Partition][]pending // in the order of the log
 }
 
 // NewTable returns an empty table.
@@ -29,8 +30,8 @@ func NewTable(group string) Table {
 	return Table{group: group, commits: make(map[record.Partition]record.Commit)}
 }
 
-// Len is the number of partitions with an offset.
-func (t *Table) Len() int { return len(t.commits) }
+// Empty reports whether the table has no offset, committed or pending.
+func (t *Table) Empty() bool { return len(t.commits) == 0 && len(t.pending) == 0 }
 
 // Get returns a partition's offset.
 func (t *Table) Get(p record.Partition) (record.Commit, bool) {
@@ -53,14 +54,24 @@ func (t *Table) Sorted() []Entry {
 // Replay applies a stored value, or a tombstone if it is nil.
 func (t *Table) Replay(p record.Partition, value []byte) error {
 	if value == nil {
-		delete(t.commits, p)
+		t.forget(p)
 		return nil
 	}
 	c, err := record.ReadOffsetValue(value)
 	if err == nil {
-		t.commits[p] = c
+		t.set(p, c)
 	}
 	return err
+}
+
+func (t *Table) set(p record.Partition, c record.Commit) {
+	t.commits[p] = c
+	overtake(t.pending[p])
+}
+
+func (t *Table) forget(p record.Partition) {
+	delete(t.commits, p)
+	delete(t.pending, p)
 }
 
 // scratch is room to encode the records of one commit.
@@ -91,21 +102,21 @@ func (t *Table) Commit(s *shard.Step, entries []Entry) error {
 		return err
 	}
 	for _, e := range entries {
-		t.commits[e.Partition] = e.Commit
+		t.set(e.Partition, e.Commit)
 	}
 	return nil
 }
 
-// Delete removes a partition's offset, if it has one. Tombstones are written one
+// Delete removes a partition's offsets, pending ones too. Tombstones are written one
 // by one, as a group may have more offsets than a batch can hold.
 func (t *Table) Delete(s *shard.Step, p record.Partition) error {
-	if _, ok := t.commits[p]; !ok {
+	if _, ok := t.commits[p]; !ok && !t.Unstable(p) {
 		return nil
 	}
 	if err := s.Write(shard.Record{Key: record.AppendOffsetKey(nil, t.group, p)}); err != nil {
 		return err
 	}
-	delete(t.commits, p)
+	t.forget(p)
 	return nil
 }
 
@@ -116,12 +127,25 @@ func (t *Table) DeleteAll(s *shard.Step) error {
 			return err
 		}
 	}
+	for p := range t.pending {
+		if err := t.Delete(s, p); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 // DropDeletedTopics removes the offsets of topics that the image does not have,
 // or has only as another topic of the same name.
 func (t *Table) DropDeletedTopics(s *shard.Step, im *metadata.Image) error {
+	for p, list := range t.pending {
+		gone := func(c record.Commit) bool { return im.TopicByID(c.TopicID) == nil }
+		if gone(list[len(list)-1].commit) && gone(t.commits[p]) {
+			if err := t.Delete(s, p); err != nil {
+				return err
+			}
+		}
+	}
 	for p, c := range t.commits {
 		switch topic := im.Topic(p.Topic); {
 		case topic != nil && c.TopicID == topic.ID:
@@ -129,6 +153,7 @@ func (t *Table) DropDeletedTopics(s *shard.Step, im *metadata.Image) error {
 			// Stored without an id: from now on it belongs to this topic.
 			c.TopicID = topic.ID
 			t.commits[p] = c
+		case t.Unstable(p): // a tombstone would take the new topic's pending offset with it
 		default:
 			if err := t.Delete(s, p); err != nil {
 				return err
