@@ -111,6 +111,7 @@ func (c *catalog) load(fsys disk.FS, folder string) (unreadable int, err error) 
 			c.entries[id] = e
 		}
 	}
+	c.unsynced[ID{}] = 0 // The last run may have been killed before it synced.
 	if unreadable > 0 {
 		c.lines += len(c.entries) + catalogSlack // to have it rewritten
 	}

@@ -29,10 +29,11 @@ func (e *epochList) begin(epoch int32, offset int64) {
 	if epoch < 0 || epoch == e.latest() {
 		return
 	}
-	*e = e.below(offset)
+	for *e = e.below(offset); e.latest() > epoch; {
+		*e = (*e)[:len(*e)-1]
+	}
 	if epoch != e.latest() {
-		*e = append(slices.DeleteFunc(*e, func(s epochStart) bool { return s.epoch > epoch }), epochStart{epoch, offset})
-		*e = slices.CompactFunc(*e, func(a, b epochStart) bool { return a.epoch == b.epoch })
+		*e = append(*e, epochStart{epoch, offset})
 	}
 }
 

@@ -104,6 +104,9 @@ func (f *file) acquireWith(open func(disk.FS, string) (disk.File, error), path s
 		handle, err = open(c.fs, path)
 	}
 	if err != nil {
+		if f.isRetired() {
+			return errRetired
+		}
 		return err
 	}
 	held, err := f.hold(handle)

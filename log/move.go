@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -184,25 +185,36 @@ func (m *move) complete() error {
 	l.move.Store(nil)
 	l.carried.lent = nil
 	from.catalog.put(l.id, entry{place: elsewhere})
-	if err := from.fault(syncDir(fsys, from.path)); err != nil {
-		l.takeOffline(err) // A restart may yet find the old folder, which must not fall behind.
-		return err
+	// Until both renames are durable the log must not change: a restart may find either copy.
+	err = m.insist(from, func() error { return syncDir(fsys, from.path) })
+	if err == nil {
+		err = m.insist(to, func() error { return fsys.Rename(m.folder(), l.folder()) })
 	}
-	if err := m.promote(); err != nil {
+	if err == nil {
+		err = m.insist(to, func() error { return syncDir(fsys, to.path) })
+	}
+	if err != nil {
 		l.takeOffline(err)
-		return to.fault(err)
+		return err
 	}
 	_ = from.fault(from.catalog.commit(true)) // The next job tries again.
 	l.recordSoon()
 	return l.reload()
 }
 
-func (m *move) promote() error {
-	fsys := m.log.store.fs
-	if err := fsys.Rename(m.folder(), m.log.folder()); err != nil {
-		return err
+// insist repeats a step that cannot be undone while it only lacks room or descriptors.
+func (m *move) insist(d *dataDir, step func() error) error {
+	for delay := time.Duration(0); ; delay = retryDelay {
+		err := step()
+		if fault := d.fault(err); !passes(err) {
+			return fault
+		}
+		select {
+		case <-time.After(delay):
+		case <-m.ctx.Done():
+			return err
+		}
 	}
-	return syncDir(fsys, m.to.path)
 }
 
 // resolveMove deals with a copy that a crash left: it takes the place of a log whose

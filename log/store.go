@@ -124,6 +124,9 @@ func (s *Store) Log(id ID, cfg *config.Topic) *Log {
 	l, wasMissing := s.logs[id], s.missing[id]
 	if l == nil {
 		l = s.addLog(id, s.emptiestDir())
+		if s.closing.Err() != nil {
+			l.shut(errClosed())
+		}
 	}
 	if l.rank == 0 {
 		s.ranks++
@@ -132,9 +135,6 @@ func (s *Store) Log(id ID, cfg *config.Topic) *Log {
 	delete(s.missing, id)
 	if wasMissing {
 		s.forget(id)
-	}
-	if s.closing.Err() != nil {
-		l.shut(errClosed())
 	}
 	s.mu.Unlock()
 	l.SetConfig(cfg)
