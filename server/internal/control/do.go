@@ -119,15 +119,14 @@ func (n *Node) attempt(ctx context.Context, r route, p priority, attempt peer.At
 }
 
 func (n *Node) gaveUp(why string) error {
-	cause := context.Cause(n.life)
-	switch {
-	case cause == nil:
-		return wire.Errorf(kerr.RequestTimedOut, "%s", why)
-	case errors.Is(cause, kerr.KafkaStorageError):
-		return cause
-	default:
-		return wire.Errorf(kerr.RequestTimedOut, "the request's outcome is unknown: %v", cause)
+	code, cause := kerr.RequestTimedOut, context.Cause(n.life)
+	if cause == nil {
+		return wire.Errorf(code, "%s", why)
 	}
+	if errors.Is(cause, kerr.KafkaStorageError) {
+		code = kerr.KafkaStorageError
+	}
+	return wire.Errorf(code, "the request's outcome is unknown: %v", cause)
 }
 
 // A line is one connection to the active controller, held by one request.

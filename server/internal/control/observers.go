@@ -12,7 +12,9 @@ import (
 
 const (
 	// pollWait is how long a poll for metadata waits for an entry.
-	pollWait     = 500 * time.Millisecond
+	pollWait = 500 * time.Millisecond
+	// pollGap is how soon after an answer a running node polls again.
+	pollGap      = 200 * time.Millisecond
 	maxPollBytes = 1 << 20
 )
 
@@ -26,7 +28,7 @@ type observer struct {
 	incarnation, directory [16]byte
 	index                  uint64
 	polled, caughtUp       time.Time
-	hungUp                 bool
+	heldUntil              time.Time // its node id counts as in use
 }
 
 func (o *observers) notePoll(req *peer.FollowRequest, committed uint64) {
@@ -38,6 +40,7 @@ func (o *observers) notePoll(req *peer.FollowRequest, committed uint64) {
 		o.prune()
 	}
 	next := observer{incarnation: req.From.Incarnation, directory: req.From.Member.Directory, index: req.After, polled: time.Now(), caughtUp: old.caughtUp}
+	next.heldUntil = next.polled.Add(pollWait + pollGap)
 	if req.After >= committed {
 		next.caughtUp = next.polled
 	}
@@ -47,11 +50,13 @@ func (o *observers) notePoll(req *peer.FollowRequest, committed uint64) {
 	o.byID[id] = next
 }
 
-func (o *observers) noteHangUp(from peer.Identity) {
+func (o *observers) notePollEnd(from peer.Identity, hungUp bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if known, ok := o.byID[from.Member.NodeID]; ok && known.incarnation == from.Incarnation {
-		known.hungUp = true
+		if known.heldUntil = time.Now(); !hungUp {
+			known.heldUntil = known.heldUntil.Add(pollGap)
+		}
 		o.byID[from.Member.NodeID] = known
 	}
 }
@@ -65,7 +70,7 @@ func (o *observers) heldByAnother(nodeID int32, incarnation [16]byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	known, ok := o.byID[nodeID]
-	return ok && known.incarnation != incarnation && !known.hungUp && time.Since(known.polled) < 2*pollWait
+	return ok && known.incarnation != incarnation && time.Now().Before(known.heldUntil)
 }
 
 func (o *observers) describe() (states []replicaState) {
@@ -101,9 +106,7 @@ func (n *Node) serveFollow(ctx context.Context, req *peer.FollowRequest) *peer.F
 	waiting, cancel := context.WithTimeout(onRoute, pollWait)
 	defer cancel()
 	image, nothingNew := n.awaitImage(waiting, func(im *metadata.Image) bool { return im.Index() > req.After })
-	if ctx.Err() != nil {
-		n.observers.noteHangUp(req.From)
-	}
+	n.observers.notePollEnd(req.From, ctx.Err() != nil)
 	if onRoute.Err() != nil {
 		return &peer.FollowResponse{Result: peer.ResultOf(errNotController())}
 	}
