@@ -45,14 +45,16 @@ func (s *Store) cleanLogs([]*Log) {
 	}
 	next := settings.LogCleanerBackoff
 	ratios := map[*Log]float64{}
-	for _, l := range logs {
-		if settings.LogCleanerEnable {
-			if c := l.planCleaning(); c != nil {
-				ratios[l] = c.ratio
-			}
-		}
+	if !settings.LogCleanerEnable {
+		logs = nil
 	}
-	logs = slices.DeleteFunc(logs, func(l *Log) bool { _, due := ratios[l]; return !due })
+	logs = slices.DeleteFunc(logs, func(l *Log) bool {
+		c := l.planCleaning()
+		if c != nil {
+			ratios[l] = c.ratio
+		}
+		return c == nil
+	})
 	slices.SortStableFunc(logs, func(a, b *Log) int { return cmp.Compare(ratios[b], ratios[a]) })
 	for _, l := range logs {
 		if c := l.planCleaning(); c != nil && c.run(settings.LogCleanerDedupeBufferSize) {

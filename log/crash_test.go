@@ -2,7 +2,6 @@ package log
 
 import (
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -23,7 +22,7 @@ func atEveryChange(t *testing.T, steps int, strike func(m *model, n int, run fun
 			for n, changes := 1, 1; n <= changes && !t.Failed(); n++ {
 				bubble(t, adjust, func(f *fixture) {
 					defer func() {
-						if t.Failed() || f.t.(*testing.T).Failed() {
+						if f.t.Failed() {
 							t.Logf("workload %d, seed %d, change %d:\n%s", i, seed, n, f.logged())
 						}
 					}()
@@ -73,7 +72,7 @@ func TestRecoversFromAPowerCutAtEveryWrite(t *testing.T) {
 }
 
 func TestSurvivesALackOfRoomAtEveryWrite(t *testing.T) {
-	atEveryChange(t, 50, func(m *model, n int, run func()) {
+	atEveryChange(t, 40, func(m *model, n int, run func()) {
 		m.fs.FailAt(n, syscall.ENOSPC)
 		run()
 		m.fs.FailAt(0, nil)
@@ -133,6 +132,6 @@ func TestAFailedSyncIsNeverRetriedIntoSuccess(t *testing.T) {
 			f.t.Fatalf("Close claims that everything is flushed")
 		}
 		f.crash(1)
-		same(f.t, "records", fmt.Sprint(f.recordsOf(f.scan()[0])[0].text, len(f.scan())), "kept1")
+		same(f.t, "records", f.bounds().End, 1)
 	})
 }

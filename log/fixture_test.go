@@ -22,6 +22,7 @@ import (
 // tester is what testing.T and rapid.T share.
 type tester interface {
 	Helper()
+	Failed() bool
 	Fatalf(format string, args ...any)
 	Cleanup(func())
 }

@@ -32,7 +32,7 @@ func (l *Log) noteUnsynced(cfg *config.Topic, now int64) {
 	if l.unsyncedSince == 0 {
 		l.unsyncedSince = now
 		if cfg != nil && flushesByTime(cfg) {
-			l.store.jobs.flush.schedule(cfg.FlushInterval, l)
+			l.enqueue(l.store.jobs.flush, cfg.FlushInterval)
 		}
 	}
 	if job := l.store.jobs.checkpoint; l.queued&job.bit == 0 {

@@ -14,7 +14,7 @@ const (
 )
 
 const (
-	pendingIndexBytes = 4 << 10 // An index is written out when this much has gathered.
+	pendingIndexBytes = 2 << 10 // An index is written out when this much has gathered.
 	scratchSize       = 8 << 10
 )
 

@@ -147,6 +147,10 @@ func (l *Log) Open() error {
 	return err
 }
 
+// Offline reports whether the log has stopped serving for good, as opposed to
+// failing for a lack of room or of file descriptors. It takes no lock.
+func (l *Log) Offline() bool { return l.usable() != nil }
+
 // Bounds returns the log's offsets.
 func (l *Log) Bounds() (Bounds, error) {
 	if err := l.lock(); err != nil {
@@ -162,7 +166,7 @@ func (l *Log) SetConfig(cfg *config.Topic) {
 	if cfg.Compact && (old == nil || !old.Compact) {
 		l.store.jobs.clean.schedule(l.store.settings().LogCleanerBackoff, nil)
 	}
-	if old != nil && cfg.FlushInterval != old.FlushInterval {
+	if flushesByTime(cfg) && (old == nil || cfg.FlushInterval != old.FlushInterval) {
 		l.store.jobs.flush.schedule(0, l)
 	}
 }

@@ -207,7 +207,9 @@ func (m *model) replay() replayed {
 func (m *model) verifyPrefix() {
 	m.t.Helper()
 	b := m.bounds()
-	if m.resetting && b.Start == b.End {
+	// A reset that was cut short leaves nothing, or a prefix; of a compacted log, one
+	// that lacks what later records displaced.
+	if m.resetting && (b.Start == b.End || m.cfg.Compact) {
 		m.must(m.reset(b.Start))
 	}
 	if m.resetting = false; b.End < m.flushed || b.Start < m.deleted {

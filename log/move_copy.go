@@ -15,10 +15,10 @@ type fileCopy struct {
 
 // part is the length of one of the log's files at some moment.
 type part struct {
-	name    string
-	segment *file
-	size    int64 // -1 for all of a file that never changes
-	offsets [2]int64
+	name      string
+	segment   *file
+	size      int64 // -1 for all of a file that never changes
+	base, end int64 // the offsets in it, if it holds batches
 }
 
 // plan lists the log's files, and counts the bytes still to copy.
@@ -40,7 +40,7 @@ func (m *move) plan() (parts []part, left int64, err error) {
 		}
 	}
 	for _, s := range l.segments {
-		parts = append(parts, part{filepath.Base(s.file.path), s.file, s.size, [2]int64{s.base, s.end}})
+		parts = append(parts, part{filepath.Base(s.file.path), s.file, s.size, s.base, s.end})
 		for _, x := range s.indexes() {
 			if x.exists {
 				parts = append(parts, part{name: filepath.Base(x.file.path), segment: s.file, size: int64(x.stored * x.width)})
@@ -76,7 +76,7 @@ func (m *move) copyAll(parts []part) error {
 		if err := m.copyPart(p, bytes); err != nil {
 			return err
 		}
-		if p.offsets[1] > 0 {
+		if p.end > 0 {
 			bytes += p.size
 		}
 	}
@@ -120,9 +120,9 @@ func (m *move) copyPart(p part, bytesBefore int64) error {
 		if _, err := to.handle.WriteAt(chunk, c.size); err != nil {
 			return m.to.fault(err)
 		}
-		if c.size += int64(len(chunk)); p.offsets[1] > 0 {
+		if c.size += int64(len(chunk)); p.end > 0 {
 			m.copiedBytes.Store(bytesBefore + c.size)
-			m.copiedTo.Store(p.offsets[0] + int64(float64(p.offsets[1]-p.offsets[0])*float64(c.size)/float64(p.size)))
+			m.copiedTo.Store(p.base + int64(float64(p.end-p.base)*float64(c.size)/float64(p.size)))
 		}
 		if err := m.pause(len(chunk)); err != nil {
 			return err

@@ -22,7 +22,7 @@ const (
 const (
 	offsetDigits  = 20
 	noTimestamp   = -1
-	recentBatches = 256
+	recentBatches = 64
 )
 
 func segmentPath(folder string, base int64, suffix string) string {

@@ -25,7 +25,7 @@ func (s *Store) newJobs() jobs {
 		rolled:     &job{run: s.syncRolled, bit: 1},
 		checkpoint: &job{run: s.checkpointBusiest, bit: 2},
 		record:     &job{run: s.recordMarks, bit: 4},
-		flush:      &job{run: s.flushDue},
+		flush:      &job{run: s.flushDue, bit: 8},
 		retention:  &job{run: s.applyRetention},
 		expiry:     &job{run: s.expireProducers},
 		clean:      &job{run: s.cleanLogs},
@@ -126,24 +126,24 @@ func (s *Store) recordMarks(logs []*Log) {
 func (s *Store) flushDue(logs []*Log) {
 	seen := map[*Log]bool{}
 	for _, l := range logs {
-		cfg := l.config.Load()
-		if seen[l] || !flushesByTime(cfg) {
+		if seen[l] {
 			continue
 		}
 		seen[l] = true
 		failed := l.maintain(s.jobs.flush, func() error {
-			if l.unsyncedSince == 0 {
+			cfg := l.config.Load()
+			if l.unsyncedSince == 0 || !flushesByTime(cfg) {
 				return nil
 			}
 			// A clock that steps back must not put the flush off.
 			if waited := time.Duration(nowMillis()-l.unsyncedSince) * time.Millisecond; 0 <= waited && waited < cfg.FlushInterval {
-				s.jobs.flush.schedule(cfg.FlushInterval-waited, l)
+				l.enqueue(s.jobs.flush, cfg.FlushInterval-waited)
 				return nil
 			}
 			return l.syncData(l.unlocked)
 		})
 		if failed {
-			s.jobs.flush.schedule(retryDelay, l)
+			l.requeue(s.jobs.flush, retryDelay)
 		}
 	}
 }
