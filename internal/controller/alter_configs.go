@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -158,8 +159,9 @@ func (b *batch) alterBroker(a alteration) error {
 	if err != nil {
 		return err
 	}
-	if _, kept := configs[minISRKey]; !kept && current[minISRKey] != "" {
-		return wire.Errorf(kerr.InvalidConfig, "the cluster's %s can be changed but not removed: all nodes must agree on it", minISRKey)
+	named := slices.ContainsFunc(a.edits, func(e configEdit) bool { return e.Name == minISRKey })
+	if _, kept := configs[minISRKey]; !kept && (named || current[minISRKey] != "") {
+		return wire.Errorf(kerr.InvalidConfig, "%s can be changed for the whole cluster but not removed: all nodes must agree on it", minISRKey)
 	}
 	if !maps.Equal(configs, current) {
 		b.stage(metadata.BrokerConfigRecord{BrokerID: id, Configs: configs})

@@ -63,7 +63,8 @@ func Bootstrap(clusterID string) []metadata.Record {
 	return []metadata.Record{metadata.ClusterRecord{ID: clusterID}}
 }
 
-// Handle decides a request. The answer has the request's version.
+// Handle decides a request, as it came from a client or a broker. The answer
+// has the request's version.
 func (c *Controller) Handle(in Input, req kmsg.Request) Decision {
 	b := c.begin(in)
 	resp, err := b.handle(req)

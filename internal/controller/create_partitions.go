@@ -15,8 +15,8 @@ func (b *batch) createPartitions(req *kmsg.CreatePartitionsRequest) (kmsg.Respon
 			total += max(int64(topic.Count)-int64(len(t.Partitions)), 0)
 		}
 	}
-	if total > maxNewPartitions {
-		return nil, tooManyPartitions()
+	if total > maxCreations {
+		return nil, tooManyCreations()
 	}
 
 	placer := b.newPlacer()

@@ -13,15 +13,16 @@ import (
 )
 
 const (
-	// maxNewPartitions is Kafka's bound on what one request may create.
-	maxNewPartitions = 10_000
+	// maxCreations is Kafka's bound on the partitions, topics and topic
+	// settings, taken together, that one request may create.
+	maxCreations = 10_000
 	// reservedTopic is the name of Kafka's own metadata log.
 	reservedTopic = "__cluster_metadata"
 	useDefault    = -1
 )
 
-func tooManyPartitions() error {
-	return wire.Errorf(kerr.PolicyViolation, "one request may create at most %d partitions", maxNewPartitions)
+func tooManyCreations() error {
+	return wire.Errorf(kerr.PolicyViolation, "one request may create at most %d partitions, less one for each new topic and setting", maxCreations)
 }
 
 func repeatedTopic(name string) error {
@@ -36,8 +37,8 @@ func (b *batch) createTopics(req *kmsg.CreateTopicsRequest) (kmsg.Response, erro
 			total += int64(max(b.partitionCount(topic), 0))
 		}
 	}
-	if total > maxNewPartitions {
-		return nil, tooManyPartitions()
+	if total > maxCreations {
+		return nil, tooManyCreations()
 	}
 
 	placer := b.newPlacer()
@@ -56,10 +57,23 @@ func (b *batch) createTopics(req *kmsg.CreateTopicsRequest) (kmsg.Response, erro
 		}
 		delete(mentions, topic.Topic)
 	}
+	if countCreations(b.records) > maxCreations {
+		return nil, tooManyCreations()
+	}
 	if req.ValidateOnly {
 		b.records = nil
 	}
 	return resp, nil
+}
+
+func countCreations(records []metadata.Record) int {
+	n := len(records)
+	for _, r := range records {
+		if topic, ok := r.(metadata.TopicRecord); ok {
+			n += len(topic.Configs)
+		}
+	}
+	return n
 }
 
 func refusedTopic(name string, err error) kmsg.CreateTopicsResponseTopic {

@@ -89,7 +89,8 @@ func (d *draft) distrust(id int32) {
 // leader with no successor there serves on until it is fenced.
 func (d *draft) dropUnavailable() {
 	isr := filter(d.ISR, d.available)
-	if len(isr) == 0 && slices.Contains(d.ISR, d.Leader) && !d.b.Image.Broker(d.Leader).Fenced {
+	leader := d.b.Image.Broker(d.Leader)
+	if len(isr) == 0 && slices.Contains(d.ISR, d.Leader) && leader != nil && !leader.Fenced {
 		isr = []int32{d.Leader}
 	}
 	d.setISR(isr)

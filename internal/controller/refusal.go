@@ -9,6 +9,7 @@ import (
 
 // Refusal returns the answer to a request of Handle's that failed as a whole.
 // Where the answer has a code for each topic, partition or resource, each carries err.
+// Any other API, which only a faulty peer would send here, gets an empty answer.
 func Refusal(req kmsg.Request, err error) kmsg.Response {
 	resp := refuseAdmin(req, err)
 	if resp == nil {
@@ -75,8 +76,7 @@ func refuseBroker(req kmsg.Request, code int16) kmsg.Response {
 	case *peer.ReplicaReportRequest:
 		return &peer.ReplicaReportResponse{ErrorCode: code}
 	}
-	// An empty answer would read as success.
-	panic("controller: no refusal for API " + kmsg.NameForKey(req.Key()))
+	return req.ResponseKind()
 }
 
 func each[T, A any](items []T, answer func(T) A) []A {

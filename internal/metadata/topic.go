@@ -61,8 +61,9 @@ type Partition struct {
 
 // AwaitsLogEnds reports whether no replica is known to be complete, so that
 // the members of LastKnownELR must tell the controller where their logs end.
+// A sole member has no rival, and is elected without that.
 func (p *Partition) AwaitsLogEnds() bool {
-	return p.Leader == NoLeader && len(p.ISR) == 0 && len(p.ELR) == 0
+	return p.Leader == NoLeader && len(p.ISR) == 0 && len(p.ELR) == 0 && len(p.LastKnownELR) > 1
 }
 
 // Reassigning reports whether replicas are being added or removed.
