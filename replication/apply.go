@@ -101,6 +101,9 @@ func (m *Manager) host(logID log.ID, state *metadata.Partition, cfg *config.Topi
 	}
 	m.mu.Unlock()
 
+	if last == nil && p.log.Offline() { // it failed before LogsFailed could find it
+		p.fail()
+	}
 	if replicated && !m.checkingLag {
 		m.checkingLag = true
 		m.spawn(m.checkLag)

@@ -1,6 +1,7 @@
 package replication_test
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -122,5 +123,25 @@ func TestAFollowerWithAFailedDiskHoldsNoProduceUp(t *testing.T) {
 		settle()
 		sent.want(nil)
 		tp.wantISR(1, 2)
+	})
+}
+
+func TestReplicasInAFolderThatFailedBeforeTheStartAreReported(t *testing.T) {
+	withCluster(t, 2, nil, func(t *testing.T, c *cluster) {
+		b := c.brokers[1]
+		b.stop()
+		b.moreDirs = []string{"/second"}
+		b.start()
+		lost, kept := c.create("lost", nil, 1, 2), c.create("kept", nil, 1, 2)
+		lost.produce("a")
+		kept.produce("a")
+
+		b.stop()
+		b.failedDirs = map[string]error{dataDir: syscall.EIO}
+		b.start()
+		if offline := lost.state().Offline; !slices.Equal(offline, []int32{1}) {
+			t.Errorf("the offline replicas are %v, want broker 1", offline)
+		}
+		kept.wantEverywhere("a")
 	})
 }

@@ -196,6 +196,8 @@ type broker struct {
 	id         int32
 	fs         *disktest.FS
 	folder     byte
+	moreDirs   []string
+	failedDirs map[string]error
 	cleanEpoch int64
 	wake       chan struct{}
 
@@ -224,11 +226,14 @@ func (b *broker) start() {
 	b.epoch, b.cleanEpoch, b.running = resp.BrokerEpoch, -1, true
 
 	logger, static := slog.New(slog.DiscardHandler), b.node.Broker(nil, nil)
-	check(b.t, b.fs.MkdirAll(dataDir))
+	dirs := append([]string{dataDir}, b.moreDirs...)
+	for _, dir := range dirs {
+		check(b.t, b.fs.MkdirAll(dir))
+	}
 	check(b.t, b.fs.SyncDir("/"))
 	var err error
 	b.store, err = log.OpenStore(log.StoreOptions{
-		FS: b.fs, Dirs: []string{dataDir}, Settings: func() *config.Broker { return static }, Logger: logger,
+		FS: b.fs, Dirs: dirs, Failed: b.failedDirs, Settings: func() *config.Broker { return static }, Logger: logger,
 		OnFailure: func(ids []log.ID) { b.manager.LogsFailed(ids) },
 	})
 	check(b.t, err)
