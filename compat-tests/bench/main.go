@@ -1,0 +1,121 @@
+//go:build linux
+
+// Bench measures Klamm and Apache Kafka in alternating runs, and prints one table that compares them.
+//
+// A scenario is one function that takes a broker from launch to removal, and the rows that it fills.
+// To add one, list it in scenarios. KLAMM_BROKERS=klamm or kafka measures only that broker.
+// The figures come from /proc, so the program is for Linux.
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+func scenarios() []scenario {
+	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario()}
+}
+
+type options struct {
+	scenarios []scenario
+	runs      int
+	bulkMiB   int
+	dir       string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, parseFlags())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() options {
+	opts := options{scenarios: scenarios()}
+	var names []string
+	for _, s := range opts.scenarios {
+		names = append(names, s.name)
+	}
+	flag.Func("scenarios", "comma-separated `names` among "+strings.Join(names, ", ")+" (default all)", func(list string) error {
+		opts.scenarios = nil
+		for name := range strings.SplitSeq(list, ",") {
+			i := slices.Index(names, strings.ToLower(strings.TrimSpace(name)))
+			if i < 0 {
+				return fmt.Errorf("no scenario is named %q", name)
+			}
+			opts.scenarios = append(opts.scenarios, scenarios()[i])
+		}
+		return nil
+	})
+	flag.IntVar(&opts.runs, "runs", 0, "runs on each broker (default each scenario's own number)")
+	// The default fits one segment, so that no broker syncs a rolled one while it is timed.
+	flag.IntVar(&opts.bulkMiB, "mib", 1000, "MiB of values in a bulk produce or fetch")
+	flag.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` under which the brokers store")
+	flag.Parse()
+	if opts.runs < 0 || opts.bulkMiB < minBulkMiB || flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "bench: want -runs of 0 or more, -mib of %d or more, and only flags\n", minBulkMiB)
+		os.Exit(2)
+	}
+	return opts
+}
+
+func run(ctx context.Context, opts options) error {
+	kinds, err := broker.Kinds()
+	if err != nil {
+		return err
+	}
+	hardware, err := describeHardware()
+	if err != nil {
+		return err
+	}
+	var results []result
+	for _, s := range opts.scenarios {
+		var measured []result
+		if measured, err = measure(ctx, s, kinds, opts); err != nil {
+			break // The scenarios that finished are still worth printing.
+		}
+		results = append(results, measured...)
+	}
+	printTable(os.Stdout, results)
+	fmt.Printf("\nMedian (least to most) of alternating runs on %s. The client shares the machine.\n", hardware)
+	for _, s := range opts.scenarios {
+		fmt.Printf("\n%s: %s\n", s.name, s.method)
+	}
+	return err
+}
+
+// measure runs a scenario on each kind in turn, so that a drift of the machine touches all alike.
+func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options) ([]result, error) {
+	results := make([]result, len(s.rows))
+	for i, r := range s.rows {
+		results[i] = result{r, map[broker.Kind][]float64{}}
+	}
+	runs := cmp.Or(opts.runs, s.runs)
+	for round := 1; round <= runs; round++ {
+		for _, kind := range kinds {
+			began := time.Now()
+			values, err := s.runOnce(ctx, kind, opts)
+			if err != nil {
+				return nil, fmt.Errorf("%s on %s: %w", s.name, kind, err)
+			}
+			fmt.Fprintf(os.Stderr, "%s %d/%d on %s took %.1f s: %.4g\n", s.name, round, runs, kind, time.Since(began).Seconds(), values)
+			for i, value := range values {
+				results[i].values[kind] = append(results[i].values[kind], value)
+			}
+		}
+	}
+	return results, nil
+}
