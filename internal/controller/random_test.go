@@ -15,26 +15,33 @@ import (
 
 // A history applies random events to one partition. It also follows which
 // replicas hold every committed record, assuming that the leader commits more
-// whenever it may, and that a crash always loses some.
+// whenever it may.
 type history struct {
 	*cluster
 	random   *rand.Rand
 	complete []int32
+	checked  *metadata.Partition
 }
 
 func TestInvariantsHoldUnderRandomEvents(t *testing.T) {
 	for seed := range uint64(120) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := history{cluster: replicated(t, minISR2), random: rand.New(rand.NewPCG(seed, 0)), complete: []int32{1, 2, 3}}
+			h.checked = h.partition()
 			for range 200 {
-				before := h.partition()
 				h.step()
-				h.checkShape(h.partition())
-				h.checkEpochs(before, h.partition())
-				h.checkCompleteness(before, h.partition())
+				h.check()
 			}
 		})
 	}
+}
+
+func (h *history) check() {
+	p := h.partition()
+	h.checkShape(p)
+	h.checkEpochs(h.checked, p)
+	h.checkCompleteness(h.checked, p)
+	h.checked = p
 }
 
 func (h *history) some(ids []int32) []int32 {
@@ -53,9 +60,14 @@ func (h *history) step() {
 	switch p := h.partition(); h.random.IntN(20) {
 	case 0:
 		h.kill(id)
-	case 1:
-		h.complete = without(h.complete, id)
-		h.start(id)
+	case 1: // some crash, and one of them loses records
+		for _, crashed := range with(h.some(registered), id) {
+			if crashed == id {
+				h.complete = without(h.complete, id)
+			}
+			h.start(crashed)
+			h.check()
+		}
 	case 2:
 		h.askToLeave(id)
 	case 3, 4:

@@ -61,7 +61,12 @@ func (d *draft) cancelReassignment() error {
 	if len(isr) == 0 && !d.unclean {
 		return wire.Errorf(kerr.InvalidReplicaAssignment, "none of the original replicas is in sync, so going back to them could lose records")
 	}
-	d.Replicas = without(d.Replicas, d.Adding...)
+	// Records may have been committed with new replicas making up the minimum.
+	original, holders := without(d.Replicas, d.Adding...), slices.Concat(d.ISR, d.ELR, d.LastKnownELR)
+	if kept := len(within(holders, original)); kept < min(len(holders), d.minISR, len(original)) && !d.unclean {
+		return wire.Errorf(kerr.InvalidReplicaAssignment, "only %d of the original replicas hold every committed record, fewer than %s; try again when more are in sync", kept, minISRKey)
+	}
+	d.Replicas = original
 	d.ISR, d.ELR = isr, without(d.ELR, d.Adding...)
 	d.Adding, d.Removing = nil, nil
 	d.commit()

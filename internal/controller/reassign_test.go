@@ -99,6 +99,19 @@ func TestCancellingIsRefusedIfOnlyNewReplicasAreInSync(t *testing.T) {
 	c.expect("leader 2, isr [2]")
 }
 
+func TestCancellingWaitsRatherThanLeaveTooFewCopies(t *testing.T) {
+	c := replicated(t, minISR2)
+	c.succeed(move(subject, 4, 2, 3))
+	c.succeed(c.proposal(1, 4))
+	c.refuse(move(subject), kerr.InvalidReplicaAssignment)
+	c.kill(4)
+	c.expect("leader 1, isr [1], elr [4], adding [4], removing [1]")
+	c.refuse(move(subject), kerr.InvalidReplicaAssignment)
+	c.succeed(c.proposal(1, 2))
+	c.succeed(move(subject))
+	c.expect("leader 1, isr [1 2]")
+}
+
 func TestANewTargetReplacesTheOneUnderWay(t *testing.T) {
 	c := replicated(t)
 	c.start(5)
