@@ -44,7 +44,7 @@ func settings() map[string]string {
 		"min.insync.replicas":          "2",
 		"offsets.topic.num.partitions": strconv.Itoa(workload.OffsetsPartitions),
 		// These are short so that a fault of a few seconds outlasts them.
-		"replica.lag.time.max.ms":                 "2000",
+		"replica.lag.time.max.ms":                 strconv.FormatInt(nemesis.LagTime.Milliseconds(), 10),
 		"replica.socket.timeout.ms":               "3000",
 		"group.min.session.timeout.ms":            "1000",
 		"log.flush.offset.checkpoint.interval.ms": "10000",

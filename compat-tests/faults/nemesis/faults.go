@@ -26,6 +26,8 @@ var faults = []fault{
 	{name: "SIGSTOP", inject: (*Nemesis).freeze},
 	{name: "split from both nodes", inject: (*Nemesis).isolate},
 	{name: "split from one node", inject: (*Nemesis).bridge},
+	{name: "split of replication only", inject: (*Nemesis).splitReplication},
+	{name: "split of the quorum only", inject: (*Nemesis).splitQuorum},
 	{name: "one-way split", inject: (*Nemesis).splitOneWay},
 	{name: "answers to clients held", inject: (*Nemesis).holdAnswers},
 	{name: "delay", inject: (*Nemesis).delay},
@@ -33,6 +35,7 @@ var faults = []fault{
 	{name: "kill -9 of all", inject: (*Nemesis).killAll},
 	{name: "wiped disk", losesData: true, inject: (*Nemesis).wipe},
 	{name: "unsynced data lost", losesData: true, inject: (*Nemesis).cutPower},
+	{name: "data lost on the last replica in sync", losesData: true, inject: (*Nemesis).loseLastReplica},
 	{name: "kill -9 of all, unsynced data lost on one", losesData: true, inject: (*Nemesis).killAllAndCutPower},
 }
 
@@ -112,7 +115,7 @@ func (n *Nemesis) others(victim *broker.Node) (ids []int32) {
 }
 
 func (n *Nemesis) impair(flows []network.Flow, delay time.Duration) (func() error, error) {
-	n.history.Notef("flows {caller callee replies} %v, delay %v", flows, delay)
+	n.history.Notef("flows (caller, direction, callee; 0 is the clients) %v, delay %v", flows, delay)
 	heal := n.network.Delay(flows, delay)
 	return func() error { heal(); return nil }, nil
 }
@@ -124,6 +127,27 @@ func (n *Nemesis) isolate(_ context.Context, victim *broker.Node) (func() error,
 
 func (n *Nemesis) bridge(_ context.Context, victim *broker.Node) (func() error, error) {
 	return n.impair(network.Between(victim.ID, n.others(victim)[0]), 0)
+}
+
+// splitReplication leaves the victim its session, so that it shrinks the in-sync sets that it leads to itself.
+func (n *Nemesis) splitReplication(_ context.Context, victim *broker.Node) (func() error, error) {
+	return n.impair(network.On(broker.Peer, network.Between(victim.ID, n.others(victim)...)), 0)
+}
+
+// splitQuorum leaves the victim replicating by metadata that goes stale.
+func (n *Nemesis) splitQuorum(_ context.Context, victim *broker.Node) (func() error, error) {
+	return n.impair(network.On(broker.Controller, network.Between(victim.ID, n.others(victim)...)), 0)
+}
+
+// loseLastReplica has the victim outlast its followers in the in-sync sets, and then lose its disk or its unsynced data.
+func (n *Nemesis) loseLastReplica(ctx context.Context, victim *broker.Node) (func() error, error) {
+	heal := n.network.Hold(network.On(broker.Peer, network.Between(victim.ID, n.others(victim)...)))
+	defer heal()
+	n.pause(ctx, LagTime, 2*LagTime)
+	if n.plan.IntN(2) == 0 {
+		return n.wipe(ctx, victim)
+	}
+	return n.cutPower(ctx, victim)
 }
 
 // splitOneWay holds either the bytes or the connections that go one way, to or from one or both others.

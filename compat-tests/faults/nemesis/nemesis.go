@@ -22,8 +22,12 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-// patience bounds a node's stop, and the cluster's recovery while no fault lasts.
-const patience = time.Minute
+const (
+	// LagTime is the replica.lag.time.max.ms that the cluster must have.
+	LagTime = 2 * time.Second
+	// patience bounds a node's stop, and the cluster's recovery while no fault lasts.
+	patience = time.Minute
+)
 
 // Nemesis is for one goroutine.
 type Nemesis struct {

@@ -10,6 +10,7 @@ package network
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -29,16 +30,35 @@ const (
 type Flow struct {
 	Caller, Callee int32
 	Replies        bool
+	// Listener is the callee's. Left empty, it means all.
+	Listener broker.Listener
+}
+
+func (f Flow) String() string {
+	arrow := "->"
+	if f.Replies {
+		arrow = "<-"
+	}
+	return fmt.Sprint(f.Caller, arrow, f.Callee, f.Listener)
+}
+
+// On narrows flows to one listener.
+func On(listener broker.Listener, flows []Flow) []Flow {
+	narrowed := slices.Clone(flows)
+	for i := range narrowed {
+		narrowed[i].Listener = listener
+	}
+	return narrowed
 }
 
 // Calls returns both flows of the connections that caller opens, as a firewall sees them.
 func Calls(caller, callee int32) []Flow {
-	return []Flow{{caller, callee, false}, {caller, callee, true}}
+	return []Flow{{Caller: caller, Callee: callee}, {Caller: caller, Callee: callee, Replies: true}}
 }
 
 // OneWay returns the flows that carry bytes from one party to another, whoever called.
 func OneWay(from, to int32) []Flow {
-	return []Flow{{from, to, false}, {to, from, true}}
+	return []Flow{{Caller: from, Callee: to}, {Caller: to, Callee: from, Replies: true}}
 }
 
 // Between returns all flows between a party and each of the others.
@@ -57,7 +77,8 @@ type impairment struct {
 
 func (i *impairment) affects(f Flow) bool {
 	return slices.ContainsFunc(i.flows, func(g Flow) bool {
-		return f.Callee == g.Callee && f.Replies == g.Replies && (f.Caller == g.Caller || f.Caller == someNode && g.Caller != Clients)
+		return f.Callee == g.Callee && f.Replies == g.Replies && (g.Listener == "" || f.Listener == g.Listener) &&
+			(f.Caller == g.Caller || f.Caller == someNode && g.Caller != Clients)
 	})
 }
 
@@ -87,7 +108,7 @@ func (n *Network) Advertise(node int32, listener broker.Listener, bound string) 
 		return "", err
 	}
 	context.AfterFunc(n.life, func() { _ = socket.Close() })
-	p := &proxy{network: n, node: node, forClients: listener == broker.Client, target: bound}
+	p := &proxy{network: n, node: node, listener: listener, target: bound}
 	n.running.Go(func() {
 		for {
 			conn, err := socket.Accept()

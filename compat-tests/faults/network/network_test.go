@@ -74,7 +74,7 @@ func (f fixture) wantRead(conn net.Conn, within time.Duration, want error) {
 }
 
 func TestHoldStopsOnlyItsCallerAndLosesNothing(t *testing.T) {
-	for name, flows := range map[string][]Flow{"requests": OneWay(2, 1), "replies": OneWay(1, 2), "calls": Calls(2, 1), "all": Between(1, 2)} {
+	for name, flows := range map[string][]Flow{"requests": OneWay(2, 1), "replies": OneWay(1, 2), "calls": Calls(2, 1), "listener": On(broker.Peer, Between(1, 2))} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			heal := f.network.Hold(flows)
@@ -91,9 +91,10 @@ func TestHoldStopsOnlyItsCallerAndLosesNothing(t *testing.T) {
 	}
 }
 
-func TestHoldOfANodesCallsLetsItBeCalled(t *testing.T) {
+func TestHoldSparesOtherDirectionsAndListeners(t *testing.T) {
 	f := newFixture(t)
 	f.network.Hold(Calls(1, 2))
+	f.network.Hold(On(broker.Controller, Between(1, 2)))
 	f.wantRead(f.call("klamm-node-2"), patience, nil)
 }
 

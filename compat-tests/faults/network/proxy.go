@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 const (
@@ -27,10 +29,10 @@ const (
 var nodeClientID = regexp.MustCompile(`^(?:klamm-node|broker)-(\d{1,9})`)
 
 type proxy struct {
-	network    *Network
-	node       int32
-	forClients bool
-	target     string
+	network  *Network
+	node     int32
+	listener broker.Listener
+	target   string
 }
 
 // A packet is bytes on their way or, without any, the end of their stream.
@@ -49,8 +51,9 @@ func (p *proxy) serve(caller net.Conn) {
 	requests := make(chan packet, window)
 	running.Go(func() { send(ctx, requests, p.requestReader(caller)) })
 	first := <-requests
-	in := Flow{Caller: p.callerOf(first.data), Callee: p.node}
-	out := Flow{Caller: in.Caller, Callee: p.node, Replies: true}
+	in := Flow{Caller: p.callerOf(first.data), Callee: p.node, Listener: p.listener}
+	out := in
+	out.Replies = true
 	if first.data == nil || !p.network.carry(ctx, in, first.sent) {
 		return
 	}
@@ -117,7 +120,7 @@ func (p *proxy) requestReader(conn net.Conn) func() ([]byte, error) {
 		if _, err := io.ReadFull(r, frame); err != nil {
 			return nil, err
 		}
-		if p.forClients && p.network.rewrite != nil {
+		if p.listener == broker.Client && p.network.rewrite != nil {
 			frame = p.network.rewrite(frame)
 		}
 		return frame, nil
@@ -133,7 +136,7 @@ func chunkReader(conn net.Conn) func() ([]byte, error) {
 }
 
 func (p *proxy) callerOf(frame []byte) int32 {
-	if p.forClients {
+	if p.listener == broker.Client {
 		return Clients
 	}
 	r := kbin.Reader{Src: frame}
