@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -215,4 +216,22 @@ func TestASwapSurvivesAPowerCutAtEveryWrite(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALoadIsNotUpsetByACleanerThatGivesUp(t *testing.T) {
+	bubble(t, compacted, func(f *fixture) {
+		f.put("a=1")
+		f.put("a=2")
+		temp := firstSegment + ".cleaned.tmp"
+		f.must(writeFile(f.fs, temp, nil))
+		f.fs.SetFault(func(op disktest.Op, path string) error {
+			if op == disktest.OpRemove && path == temp {
+				f.fs.SetFault(nil)
+				f.must(f.fs.Remove(temp))
+			}
+			return nil
+		})
+		f.must(f.log.TruncateTo(1))
+		f.wantCommitted("a=1")
+	})
 }

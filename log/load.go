@@ -140,7 +140,8 @@ func (d *loader) tidy(entries []disk.Entry, bases []int64) error {
 		base, suffix, ok := parseSegmentName(e.Name)
 		_, live := slices.BinarySearch(bases, base)
 		if ok && (strings.HasSuffix(suffix, disk.TempSuffix) || !live && slices.Contains(segmentSuffixes(), suffix)) {
-			if err := d.fs.Remove(filepath.Join(d.path, e.Name)); err != nil {
+			// A cleaner that this load has overtaken may remove its own file first.
+			if err := unlessMissing(d.fs.Remove(filepath.Join(d.path, e.Name))); err != nil {
 				return err
 			}
 			delete(d.found, e.Name)

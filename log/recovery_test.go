@@ -205,3 +205,14 @@ func TestRetentionGoesByRecordTimeAndSizeAndStopsAtTheHighWatermark(t *testing.T
 		f.wantError(f.log.DeleteBefore(10), kerr.OffsetOutOfRange)
 	})
 }
+
+func TestAPowerCutNeverTakesOnlyTheHeadOfANewLog(t *testing.T) {
+	bubble(t, smallSegments, func(f *fixture) {
+		f.fill(10)
+		before := f.fs
+		for seed := range uint64(50) {
+			f.restartOn(before.Crash(seed))
+			same(f.t, "start", f.bounds().Start, 0)
+		}
+	})
+}
