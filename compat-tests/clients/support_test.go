@@ -1,0 +1,145 @@
+package clients
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// patience bounds each wait.
+const patience = 2 * time.Minute
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func patiently(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// eventually polls a state of the broker, which has no way to announce a change.
+func eventually(t *testing.T, check func(context.Context) error) {
+	t.Helper()
+	ctx := patiently(t)
+	var last error
+	for tick := time.Tick(50 * time.Millisecond); ; <-tick {
+		err := check(ctx)
+		switch {
+		case err == nil:
+			return
+		case t.Failed():
+			t.Fatal(err)
+		case ctx.Err() != nil:
+			t.Fatalf("after %v: %v", patience, last)
+		}
+		last = err
+	}
+}
+
+func newAdmin(t *testing.T, cluster *broker.Cluster) *kadm.Client {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond))
+	must(t, err)
+	t.Cleanup(admin.Close)
+	return admin
+}
+
+func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions int32) topic {
+	t.Helper()
+	admin := newAdmin(t, cluster)
+	// Some clients leave a batch's overhead out of their own limit.
+	configs := map[string]*string{"max.message.bytes": new(fmt.Sprint(2 * maxMessageBytes))}
+	_, err := admin.CreateTopic(patiently(t), partitions, 1, configs, name)
+	must(t, err)
+	created := topic{cluster.Addrs(), name}
+	endOffsets(t, admin, created)
+	return created
+}
+
+// endOffsets waits until all partitions are served, and returns where they end.
+func endOffsets(t *testing.T, admin *kadm.Client, of topic) map[int32]int64 {
+	t.Helper()
+	ends := map[int32]int64{}
+	eventually(t, func(ctx context.Context) error {
+		listed, err := admin.ListEndOffsets(ctx, of.name)
+		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
+		return cmp.Or(err, listed.Error())
+	})
+	return ends
+}
+
+// awaitCommits waits until the group has committed the end of each partition.
+func awaitCommits(t *testing.T, admin *kadm.Client, of topic, group string) {
+	t.Helper()
+	ends := endOffsets(t, admin, of)
+	eventually(t, func(ctx context.Context) error {
+		offsets, err := admin.FetchOffsets(ctx, group)
+		if err != nil {
+			return err
+		}
+		committed := map[int32]int64{}
+		offsets.Each(func(o kadm.OffsetResponse) { committed[o.Partition] = o.At })
+		if !maps.Equal(committed, ends) {
+			return fmt.Errorf("%s has committed %v, and the partitions end at %v", group, committed, ends)
+		}
+		return nil
+	})
+}
+
+// stored reads count records from the start of a topic, each with the codec of its batch.
+func stored(t *testing.T, from topic, count int) iter.Seq2[record, codec] {
+	return func(yield func(record, codec) bool) {
+		reader, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name))
+		must(t, err)
+		defer reader.Close()
+		ctx := patiently(t)
+		for left := count; left > 0; {
+			fetches := reader.PollRecords(ctx, left)
+			must(t, fetches.Err())
+			for r := range fetches.RecordsAll() {
+				left--
+				if !yield(franzRecord(r), codec(r.Attrs.CompressionType())) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// join runs a member of a group until leave is called or the test ends.
+// Calls to deliver do not overlap, and none follows leave.
+func join(t *testing.T, c client, from topic, group string, deliver func(record)) (leave func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	var delivering sync.Mutex
+	running.Go(func() {
+		err := c.consume(ctx, from, group, func(r record) {
+			delivering.Lock()
+			defer delivering.Unlock()
+			deliver(r)
+		})
+		if err != nil || ctx.Err() == nil {
+			t.Errorf("a member of %s ended with: %v", group, err)
+		}
+	})
+	leave = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(leave)
+	return leave
+}
