@@ -15,6 +15,7 @@ const (
 	ScopeTopic   Scope = iota
 	ScopeBroker        // one broker
 	ScopeCluster       // the default for all brokers
+	ScopeGroup         // checked by Broker.ValidateGroup
 )
 
 // ErrNotDynamic marks a change that a running broker does not take, whether
@@ -81,8 +82,11 @@ func validateDynamic(name, raw string) error {
 // subtracted. A list that is not set starts from its built-in default.
 func EditList(scope Scope, name, current string, isSet bool, operand string, subtract bool) (string, error) {
 	s := brokerSetting[name]
-	if scope == ScopeTopic {
+	switch scope {
+	case ScopeTopic:
 		s = topicSetting[name]
+	case ScopeGroup:
+		s = perGroupSetting[name]
 	}
 	if s == nil || s.kind != list {
 		return "", fmt.Errorf("%q is not a list setting, so nothing can be appended or subtracted", name)

@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,6 +47,13 @@ type Broker struct {
 	OffsetsTopicReplicationFactor int // 0 when unset: fit the cluster
 	OffsetsTopicSegmentBytes      int
 
+	ConsumerAssignors    []string // the default first
+	ConsumerGroupMaxSize int
+	UpgradeGroups        bool // a classic group with members may become a consumer group
+	DowngradeGroups      bool // and the other way
+	ShareGroupMaxSize    int
+	MaxShareSessions     int
+
 	ReplicaLagTimeMax            time.Duration
 	ReplicaFetchWaitMax          time.Duration
 	ReplicaFetchMinBytes         int
@@ -73,6 +81,7 @@ type Broker struct {
 	layers        layers
 	topicDefaults map[string]value
 	defaultTopic  *Topic
+	defaultGroup  *Group
 }
 
 // A layer is the raw values of one source.
@@ -104,8 +113,8 @@ func (l layer) isDynamic() bool {
 	return l.source == kmsg.ConfigSourceDynamicBrokerConfig || l.source == kmsg.ConfigSourceDynamicDefaultBrokerConfig
 }
 
-// topicDefault returns the value of a topic setting that a topic leaves unset.
-func (ls layers) topicDefault(s *setting) value {
+// inherited returns the value of a setting that a topic or a group leaves unset.
+func (ls layers) inherited(s *setting) value {
 	for _, name := range s.brokerNames {
 		v := ls.get(name)
 		switch {
@@ -130,9 +139,10 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 		topicDefaults: make(map[string]value, len(topicSettings)),
 	}
 	for name, s := range topicSetting {
-		b.topicDefaults[name] = b.layers.topicDefault(s)
+		b.topicDefaults[name] = b.layers.inherited(s)
 	}
 	b.defaultTopic = b.newTopic(nil)
+	b.defaultGroup = b.Group(nil)
 	b.readServing(b.layers.get)
 	b.readGroups(b.layers.get)
 	b.readCluster(b.layers.get)
@@ -179,6 +189,14 @@ func (b *Broker) readGroups(get func(string) value) {
 	b.OffsetsTopicPartitions = get("offsets.topic.num.partitions").int()
 	b.OffsetsTopicReplicationFactor = get("offsets.topic.replication.factor").int()
 	b.OffsetsTopicSegmentBytes = get("offsets.topic.segment.bytes").int()
+
+	policy := strings.ToLower(get("group.consumer.migration.policy").text)
+	b.UpgradeGroups = policy == "bidirectional" || policy == "upgrade"
+	b.DowngradeGroups = policy == "bidirectional" || policy == "downgrade"
+	b.ConsumerAssignors = get("group.consumer.assignors").items
+	b.ConsumerGroupMaxSize = get("group.consumer.max.size").int()
+	b.ShareGroupMaxSize = get("group.share.max.size").int()
+	b.MaxShareSessions = get("group.share.max.share.sessions").int()
 }
 
 func (b *Broker) readCluster(get func(string) value) {

@@ -29,16 +29,21 @@ type Synonym struct {
 
 // DescribeTopic lists, by name, the settings of a topic with these overrides.
 func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
-	entries := make([]Entry, 0, len(topicSettings))
-	for i := range topicSettings {
-		s := &topicSettings[i]
-		v, own := b.topicValue(s.name, overrides)
+	return b.describeOverrides(topicSettings, kmsg.ConfigSourceDynamicTopicConfig, func(name string) (value, bool) { return b.topicValue(name, overrides) })
+}
+
+// describeOverrides lists the settings of a resource whose own values have that source.
+func (b *Broker) describeOverrides(settings []setting, source kmsg.ConfigSource, get func(name string) (v value, own bool)) []Entry {
+	entries := make([]Entry, 0, len(settings))
+	for i := range settings {
+		s := &settings[i]
+		v, own := get(s.name)
 		if s.is(hidden) && !own {
 			continue
 		}
 		var synonyms []Synonym
 		if own {
-			synonyms = append(synonyms, Synonym{s.name, v.pointer(), kmsg.ConfigSourceDynamicTopicConfig})
+			synonyms = append(synonyms, Synonym{s.name, v.pointer(), source})
 		}
 		if len(s.brokerNames) > 0 {
 			synonyms = append(synonyms, b.layers.synonyms(s.brokerNames[0], s.brokerNames)...)

@@ -12,7 +12,7 @@ import (
 func TestTheTableIsSound(t *testing.T) {
 	same(t, len(brokerSetting), len(brokerSettings))
 	same(t, len(topicSetting), len(topicSettings))
-	for _, s := range slices.Concat(topicSettings, brokerSettings) {
+	for _, s := range slices.Concat(topicSettings, perGroupSettings, brokerSettings) {
 		if s.def != noDefault {
 			if v, err := s.parse(s.def); err != nil || v.text != s.def {
 				t.Errorf("%s: the default reads as %q, %v", s.name, v.text, err)
@@ -30,18 +30,23 @@ func TestTheTableIsSound(t *testing.T) {
 }
 
 func TestASettingChangesAFieldExactlyIfItIsSaidToHaveAnEffect(t *testing.T) {
-	fields := func(name, raw string) (Broker, *Topic) {
+	fields := func(name, raw string) (Broker, *Topic, [][2]int64) {
 		b := *(&Node{static: map[string]string{name: raw}}).Broker(nil, nil)
 		topic := b.Topic(map[string]string{name: raw})
+		var bounds [][2]int64
+		for _, t := range tunables {
+			least, most, _ := b.groupBounds(t.name)
+			bounds = append(bounds, [2]int64{least, most})
+		}
 		b.layers, b.topicDefaults, b.defaultTopic = nil, nil, nil
-		return b, topic
+		return b, topic, bounds
 	}
-	plainBroker, plainTopic := fields("", "")
-	candidates := []string{"2", "2000000", "0.25", "true", "false", "compact", "gzip", "LogAppendTime", "*", rackAwareSelector}
+	plainBroker, plainTopic, plainBounds := fields("", "")
+	candidates := []string{"2", "3", "7", "2500", "1500", "range", "disabled", "2000000", "0.25", "true", "false", "compact", "gzip", "LogAppendTime", "*", rackAwareSelector}
 	for _, s := range slices.Concat(topicSettings, brokerSettings[len(nodeSettings):]) {
 		effective := slices.ContainsFunc(candidates, func(raw string) bool {
-			b, topic := fields(s.name, raw)
-			return !reflect.DeepEqual(b, plainBroker) || !reflect.DeepEqual(topic, plainTopic)
+			b, topic, bounds := fields(s.name, raw)
+			return !reflect.DeepEqual(b, plainBroker) || !reflect.DeepEqual(topic, plainTopic) || !slices.Equal(bounds, plainBounds)
 		})
 		if fixed := strings.HasPrefix(s.limit.allows, "only "); effective == (s.is(inert) || fixed) {
 			t.Errorf("%s: has an effect: %v", s.name, effective)

@@ -35,6 +35,8 @@ var jvmKeys = []string{
 	"alter.log.dirs.replication.quota.window.", "replication.quota.window.",
 	"delete.records.purgatory.", "fetch.purgatory.", "producer.purgatory.",
 	"early.start.listeners", "queued.max.requests", "server.max.startup.time.ms", "unstable.",
+	"group.consumer.assignor.offload.enable", "group.consumer.regex.refresh.interval.ms",
+	"group.share.assignor.offload.enable", "group.share.initialize.retry.interval.ms", "group.share.persister.class.name",
 	"group.coordinator.append.linger.ms", "group.coordinator.background.threads",
 	"group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads",
 	"internal.metadata.", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.", "metadata.max.",
@@ -47,7 +49,7 @@ var jvmKeys = []string{
 
 var featureKeys = []string{
 	"add.partitions.to.txn.", "transaction.", "transactional.id.expiration.ms",
-	"group.consumer.", "group.coordinator.rebalance.protocols", "group.share.", "group.streams.",
+	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"share.", "errors.deadletterqueue.",
 	"ssl.", "sasl.", "listener.name.", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",

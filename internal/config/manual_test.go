@@ -61,11 +61,13 @@ func manualTables() string {
 	}
 	table("## Topic settings", "Broker default", topics(true), brokerNames)
 	table("### Accepted, with no effect", "Broker default", topics(false), brokerNames)
+	table("## Group settings", "Broker default", perGroupSettings, brokerNames)
 	table("## Broker settings\n\n### Identity, listeners and folders", "Live", nodeSettings, live)
 	table("### Topics", "Live", topicAdminSettings, live)
 	table("### Network", "Live", networkSettings, live)
 	table("### Logs", "Live", logSettings, live)
 	table("### Groups", "Live", groupSettings, live)
+	table("### Consumer and share groups", "Live", brokerAssignedSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)
 	table("### JVM tuning, accepted with no effect", "Live", jvmTuningSettings, live)

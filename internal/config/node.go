@@ -180,7 +180,13 @@ func (n *Node) checkOrderings() error {
 	if n.IsBroker && n.IsController {
 		pairs = append(pairs, [2]string{"broker.heartbeat.interval.ms", "broker.session.timeout.ms"})
 	}
-	for _, pair := range pairs {
+	for _, kind := range groupKinds {
+		beat, session := "group."+kind+".heartbeat.interval.ms", "group."+kind+".session.timeout.ms"
+		if limit := n.get(session).number; n.get(beat).number >= limit {
+			return n.refuse(beat, "must be below %s, which is %d", session, limit)
+		}
+	}
+	for _, pair := range append(pairs, tunableOrderings()...) {
 		low, high := n.get(pair[0]).number, n.get(pair[1]).number
 		switch {
 		case low <= high:

@@ -6,11 +6,12 @@ import (
 )
 
 var (
-	brokerSettings = slices.Concat(nodeSettings, topicAdminSettings, networkSettings, logSettings, groupSettings,
+	brokerSettings = slices.Concat(nodeSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
 		replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
 
-	topicSetting  = byName(topicSettings)
-	brokerSetting = byName(brokerSettings)
+	topicSetting    = byName(topicSettings)
+	perGroupSetting = byName(perGroupSettings)
+	brokerSetting   = byName(brokerSettings)
 )
 
 // topicDefaultSettings derives the broker settings that differ from a topic

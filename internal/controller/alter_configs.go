@@ -116,6 +116,8 @@ func (b *batch) alter(a alteration) error {
 		return b.alterTopic(a)
 	case kmsg.ConfigResourceTypeBroker:
 		return b.alterBroker(a)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return b.alterGroup(a)
 	}
 	return wire.Errorf(kerr.InvalidRequest, "resources of type %d have no settings to alter", a.kind)
 }
@@ -169,8 +171,31 @@ func (b *batch) alterBroker(a alteration) error {
 	return nil
 }
 
+func (b *batch) alterGroup(a alteration) error {
+	if a.name == "" {
+		return wire.Errorf(kerr.InvalidRequest, "the group id is empty; set defaults for groups on the brokers")
+	}
+	current := b.Image.GroupConfigs(a.name)
+	configs, err := a.edited(config.ScopeGroup, current)
+	if err == nil {
+		err = configError(b.Settings.ValidateGroup(configs))
+	}
+	if err == nil && !maps.Equal(configs, current) {
+		b.stage(metadata.GroupConfigRecord{Group: a.name, Configs: configs})
+	}
+	return err
+}
+
 // applyTo returns the resource's whole set of settings after the alteration, if it is valid.
 func (a alteration) applyTo(scope config.Scope, current map[string]string) (map[string]string, error) {
+	configs, err := a.edited(scope, current)
+	if err != nil {
+		return nil, err
+	}
+	return configs, configError(config.Validate(scope, configs))
+}
+
+func (a alteration) edited(scope config.Scope, current map[string]string) (map[string]string, error) {
 	configs := make(map[string]string)
 	if !a.replace {
 		maps.Copy(configs, current)
@@ -196,7 +221,7 @@ func (a alteration) applyTo(scope config.Scope, current map[string]string) (map[
 			return nil, wire.Errorf(kerr.InvalidConfig, "the value of %q would exceed %d bytes", e.Name, math.MaxInt16)
 		}
 	}
-	return configs, configError(config.Validate(scope, configs))
+	return configs, nil
 }
 
 // configError gives an error of the config package its Kafka code.

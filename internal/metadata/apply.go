@@ -24,7 +24,8 @@ func (im *Image) Apply(index uint64, records []Record) (*Image, error) {
 // base is copied before the first write, and so once for a whole batch.
 type builder struct {
 	*Image
-	base *Image
+	base             *Image
+	ownsGroupConfigs bool
 }
 
 // putTopic stores t, or nothing if t is nil, under a name and an id.
@@ -91,6 +92,19 @@ func (r BrokerConfigRecord) apply(b *builder) error {
 		delete(*b.configs, r.BrokerID)
 	} else {
 		(*b.configs)[r.BrokerID] = r.Configs
+	}
+	return nil
+}
+
+func (r GroupConfigRecord) apply(b *builder) error {
+	if !b.ownsGroupConfigs {
+		b.groupConfigs, b.ownsGroupConfigs = make(map[string]map[string]string), true
+		maps.Copy(b.groupConfigs, b.base.groupConfigs)
+	}
+	if len(r.Configs) == 0 {
+		delete(b.groupConfigs, r.Group)
+	} else {
+		b.groupConfigs[r.Group] = r.Configs
 	}
 	return nil
 }

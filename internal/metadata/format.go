@@ -45,6 +45,9 @@ func (im *Image) Snapshot() []byte {
 	for _, id := range slices.Sorted(maps.Keys(im.allConfigs())) {
 		records = append(records, BrokerConfigRecord{id, im.BrokerConfigs(id)})
 	}
+	for _, id := range im.ConfiguredGroups() {
+		records = append(records, GroupConfigRecord{id, im.GroupConfigs(id)})
+	}
 	for t := range im.Topics() {
 		records = append(records, TopicRecord{t.Name, t.ID, t.Configs})
 		for i, p := range t.Partitions {
@@ -77,6 +80,8 @@ func (d *decoder) record() Record {
 		return RemoveBrokerRecord{d.int32()}
 	case kindBrokerConfig:
 		return BrokerConfigRecord{d.int32(), d.configs()}
+	case kindGroupConfig:
+		return GroupConfigRecord{d.string(), d.configs()}
 	case kindTopic:
 		return TopicRecord{d.string(), d.id(), d.configs()}
 	case kindTopicConfig:
@@ -99,6 +104,11 @@ func (r ProducerIDsRecord) encode(e *encoder)  { e.int(r.Next) }
 
 func (r BrokerConfigRecord) encode(e *encoder) {
 	e.int32(r.BrokerID)
+	e.configs(r.Configs)
+}
+
+func (r GroupConfigRecord) encode(e *encoder) {
+	e.string(r.Group)
 	e.configs(r.Configs)
 }
 

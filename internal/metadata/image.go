@@ -8,6 +8,7 @@ package metadata
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 )
 
@@ -22,6 +23,7 @@ type Image struct {
 	nextProducerID int64
 	brokers        []*Broker // sorted by id
 	configs        *brokerConfigs
+	groupConfigs   map[string]map[string]string
 	byName         table
 	byID           table
 }
@@ -96,6 +98,12 @@ func (im *Image) ClusterConfigs() map[string]string { return im.BrokerConfigs(Cl
 
 // BrokerConfigs returns the dynamic settings of one broker.
 func (im *Image) BrokerConfigs(id int32) map[string]string { return im.allConfigs()[id] }
+
+// GroupConfigs returns the settings of a group.
+func (im *Image) GroupConfigs(id string) map[string]string { return im.groupConfigs[id] }
+
+// ConfiguredGroups returns the ids of the groups that have settings, in order.
+func (im *Image) ConfiguredGroups() []string { return slices.Sorted(maps.Keys(im.groupConfigs)) }
 
 func (im *Image) allConfigs() brokerConfigs {
 	if im.configs == nil {

@@ -23,6 +23,12 @@ type BrokerConfigRecord struct {
 	Configs  map[string]string
 }
 
+// GroupConfigRecord replaces all settings of a group, which need not exist.
+type GroupConfigRecord struct {
+	Group   string
+	Configs map[string]string
+}
+
 // TopicRecord creates a topic with no partitions yet.
 type TopicRecord struct {
 	Name    string
@@ -61,6 +67,7 @@ const (
 	kindRemoveTopic
 	kindPartition
 	kindProducerIDs
+	kindGroupConfig
 )
 
 func (ClusterRecord) kind() kind      { return kindCluster }
@@ -72,3 +79,4 @@ func (TopicConfigRecord) kind() kind  { return kindTopicConfig }
 func (RemoveTopicRecord) kind() kind  { return kindRemoveTopic }
 func (PartitionRecord) kind() kind    { return kindPartition }
 func (ProducerIDsRecord) kind() kind  { return kindProducerIDs }
+func (GroupConfigRecord) kind() kind  { return kindGroupConfig }

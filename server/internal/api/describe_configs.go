@@ -49,8 +49,13 @@ func (b *Broker) configsOf(view *reconcile.View, kind kmsg.ConfigResourceType, n
 			return nil, wire.Errorf(kerr.InvalidRequest, "this is broker %d; only broker %q can describe its settings", b.Node.ID, name)
 		}
 		return view.Settings.DescribeBroker(), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if name == "" {
+			return nil, wire.Errorf(kerr.InvalidRequest, "the group id is empty")
+		}
+		return view.Settings.DescribeGroup(view.Image.GroupConfigs(name)), nil
 	default:
-		return nil, wire.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resource type %d", kind)
+		return nil, wire.Errorf(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resource type %d", kind)
 	}
 }
 
@@ -93,6 +98,9 @@ func (b *Broker) listConfigResources(_ context.Context, _ *session.Request, req 
 	image := b.Views.View().Image
 	for _, broker := range image.Brokers() {
 		list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+	}
+	for _, group := range image.ConfiguredGroups() {
+		list(kmsg.ConfigResourceTypeGroupConfig, group)
 	}
 	for topic := range image.Topics() {
 		list(kmsg.ConfigResourceTypeTopic, topic.Name)
