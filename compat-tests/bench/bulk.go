@@ -28,7 +28,7 @@ func bulkScenario() scenario {
 		method: fmt.Sprintf("One idempotent franz-go producer writes random 1 KiB values to one partition in full batches of "+
 			"%d bytes, uncompressed, with acks=all and no fsync. One consumer then reads them from the page cache, %d MiB "+
 			"a fetch, and compares each. Both brokers are warmed up on other topics, with a quarter as much in requests of "+
-			"%d KiB and a quarter in full ones. CPU is the broker's user and system time for a GiB of values, "+
+			"%d KiB and then a whole pass. CPU is the broker's user and system time for a GiB of values, "+
 			"and peak memory its VmHWM.", bulkBatchBytes, bulkFetchBytes/mib, warmUpBytes>>10),
 		runs: 3,
 		rows: []row{
@@ -47,7 +47,7 @@ func runBulk(ctx context.Context, t *trial) (values []float64, err error) {
 		return nil, err
 	}
 	node := t.cluster.Node(1)
-	for i, s := range []shape{{t.bulkMiB / 4, warmUpBytes, warmUpBytes}, bulkShape(t.bulkMiB / 4)} {
+	for i, s := range []shape{{t.bulkMiB / 4, warmUpBytes, warmUpBytes}, bulkShape(t.bulkMiB)} {
 		if _, err := produceAndFetch(ctx, node, fmt.Sprint("warm-up-", i), s); err != nil {
 			return nil, err
 		}
