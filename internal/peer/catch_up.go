@@ -3,7 +3,8 @@ package peer
 import "github.com/twmb/franz-go/pkg/kmsg"
 
 // CatchUpRequest asks a broker to answer once it has acted on the metadata
-// entry at Index.
+// entry at Index. It names no cluster: it changes nothing, and a stranger's
+// answer only ends a short wait early or late.
 type CatchUpRequest struct {
 	versioned
 	Index int64
@@ -17,8 +18,6 @@ type CatchUpResponse struct {
 
 func (m *CatchUpRequest) fields(c *codec)  { c.int64(&m.Index) }
 func (m *CatchUpResponse) fields(c *codec) { c.int16(&m.ErrorCode) }
-
-const keyCatchUp int16 = 10100
 
 func (*CatchUpRequest) Key() int16                   { return keyCatchUp }
 func (m *CatchUpRequest) AppendTo(dst []byte) []byte { return encode(dst, m.fields) }

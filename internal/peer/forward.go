@@ -37,14 +37,18 @@ type ForwardResponse struct {
 	Inner []byte
 }
 
-// InnerRequest decodes the request inside, which aliases nothing.
-func (m *ForwardRequest) InnerRequest() (kmsg.Request, error) {
+// InnerRequest decodes the request inside, which aliases nothing. As decoding
+// is costly, it first shows admit an empty request of that kind.
+func (m *ForwardRequest) InnerRequest(admit func(kmsg.Request) error) (kmsg.Request, error) {
 	inner := kmsg.RequestForKey(m.InnerKey)
 	if m.InnerKey == keyReplicaReport {
 		inner = new(ReplicaReportRequest)
 	}
 	if inner == nil || m.InnerVersion < 0 || m.InnerVersion > inner.MaxVersion() {
 		return nil, wire.Errorf(kerr.UnsupportedVersion, "this controller does not know version %d of API %d", m.InnerVersion, m.InnerKey)
+	}
+	if err := admit(inner); err != nil {
+		return nil, err
 	}
 	inner.SetVersion(m.InnerVersion)
 	if err := inner.ReadFrom(bytes.Clone(m.Inner)); err != nil {

@@ -9,6 +9,7 @@ const (
 	keyRaft
 	keyFollow
 	keyForward
+	keyCatchUp
 )
 
 // Requests returns a constructor for each of Klamm's own messages that arrive

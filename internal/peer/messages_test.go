@@ -45,8 +45,11 @@ func fill(v reflect.Value, next *int) {
 }
 
 func TestMessagesKeepEveryFieldAndRefuseEveryCut(t *testing.T) {
-	for _, newRequest := range append(peer.Requests(), func() kmsg.Request { return new(peer.ReplicaReportRequest) }) {
-		req := newRequest()
+	requests := []kmsg.Request{new(peer.ReplicaReportRequest), new(peer.CatchUpRequest)}
+	for _, newRequest := range peer.Requests() {
+		requests = append(requests, newRequest())
+	}
+	for _, req := range requests {
 		if resp := req.ResponseKind(); resp.Key() != req.Key() || reflect.TypeOf(resp.RequestKind()) != reflect.TypeOf(req) {
 			t.Errorf("%T and %T do not match", req, resp)
 		}
@@ -66,13 +69,20 @@ func TestMessagesKeepEveryFieldAndRefuseEveryCut(t *testing.T) {
 	}
 }
 
-func TestForwardedRequestMustBeKnownAndWhole(t *testing.T) {
+func TestForwardedRequestMustBeKnownAdmittedAndWhole(t *testing.T) {
+	admit := func(req kmsg.Request) error {
+		if req.Key() == kmsg.Produce.Int16() {
+			return kerr.PolicyViolation
+		}
+		return nil
+	}
 	for want, req := range map[*kerr.Error][]peer.ForwardRequest{
 		kerr.UnsupportedVersion: {{InnerKey: 9999}, {InnerKey: 19, InnerVersion: 99}, {InnerKey: 19, InnerVersion: -1}},
+		kerr.PolicyViolation:    {{InnerKey: 0, Inner: []byte{0}}},
 		kerr.InvalidRequest:     {{InnerKey: 19, Inner: []byte{0}}},
 	} {
 		for _, r := range req {
-			if _, err := r.InnerRequest(); !errors.Is(err, want) {
+			if _, err := r.InnerRequest(admit); !errors.Is(err, want) {
 				t.Errorf("%+v: got %v, want %v", r, err, want)
 			}
 		}

@@ -52,11 +52,11 @@ func (n *Node) serveForward(ctx context.Context, req *peer.ForwardRequest) *peer
 	if !r.local {
 		return refuse(errNotController())
 	}
-	inner, err := req.InnerRequest()
-	if err != nil {
-		return refuse(err)
-	}
-	p, _, err := classify(inner)
+	var p priority
+	inner, err := req.InnerRequest(func(kind kmsg.Request) (err error) {
+		p, _, err = classify(kind)
+		return err
+	})
 	if err != nil {
 		return refuse(err)
 	}
