@@ -24,6 +24,32 @@ func TestClusterFormsOnlyWhenEveryVoterIsThere(t *testing.T) {
 	})
 }
 
+func TestWaitingNodeSaysOnceWhomItWaitsFor(t *testing.T) {
+	seeded := func(id int32) spec { return spec{id: id, roles: combined, seeds: "n1:9093,n2:9093,n3:9093"} }
+	for need, specs := range map[string]func(*cluster) []spec{
+		"all voters":               func(*cluster) []spec { return []spec{voter(1), voter(2)} },
+		"controller.quorum.voters": func(*cluster) []spec { return []spec{seeded(1), seeded(2)} },
+		"the controllers":          func(*cluster) []spec { return []spec{{id: 4, roles: brokerOnly, voters: threeVoters}} },
+		"waiting for a majority": func(c *cluster) []spec {
+			all := c.start(voter(1), voter(2), voter(3))
+			return []spec{c.kill(all[0]), c.kill(all[1]), c.kill(all[2])}[:1]
+		},
+	} {
+		inCluster(t, func(c *cluster) {
+			var p *process
+			for _, s := range specs(c) {
+				p = c.launch(s)
+			}
+			for _, wait := range []time.Duration{2 * time.Second, 30 * time.Second} {
+				time.Sleep(wait)
+				if log := p.log.String(); strings.Count(log, "\n") != 1 || !strings.Contains(log, need) || !strings.Contains(log, "n3:9093 does not answer") {
+					c.Fatalf("want one line with %q, got %s", need, log)
+				}
+			}
+		})
+	}
+}
+
 func TestHealthyClusterStartsSoonAndInSilence(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		began := time.Now()

@@ -28,7 +28,7 @@ func (n *Node) whileStarting(ctx context.Context) (context.Context, context.Canc
 	}
 	timeout := n.static.InitialBrokerRegistrationTimeout
 	ctx, cancelTimer := context.WithDeadlineCause(ctx, n.started.Add(timeout), fmt.Errorf(
-		"no active controller accepted this broker within %v (initial.broker.registration.timeout.ms); are a majority of the voters running?", timeout))
+		"no active controller accepted this broker within %v (initial.broker.registration.timeout.ms); a new cluster needs all its voters, and an older one a majority", timeout))
 	return ctx, func() {
 		cancelTimer()
 		cancel()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// waitWarning is how often a node says that it finds no leader.
-	waitWarning = 5 * time.Second
+	// waitWarning is how long a node looks for a leader before it says so.
+	waitWarning = 1500 * time.Millisecond
 	// electionGrace lets an ordinary election pass without a search.
 	electionGrace = 250 * time.Millisecond
 )
@@ -27,11 +28,12 @@ type search struct {
 	seeds      []string
 	latest     map[string]greeting // by address
 	inUseSince time.Time
-	warned     time.Time
+	began      time.Time
+	warned     bool
 }
 
 func (n *Node) newSearch() *search {
-	return &search{node: n, seeds: n.seeds(), latest: map[string]greeting{}, warned: time.Now()}
+	return &search{node: n, seeds: n.seeds(), latest: map[string]greeting{}, began: time.Now()}
 }
 
 // weigh returns an error if the node must stop.
@@ -44,9 +46,9 @@ func (s *search) weigh(g greeting) error {
 	if disagrees(g) && !disagrees(earlier) {
 		s.node.options.Logger.Warn("a controller refused this node", "address", g.addr, "reason", g.err)
 	}
-	if time.Since(s.warned) >= waitWarning {
-		s.warned = time.Now()
-		s.node.options.Logger.Warn("no active controller has accepted this node yet", "controllers", s.summary())
+	if !s.warned && time.Since(s.began) >= waitWarning {
+		s.warned = true
+		s.node.options.Logger.Warn("waiting for "+s.need(), "controllers", s.summary())
 	}
 	return nil
 }
@@ -95,20 +97,53 @@ func (s *search) mostSeedsDisagree() bool {
 	return count > len(s.seeds)/2
 }
 
-func (s *search) summary() (lines []string) {
-	for _, addr := range slices.Sorted(maps.Keys(s.latest)) {
-		switch g := s.latest[addr]; {
-		case g.err != nil:
-			lines = append(lines, g.err.Error())
-		case g.hello.From.Founder == 0:
-			lines = append(lines, addr+" has no metadata log")
-		case g.hello.Leading:
-			lines = append(lines, addr+" leads, and must be able to reach this node")
-		default:
-			lines = append(lines, addr+" does not lead")
+// need says what would end the search.
+func (s *search) need() string {
+	formed, answered := s.node.status.get().Founder != 0, false
+	for _, g := range s.latest {
+		answered = answered || g.hello != nil
+		formed = formed || g.hello != nil && g.hello.From.Founder != 0
+	}
+	switch {
+	case formed:
+		return "a majority of the voters"
+	case !answered:
+		return "the controllers: a majority of the voters, or all if the cluster is new"
+	case len(s.node.options.Node.Voters) == 0:
+		return "a cluster to form, which takes controller.quorum.voters on its first controllers"
+	default:
+		return "all voters, as the cluster is new"
+	}
+}
+
+// summary gives the state of each controller other than this node.
+func (s *search) summary() string {
+	addrs := slices.AppendSeq(slices.Clone(s.seeds), maps.Keys(s.latest))
+	slices.Sort(addrs)
+	var states []string
+	for _, addr := range slices.Compact(addrs) {
+		if g := s.latest[addr]; g.hello == nil || g.hello.From.Incarnation != s.node.incarnation {
+			states = append(states, addr+" "+g.state())
 		}
 	}
-	return lines
+	return strings.Join(states, "; ")
+}
+
+func (g greeting) state() string {
+	switch {
+	case g.hello == nil && g.err != nil:
+		return fmt.Sprintf("does not answer (%v)", errors.Unwrap(g.err))
+	case g.hello == nil:
+		return "does not answer"
+	case g.err != nil:
+		return fmt.Sprintf("refuses this node (%v)", g.err)
+	case g.hello.From.Founder == 0:
+		return "is up, with no metadata log"
+	case g.hello.Leading:
+		return "leads, and must be able to reach this node"
+	default:
+		return "is up"
+	}
 }
 
 // checkSeeds greets each seed once. A lone voter leads by itself, and would
