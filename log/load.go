@@ -76,6 +76,9 @@ func (l *Log) load() error {
 			return err
 		}
 	}
+	for _, s := range l.segments {
+		s.unverified = s.size
+	}
 	if err := d.replay(resumed); err != nil {
 		return err
 	}
@@ -272,7 +275,10 @@ func (d *loader) conclude(known marks) error {
 	if l.syncedTo < l.end() {
 		l.noteUnsynced(l.config.Load(), nowMillis())
 	}
-	l.loaded, l.carried = true, nil
+	if l.commitOnLoad {
+		l.advanceHighWatermark(l.end())
+	}
+	l.loaded, l.carried, l.commitOnLoad = true, nil, false
 	l.loads++
 	return nil
 }

@@ -51,6 +51,8 @@ type Log struct {
 	carried    *carried // while it is unloaded
 	durability
 	removalLimit int64
+	commitOnLoad bool
+	toVerify     []batchReader
 	queued       uint8 // the bits of the jobs that have it in their list
 }
 
@@ -177,6 +179,22 @@ func (l *Log) AdvanceHighWatermark(offset int64) (moved bool) {
 		return false
 	}
 	defer l.mu.Unlock()
+	return l.advanceHighWatermark(offset)
+}
+
+// CommitAll raises the high watermark over all that the log holds now, without loading
+// it. It is for a sole replica, whose stored one may be behind after a crash.
+func (l *Log) CommitAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.loaded {
+		l.advanceHighWatermark(l.end())
+	} else {
+		l.commitOnLoad = true
+	}
+}
+
+func (l *Log) advanceHighWatermark(offset int64) (moved bool) {
 	if offset = min(offset, l.end()); offset <= l.highWatermark {
 		return false
 	}

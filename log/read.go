@@ -25,6 +25,8 @@ type ReadOptions struct {
 	Limit      Limit
 	MaxBytes   int
 	AtLeastOne bool // return the first batch even if it is larger than MaxBytes
+
+	verifies bool // the caller checks the checksums, and reports damage
 }
 
 // Slice is a run of whole batches from one segment, and the state of the log that it belongs to.
@@ -48,6 +50,7 @@ type reading struct {
 	view          segment
 	aborts        []segment
 	from, to      int64 // positions
+	unchecked     bool  // nobody on this broker will look at the checksums
 }
 
 // Read returns batches from the one that holds offset on. An offset between the
@@ -167,7 +170,7 @@ func (r *reading) choose(o ReadOptions) error {
 			upTo = stop.lastOffset
 		}
 	}
-	r.from, r.to = first.position, stop.position
+	r.from, r.to, r.unchecked = first.position, stop.position, !o.verifies
 	return visitAborted(r.aborts, r.offset, upTo, func(a aborted) {
 		r.Aborted = append(r.Aborted, wire.AbortedTransaction{ProducerID: a.producerID, FirstOffset: a.first})
 	})
@@ -179,6 +182,9 @@ func (l *Log) endRead(r *reading, err error, lend bool) (done bool, _ error) {
 	defer l.mu.Unlock()
 	if l.generation != r.generation {
 		return false, nil
+	}
+	if r.unchecked {
+		l.verifyLater(r.source, r.from)
 	}
 	if err == nil && lend && r.from < r.to {
 		if err = r.source.file.acquire(); err == nil {
@@ -205,7 +211,7 @@ func (l *Log) Scan(from int64, visit func(wire.Batch) error) error {
 	var buf []byte
 	for offset := max(from, bounds.Start); offset < bounds.End; {
 		var slice Slice
-		slice, buf, err = l.readCopy(offset, ReadOptions{MaxBytes: scanBufferSize, AtLeastOne: true}, buf)
+		slice, buf, err = l.readCopy(offset, ReadOptions{MaxBytes: scanBufferSize, AtLeastOne: true, verifies: true}, buf)
 		if slice.Bounds.Start > offset {
 			offset = slice.Bounds.Start
 			continue

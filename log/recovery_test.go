@@ -125,6 +125,31 @@ func TestDamageBelowTheRecoveryPointIsReportedWhenMet(t *testing.T) {
 	})
 }
 
+func TestDamageThatIsSentToAReaderIsReported(t *testing.T) {
+	for name, adjust := range map[string]func(*fixture){"in the active segment": nil, "in a finished one": smallSegments} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, adjust, func(f *fixture) {
+				f.fill(10)
+				f.stop()
+				f.edit(firstSegment, flip(190))
+				damaged := f.file(firstSegment)
+				f.open()
+				reportedAfterReading := func(offset int64) bool {
+					slice, err := f.log.Read(offset, ReadOptions{AtLeastOne: true})
+					f.must(err)
+					slice.Records.Release()
+					f.pass(time.Second)
+					return strings.Contains(f.logged(), `00000000000000000000.log\" is damaged at byte 100`)
+				}
+				same(f.t, "a report after a read beyond the damage", reportedAfterReading(2), false)
+				same(f.t, "a report after a read before it", reportedAfterReading(0), true)
+				f.wantOffline()
+				same(f.t, "bytes", f.file(firstSegment), damaged)
+			})
+		})
+	}
+}
+
 func TestAMissingSegmentIsDamage(t *testing.T) {
 	bubble(t, smallSegments, func(f *fixture) {
 		f.fill(10)

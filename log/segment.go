@@ -68,6 +68,7 @@ type segment struct {
 	recentFrom int64
 
 	synced       int64  // bytes
+	unverified   int64  // bytes below this were loaded without a look at their checksums
 	lent         int64  // bytes below this may be in a socket's queue, even after their range is released
 	pendingState []byte // the state at base, until all before it is synced and it is written
 	opened       int64  // the clock stands in for batches that have no timestamp

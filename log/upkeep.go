@@ -17,7 +17,7 @@ const (
 
 // jobs are separate so that a long one holds up no other.
 type jobs struct {
-	rolled, checkpoint, record, flush, retention, expiry, clean, move, trash, notify *job
+	rolled, checkpoint, record, flush, retention, expiry, clean, move, trash, verify, notify *job
 }
 
 func (s *Store) newJobs() jobs {
@@ -26,6 +26,7 @@ func (s *Store) newJobs() jobs {
 		checkpoint: &job{run: s.checkpointBusiest, bit: 2},
 		record:     &job{run: s.recordMarks, bit: 4},
 		flush:      &job{run: s.flushDue, bit: 8},
+		verify:     &job{run: s.verifyLogs, bit: 16},
 		retention:  &job{run: s.applyRetention},
 		expiry:     &job{run: s.expireProducers},
 		clean:      &job{run: s.cleanLogs},
@@ -40,7 +41,7 @@ func (s *Store) stopJobs() {
 	s.stop()
 	s.mu.Unlock()
 	j := s.jobs
-	for _, job := range []*job{j.notify, j.clean, j.move, j.retention, j.expiry, j.rolled, j.checkpoint, j.flush, j.record, j.trash} {
+	for _, job := range []*job{j.notify, j.verify, j.clean, j.move, j.retention, j.expiry, j.rolled, j.checkpoint, j.flush, j.record, j.trash} {
 		job.stop()
 	}
 }

@@ -49,6 +49,21 @@ func TestASoleReplicaRemovesTombstones(t *testing.T) {
 	})
 }
 
+func TestASoleReplicaThatNobodyUsesAfterACrashIsStillTidied(t *testing.T) {
+	withCluster(t, 1, nil, func(t *testing.T, c *cluster) {
+		expiring, compacted := c.create("expiring", settings{"retention.ms": "1000"}, 1), eagerCompaction()
+		compacted["segment.ms"], compacted["max.compaction.lag.ms"] = "600000", "1000"
+		compacting := c.create("compacting", compacted, 1)
+		expiring.produce("old")
+		compacting.produce("old", "new")
+		c.brokers[1].kill()
+		c.brokers[1].start()
+		pass(time.Minute)
+		wantValues(t, expiring.held(1))
+		wantValues(t, compacting.held(1), "new")
+	})
+}
+
 func TestATombstoneStaysUntilEveryReplicaHasCompactedPastIt(t *testing.T) {
 	withCluster(t, 3, nil, func(t *testing.T, c *cluster) {
 		tp := c.create("t", eagerCompaction(), 1, 2, 3)
@@ -68,6 +83,69 @@ func TestATombstoneStaysUntilEveryReplicaHasCompactedPastIt(t *testing.T) {
 			if tp.holdsKey(id, "deleted") {
 				t.Errorf("broker %d still holds the key, among %q", id, tp.held(id))
 			}
+		}
+	})
+}
+
+// transact writes a transaction's only record, and returns what ends it.
+func (tp *topic) transact(producerID int64, value string) (end func(commit bool)) {
+	tp.t.Helper()
+	var b wire.BatchBuilder
+	b.SetProducer(producerID, 0, 0, true)
+	b.Add(time.Now().UnixMilli(), []byte(value), []byte(value))
+	tp.send(1, b.Build()).want(nil)
+	return func(commit bool) {
+		tp.t.Helper()
+		leadership, err := tp.brokers[1].manager.Leadership(tp.id, tp.state().LeaderEpoch)
+		check(tp.t, err)
+		check(tp.t, leadership.Append(wire.NewMarkerBatch(producerID, 1, wire.Marker{Commit: commit}, time.Now().UnixMilli())))
+		tp.produce("filler") // or the marker would stay as its segment's last batch
+	}
+}
+
+func (tp *topic) markers(id int32) (n int) {
+	tp.t.Helper()
+	check(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
+		if b.IsControl() {
+			n++
+		}
+		return nil
+	}))
+	return n
+}
+
+func TestAMarkerStaysUntilEveryReplicaHasCompactedPastIt(t *testing.T) {
+	// Producers that have expired no longer keep their last batches.
+	forgetful := settings{"producer.id.expiration.ms": "1000", "producer.id.expiration.check.interval.ms": "1000"}
+	withCluster(t, 3, forgetful, func(t *testing.T, c *cluster) {
+		tp := c.create("t", eagerCompaction(), 1, 2, 3)
+		tp.produce("filler") // or the aborted batch would stay as its epoch's first, and its marker with it
+		endAborted, endCommitted := tp.transact(7, "aborted"), tp.transact(8, "committed")
+		c.brokers[3].stop()
+		endAborted(false)
+		endCommitted(true)
+		tp.churn()
+		for _, id := range []int32{1, 2} {
+			wantEqual(t, "whether the aborted record is kept", tp.holdsKey(id, "aborted"), false)
+			wantEqual(t, "the number of markers while a replica is away", tp.markers(id), 2)
+		}
+
+		c.brokers[3].start()
+		pass(time.Second)
+		tp.elect(3)
+		bounds := tp.bounds(3)
+		wantEqual(t, "the last stable offset", bounds.LastStable, bounds.End)
+		readCommitted := consumer()
+		readCommitted.ReadCommitted = true
+		if got := tp.fetch(3, readCommitted, tp.at(0)); !slices.Equal(got.Aborted, []wire.AbortedTransaction{{ProducerID: 7, FirstOffset: 1}}) {
+			t.Fatalf("the replica that was away serves %q with the aborted transactions %v", got.values, got.Aborted)
+		}
+
+		tp.churn()
+		for id := range c.brokers {
+			wantEqual(t, "whether the aborted record is kept", tp.holdsKey(id, "aborted"), false)
+			wantEqual(t, "whether the committed record is kept", tp.holdsKey(id, "committed"), true)
+			wantEqual(t, "the number of markers in the end", tp.markers(id), 1)
 		}
 	})
 }

@@ -74,6 +74,8 @@ func (p *Partition) update(state *metadata.Partition, cfg *config.Topic) (last *
 	}
 	if p.leader != nil || len(p.commits) > 0 {
 		p.review()
+	} else if p.leads() && len(state.Replicas) == 1 {
+		p.log.CommitAll() // or retention and compaction would wait for the first client
 	}
 	if p.owesReport() {
 		p.manager.reports.add(p)
