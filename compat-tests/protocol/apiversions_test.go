@@ -41,14 +41,23 @@ var servedAPIs = map[kmsg.Key]versionRange{
 	kmsg.DescribeCluster:         {0, 2},
 	kmsg.ListConfigResources:     {0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0},
+	kmsg.AddPartitionsToTxn:      {0, 5},
+	kmsg.AddOffsetsToTxn:         {0, 4},
+	kmsg.EndTxn:                  {0, 5},
+	kmsg.WriteTxnMarkers:         {1, 2},
+	kmsg.TxnOffsetCommit:         {0, 6},
+	kmsg.UpdateFeatures:          {0, 2},
+	kmsg.DescribeProducers:       {0, 0},
+	kmsg.DescribeTransactions:    {0, 0},
+	kmsg.ListTransactions:        {0, 2},
 }
 
 // otherAPIs is the rest of what Kafka advertises. A broker may leave one out, but not change its versions.
 var otherAPIs = map[kmsg.Key]versionRange{
-	17: {0, 1}, 24: {0, 5}, 25: {0, 4}, 26: {0, 5}, 27: {1, 2}, 28: {0, 6}, 29: {1, 3}, 30: {1, 3},
+	17: {0, 1}, 29: {1, 3}, 30: {1, 3},
 	31: {1, 3}, 34: {1, 2}, 36: {0, 2}, 38: {1, 3}, 39: {1, 2}, 40: {1, 2}, 41: {1, 3}, 43: {0, 2},
-	45: {0, 1}, 46: {0, 0}, 48: {0, 1}, 49: {0, 1}, 50: {0, 0}, 51: {0, 0}, 55: {0, 2}, 57: {0, 2},
-	61: {0, 0}, 64: {0, 0}, 65: {0, 0}, 66: {0, 2}, 68: {0, 1}, 69: {0, 1}, 76: {1, 1}, 77: {1, 1},
+	45: {0, 1}, 46: {0, 0}, 48: {0, 1}, 49: {0, 1}, 50: {0, 0}, 51: {0, 0}, 55: {0, 2},
+	64: {0, 0}, 68: {0, 1}, 69: {0, 1}, 76: {1, 1}, 77: {1, 1},
 	78: {1, 2}, 79: {1, 2}, 80: {0, 1}, 81: {0, 0}, 83: {0, 0}, 84: {0, 0}, 85: {0, 1}, 86: {0, 0},
 	87: {0, 1}, 88: {0, 1}, 89: {0, 1}, 90: {0, 1}, 91: {0, 0}, 92: {0, 0}, 93: {0, 0}, 94: {0, 0},
 }

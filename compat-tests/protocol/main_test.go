@@ -45,6 +45,11 @@ func (p profile) settings() map[string]string {
 		"offsets.retention.check.interval.ms":      "200",
 		"producer.id.expiration.ms":                "500",
 		"producer.id.expiration.check.interval.ms": "100",
+
+		"transaction.state.log.num.partitions":                        "2",
+		"transactional.id.expiration.ms":                              "5000",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "100",
+		"transaction.remove.expired.transaction.cleanup.interval.ms":  "100",
 	}
 }
 

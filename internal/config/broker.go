@@ -54,6 +54,14 @@ type Broker struct {
 	ShareGroupMaxSize    int
 	MaxShareSessions     int
 
+	TransactionMaxTimeout              time.Duration
+	TransactionalIDExpiration          time.Duration
+	TransactionPartitionVerification   bool
+	TransactionsTopicPartitions        int
+	TransactionsTopicReplicationFactor int // 0 when unset: fit the cluster
+	TransactionsTopicMinISR            int // likewise
+	TransactionsTopicSegmentBytes      int
+
 	ReplicaLagTimeMax            time.Duration
 	ReplicaFetchWaitMax          time.Duration
 	ReplicaFetchMinBytes         int
@@ -145,6 +153,7 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 	b.defaultGroup = b.Group(nil)
 	b.readServing(b.layers.get)
 	b.readGroups(b.layers.get)
+	b.readTransactions(b.layers.get, n.static)
 	b.readCluster(b.layers.get)
 	if _, given := n.static["offsets.topic.replication.factor"]; !given {
 		b.OffsetsTopicReplicationFactor = 0

@@ -44,11 +44,13 @@ var jvmKeys = []string{
 	"log.dir.failure.timeout.ms", "log.flush.start.offset.checkpoint.interval.ms", "log.initial.task.delay.ms",
 	"num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
 	"replica.high.watermark.checkpoint.interval.ms", "replica.socket.receive.buffer.bytes",
+	"add.partitions.to.txn.", "transaction.state.log.load.buffer.size",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms", "transaction.remove.expired.transaction.cleanup.interval.ms",
 	"socket.connection.setup.", "socket.listen.backlog.size", "unclean.leader.election.interval.ms",
 }
 
 var featureKeys = []string{
-	"add.partitions.to.txn.", "transaction.", "transactional.id.expiration.ms",
+	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"share.", "errors.deadletterqueue.",
 	"ssl.", "sasl.", "listener.name.", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",

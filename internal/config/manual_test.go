@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -37,11 +38,12 @@ func TestTheManualsTablesAreCurrent(t *testing.T) {
 
 func manualTables() string {
 	var out strings.Builder
+	internalTopic := regexp.MustCompile(`__\w+`)
 	table := func(title, lastColumn string, settings []setting, lastCell func(setting) string) {
 		fmt.Fprintf(&out, "\n%s\n\n| Setting | Default | Values | Meaning | %s |\n|---|---|---|---|---|\n", title, lastColumn)
 		for _, s := range settings {
 			fmt.Fprintf(&out, "| `%s` | %s | %s | %s | %s |\n", s.name, manualDefault(s),
-				cmp.Or(s.limit.allows, strings.ToLower(s.kind.String())), strings.ReplaceAll(s.doc, "__consumer_offsets", "`__consumer_offsets`"), lastCell(s))
+				cmp.Or(s.limit.allows, strings.ToLower(s.kind.String())), internalTopic.ReplaceAllString(s.doc, "`$0`"), lastCell(s))
 		}
 	}
 	brokerNames := func(s setting) string {
@@ -68,6 +70,7 @@ func manualTables() string {
 	table("### Logs", "Live", logSettings, live)
 	table("### Groups", "Live", groupSettings, live)
 	table("### Consumer and share groups", "Live", brokerAssignedSettings, live)
+	table("### Transactions", "Live", transactionSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)
 	table("### JVM tuning, accepted with no effect", "Live", jvmTuningSettings, live)

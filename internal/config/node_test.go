@@ -163,14 +163,14 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 
 func TestAKeyWithoutEffectGetsOneWarningThatHidesItsValue(t *testing.T) {
 	for key, want := range map[string]string{
-		"num.io.threads":                jvmReason,
-		"queued.max.requests":           jvmReason,
-		"transaction.state.log.min.isr": featureReason,
-		"log.local.retention.ms":        featureReason,
-		"ssl.keystore.password":         featureReason,
-		"colour":                        "neither Klamm nor Kafka 4.4 knows it",
-		"num.partitons":                 "did you mean num.partitions?",
-		"retention.ms":                  "did you mean log.retention.ms?",
+		"num.io.threads":                      jvmReason,
+		"queued.max.requests":                 jvmReason,
+		"transaction.two.phase.commit.enable": featureReason,
+		"log.local.retention.ms":              featureReason,
+		"ssl.keystore.password":               featureReason,
+		"colour":                              "neither Klamm nor Kafka 4.4 knows it",
+		"num.partitons":                       "did you mean num.partitions?",
+		"retention.ms":                        "did you mean log.retention.ms?",
 	} {
 		_, warnings, err := NewNode(map[string]string{key: "271828"})
 		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], key) ||

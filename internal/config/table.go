@@ -7,7 +7,7 @@ import (
 
 var (
 	brokerSettings = slices.Concat(nodeSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
-		replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
+		transactionSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
 
 	topicSetting    = byName(topicSettings)
 	perGroupSetting = byName(perGroupSettings)

@@ -60,7 +60,11 @@ func New(random io.Reader, now time.Time) *Controller {
 
 // Bootstrap returns a new cluster's first records.
 func Bootstrap(clusterID string) []metadata.Record {
-	return []metadata.Record{metadata.ClusterRecord{ID: clusterID}}
+	records := []metadata.Record{metadata.ClusterRecord{ID: clusterID}}
+	for _, f := range metadata.Features() {
+		records = append(records, metadata.FeatureRecord{Name: f.Name, Level: f.MaxLevel})
+	}
+	return records
 }
 
 // Handle decides a request, as it came from a client or a broker. The answer
@@ -93,6 +97,8 @@ func (b *batch) handle(req kmsg.Request) (kmsg.Response, error) {
 		return b.alterReassignments(req), nil
 	case *kmsg.ListPartitionReassignmentsRequest:
 		return listReassignments(b.Image, req), nil
+	case *kmsg.UpdateFeaturesRequest:
+		return b.updateFeatures(req)
 	case *kmsg.BrokerRegistrationRequest:
 		return b.register(req)
 	case *kmsg.BrokerHeartbeatRequest:

@@ -44,6 +44,8 @@ func refuseAdmin(req kmsg.Request, err error) kmsg.Response {
 		return refuseReassignments(req, err)
 	case *kmsg.ListPartitionReassignmentsRequest:
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
+	case *kmsg.UpdateFeaturesRequest:
+		return &kmsg.UpdateFeaturesResponse{ErrorCode: code, ErrorMessage: message}
 	case *kmsg.UnregisterBrokerRequest:
 		return &kmsg.UnregisterBrokerResponse{ErrorCode: code, ErrorMessage: message}
 	}

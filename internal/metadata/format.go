@@ -39,6 +39,9 @@ func DecodeRecords(data []byte) ([]Record, error) {
 // Snapshot returns the whole image, but for its index, as one batch.
 func (im *Image) Snapshot() []byte {
 	records := []Record{ClusterRecord{im.clusterID}, ProducerIDsRecord{im.nextProducerID}}
+	for _, name := range slices.Sorted(maps.Keys(im.features)) {
+		records = append(records, FeatureRecord{name, im.features[name]})
+	}
 	for _, b := range im.brokers {
 		records = append(records, BrokerRecord{*b})
 	}
@@ -92,6 +95,8 @@ func (d *decoder) record() Record {
 		return d.partition()
 	case kindProducerIDs:
 		return ProducerIDsRecord{d.int()}
+	case kindFeature:
+		return FeatureRecord{d.string(), int16(d.int())}
 	}
 	d.fail(fmt.Errorf("record kind %d is unknown; a newer Klamm may have written it", k))
 	return nil

@@ -21,6 +21,7 @@ type Image struct {
 	index          uint64
 	clusterID      string
 	nextProducerID int64
+	features       map[string]int16
 	brokers        []*Broker // sorted by id
 	configs        *brokerConfigs
 	groupConfigs   map[string]map[string]string

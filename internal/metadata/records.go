@@ -68,6 +68,7 @@ const (
 	kindPartition
 	kindProducerIDs
 	kindGroupConfig
+	kindFeature
 )
 
 func (ClusterRecord) kind() kind      { return kindCluster }

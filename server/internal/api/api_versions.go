@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -39,8 +40,22 @@ func (d *Dispatcher) apiVersions(_ context.Context, _ *session.Request, req *kms
 		resp.ErrorCode = kerr.RebootstrapRequired.Code
 	default:
 		resp.ApiKeys = d.listed
+		listFeatures(resp, d.image(), req.Version)
 	}
 	return resp
+}
+
+func listFeatures(resp *kmsg.ApiVersionsResponse, image *metadata.Image, version int16) {
+	resp.FinalizedFeaturesEpoch = int64(image.Index())
+	for _, f := range metadata.Features() {
+		// Clients that send v3 fail on a supported range that starts at 0.
+		if version >= 4 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MaxVersion: f.MaxLevel})
+		}
+		if level := image.Feature(f.Name); level > 0 {
+			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: level, MaxVersionLevel: level})
+		}
+	}
 }
 
 // isSoftwareName accepts ASCII letters and digits, with dots and dashes inside.

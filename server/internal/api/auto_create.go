@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -21,6 +22,7 @@ const (
 	implicitChangeTimeout = 2 * time.Second
 
 	usualInternalReplicas = 3
+	usualTransactionsISR  = 2
 )
 
 // createMissing creates the named topics that do not exist, if settings allow.
@@ -33,8 +35,8 @@ func (b *Broker) createMissing(ctx context.Context, wanted []topicRef) {
 	for _, ref := range wanted {
 		switch {
 		case ref.byID, view.Image.Topic(ref.name) != nil, metadata.CheckTopicName(ref.name) != nil:
-		case ref.name == metadata.OffsetsTopic:
-			specs = append(specs, b.offsetsTopic(view))
+		case ref.name == metadata.OffsetsTopic, ref.name == metadata.TransactionsTopic:
+			specs = append(specs, b.internalTopic(view, ref.name))
 		case !metadata.IsInternalTopic(ref.name):
 			specs = append(specs, config.TopicSpec{Name: ref.name, Partitions: -1, Replicas: -1})
 		}
@@ -75,6 +77,30 @@ func (b *Broker) EnsureTopics(ctx context.Context, specs []config.TopicSpec) err
 		}
 	}
 	return nil
+}
+
+func (b *Broker) internalTopic(view *reconcile.View, name string) config.TopicSpec {
+	if name == metadata.TransactionsTopic {
+		return b.transactionsTopic(view)
+	}
+	return b.offsetsTopic(view)
+}
+
+func (b *Broker) transactionsTopic(view *reconcile.View) config.TopicSpec {
+	s := view.Settings
+	replicas := cmp.Or(s.TransactionsTopicReplicationFactor, min(usualInternalReplicas, b.expectedBrokers(view.Image)))
+	return config.TopicSpec{
+		Name:       metadata.TransactionsTopic,
+		Partitions: int32(s.TransactionsTopicPartitions),
+		Replicas:   int16(replicas),
+		Configs: map[string]string{
+			"cleanup.policy":                 "compact",
+			"compression.type":               "uncompressed",
+			"min.insync.replicas":            strconv.Itoa(cmp.Or(s.TransactionsTopicMinISR, min(usualTransactionsISR, replicas))),
+			"segment.bytes":                  strconv.Itoa(s.TransactionsTopicSegmentBytes),
+			"unclean.leader.election.enable": "false",
+		},
+	}
 }
 
 func (b *Broker) offsetsTopic(view *reconcile.View) config.TopicSpec {

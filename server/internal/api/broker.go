@@ -14,19 +14,21 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/txn"
 )
 
 // Broker holds the modules that answer a broker's requests.
 type Broker struct {
-	Node     *config.Node
-	Epoch    int64
-	Control  *control.Node
-	Views    *reconcile.Reconciler
-	Store    *log.Store
-	Replicas *replication.Manager
-	Groups   *coordinator.Coordinator
-	Dial     peer.Dialer
-	Logger   *slog.Logger
+	Node         *config.Node
+	Epoch        int64
+	Control      *control.Node
+	Views        *reconcile.Reconciler
+	Store        *log.Store
+	Replicas     *replication.Manager
+	Groups       *coordinator.Coordinator
+	Transactions *txn.Coordinator
+	Dial         peer.Dialer
+	Logger       *slog.Logger
 
 	fetchSessions fetchsession.Cache
 	producerIDs   producerIDBlock

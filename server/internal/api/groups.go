@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -19,8 +20,8 @@ const (
 )
 
 func (b *Broker) findCoordinator(ctx context.Context, call *session.Request, req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
-	if view := b.Views.View(); req.CoordinatorType == coordinatesGroups && view.Image.Topic(metadata.OffsetsTopic) == nil {
-		b.createImplicitly(ctx, b.offsetsTopic(view))
+	if view, name := b.Views.View(), coordinatorTopic(req.CoordinatorType); name != "" && view.Image.Topic(name) == nil {
+		b.createImplicitly(ctx, b.internalTopic(view, name))
 	}
 	dir := b.directory(b.Views.View().Image, call.Client)
 	locate := func(key string) kmsg.FindCoordinatorResponseCoordinator {
@@ -44,16 +45,24 @@ func (b *Broker) findCoordinator(ctx context.Context, call *session.Request, req
 	return resp
 }
 
-func coordinatorOf(dir directory, kind int8, key string) (address, error) {
+// coordinatorTopic is empty for a kind of coordinator that does not exist.
+func coordinatorTopic(kind int8) string {
 	switch kind {
 	case coordinatesGroups:
+		return metadata.OffsetsTopic
 	case coordinatesTransactions:
-		return address{}, wire.Errorf(kerr.InvalidRequest, noTransactions)
-	default:
+		return metadata.TransactionsTopic
+	}
+	return ""
+}
+
+func coordinatorOf(dir directory, kind int8, key string) (address, error) {
+	name := coordinatorTopic(kind)
+	if name == "" {
 		return address{}, wire.Errorf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
 	}
-	if topic := dir.image.Topic(metadata.OffsetsTopic); topic != nil {
-		partition := topic.Partitions[coordinator.PartitionFor(key, len(topic.Partitions))]
+	if topic := dir.image.Topic(name); topic != nil {
+		partition := topic.Partitions[shard.Hash(key)%len(topic.Partitions)]
 		if at, ok := dir.live(partition.Leader); ok {
 			return at, nil
 		}

@@ -6,11 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-broker/klamm/server/internal/session"
 )
-
-const noTransactions = "this broker does not serve transactions"
 
 // producerIDBlock is what is left of the ids that the controller last granted.
 type producerIDBlock struct {
@@ -18,23 +14,16 @@ type producerIDBlock struct {
 	next, end int64
 }
 
-func (b *Broker) initProducerID(ctx context.Context, _ *session.Request, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	resp := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
-	// A transactional id is refused by FindCoordinator first, with the reason.
-	if req.TransactionalID != nil || (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
-		resp.ErrorCode = kerr.InvalidRequest.Code
-		return resp
-	}
+// NewProducerID returns an id that no broker has given out.
+func (b *Broker) NewProducerID(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, implicitChangeTimeout)
 	defer cancel()
 	id, err := b.nextProducerID(ctx)
 	if err != nil {
 		b.Logger.Warn("no producer id could be had from the controller", "error", err)
-		resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code
-		return resp
+		return 0, kerr.CoordinatorLoadInProgress
 	}
-	resp.ProducerID, resp.ProducerEpoch = id, 0
-	return resp
+	return id, nil
 }
 
 func (b *Broker) nextProducerID(ctx context.Context) (int64, error) {

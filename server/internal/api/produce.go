@@ -33,13 +33,15 @@ type write struct {
 	stamped   bool // with the broker's time
 	err       error
 	answer    *kmsg.ProduceResponseTopicPartition
+	// A transactional batch waits here for appendTransactional.
+	transactional wire.Batch
+	topic         string
 }
 
-func (b *Broker) produce(_ context.Context, call *session.Request, req *kmsg.ProduceRequest) session.Reply {
+func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.ProduceRequest) session.Reply {
 	image := b.Views.View().Image
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
-	var uncommitted int32
 	for i, t := range req.Topics {
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
@@ -52,10 +54,15 @@ func (b *Broker) produce(_ context.Context, call *session.Request, req *kmsg.Pro
 			}
 			w.err = err
 			noteFirstBatch(call.Client, p.Records, err)
-			if w.awaitsReplicas(req.Acks) {
-				uncommitted++
-			}
 			writes = append(writes, w)
+		}
+	}
+	b.appendTransactional(ctx, call.Client, req, writes)
+	var uncommitted int32
+	for i := range writes {
+		noteFirstBatch(call.Client, writes[i].transactional, writes[i].err)
+		if writes[i].awaitsReplicas(req.Acks) {
+			uncommitted++
 		}
 	}
 
@@ -87,8 +94,6 @@ func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.Produ
 		return kerr.InvalidRequiredAcks
 	case metadata.IsInternalTopic(topic.Name) && call.Header.ClientID != adminClientID:
 		return wire.Errorf(kerr.InvalidTopicException, "only the broker writes to %s", topic.Name)
-	case batch.IsTransactional():
-		return wire.Errorf(kerr.InvalidTxnState, noTransactions)
 	}
 	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
 		return err
@@ -104,6 +109,10 @@ func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.Produ
 		return err
 	}
 	w.stamped = settings.LogAppendTime
+	if batch.IsTransactional() {
+		w.transactional, w.topic = batch, topic.Name
+		return nil
+	}
 	w.appended, err = w.partition.Append(batch, req.Acks == acksAll)
 	return err
 }

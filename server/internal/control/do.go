@@ -39,7 +39,7 @@ func classify(req kmsg.Request) (p priority, repeatable bool, err error) {
 	case *kmsg.CreateTopicsRequest, *kmsg.CreatePartitionsRequest, *kmsg.DeleteTopicsRequest,
 		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest,
 		*kmsg.ElectLeadersRequest, *kmsg.AlterPartitionAssignmentsRequest, *kmsg.UnregisterBrokerRequest,
-		*kmsg.AddRaftVoterRequest, *kmsg.RemoveRaftVoterRequest:
+		*kmsg.UpdateFeaturesRequest, *kmsg.AddRaftVoterRequest, *kmsg.RemoveRaftVoterRequest:
 		return fromClients, false, nil
 	default:
 		return 0, false, wire.Errorf(kerr.InvalidRequest, "the controller does not handle API %d", req.Key())

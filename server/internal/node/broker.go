@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/api"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/txn"
 )
 
 const (
@@ -34,14 +35,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	if err := n.checkLogsBelong(); err != nil {
 		return err
 	}
-	b.Groups = coordinator.New(coordinator.Options{
-		NodeID: n.Config.ID,
-		Logger: n.logger,
-		Open: func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error) {
-			return b.Replicas.Leadership(id, leaderEpoch)
-		},
-	})
-	n.onStop(b.Groups.Close)
+	n.startCoordinators()
 
 	var applied atomic.Uint64
 	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, applied.Load); err != nil {
@@ -52,6 +46,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
 		b.Replicas.Apply(view.Image, view.Settings, b.Epoch)
 		b.Groups.Apply(view.Image, view.Settings)
+		b.Transactions.Apply(view.Image, view.Settings)
 		applied.Store(view.Image.Index())
 	})
 	n.onStop(b.Views.Close)
@@ -64,6 +59,20 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	}
 	n.serve(false, b.Dispatcher())
 	return nil
+}
+
+func (n *Node) startCoordinators() {
+	b := n.broker
+	open := func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error) {
+		return b.Replicas.Leadership(id, leaderEpoch)
+	}
+	b.Groups = coordinator.New(coordinator.Options{NodeID: n.Config.ID, Open: open, Logger: n.logger})
+	n.onStop(b.Groups.Close)
+	b.Transactions = txn.New(txn.Options{
+		NodeID: n.Config.ID, InterBrokerListener: n.Config.InterBrokerListener, Dial: b.Dial,
+		Open: open, NewProducerID: b.NewProducerID, WriteMarkers: b.WriteMarkers, Logger: n.logger,
+	})
+	n.onStop(b.Transactions.Close)
 }
 
 func (n *Node) openLogs() error {

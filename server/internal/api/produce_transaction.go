@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/txn"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	// The versions of Produce that first know TRANSACTION_ABORTABLE, and that first
+	// add their partitions to the transaction themselves.
+	produceKnowsAbortable = 11
+	produceAddsPartitions = 12
+
+	// maxEnlistments bounds how often markers may overtake one write.
+	maxEnlistments = 3
+)
+
+// transactionalWrite is a write whose batch is checked, but not yet appended.
+type transactionalWrite struct {
+	*write
+	guard replication.Guard
+}
+
+// appendTransactional appends the request's transactional batches, once their
+// coordinator has confirmed the partitions that the transaction has not written to.
+// It blocks the connection meanwhile, which keeps pipelined requests in order.
+func (b *Broker) appendTransactional(ctx context.Context, client *session.Client, req *kmsg.ProduceRequest, writes []write) {
+	var pending []transactionalWrite
+	for i := range writes {
+		if writes[i].transactional != nil {
+			pending = append(pending, transactionalWrite{write: &writes[i]})
+		}
+	}
+	if slices.ContainsFunc(pending, func(w transactionalWrite) bool { return w.producer() != pending[0].producer() }) {
+		refuseAll(pending, wire.Errorf(kerr.InvalidProducerIDMapping, "the request has transactional batches of more than one producer"))
+		return
+	}
+	for round := 0; len(pending) > 0 && round < maxEnlistments; round++ {
+		b.enlistWrites(context.WithoutCancel(ctx), client, req, pending)
+		for i := range pending {
+			if w := &pending[i]; w.err == nil {
+				w.appended, w.err = w.guard.Append(w.transactional, req.Acks == acksAll)
+			}
+		}
+		// The last transaction's marker often arrives while the next one is enlisted.
+		pending = slices.DeleteFunc(pending, func(w transactionalWrite) bool { return !errors.Is(w.err, replication.ErrOvertaken) })
+	}
+	refuseAll(pending, enlistmentForProduce(kerr.ConcurrentTransactions, req.Version))
+}
+
+func (w *write) producer() txn.Producer {
+	return txn.Producer{ID: w.transactional.ProducerID(), Epoch: w.transactional.ProducerEpoch()}
+}
+
+func refuseAll(writes []transactionalWrite, err error) {
+	for _, w := range writes {
+		w.err = err
+	}
+}
+
+// enlistWrites gives each write a guard, or an error.
+func (b *Broker) enlistWrites(ctx context.Context, client *session.Client, req *kmsg.ProduceRequest, writes []transactionalWrite) {
+	e := txn.Enlistment{TransactionalID: *req.TransactionID, Producer: writes[0].producer(), VerifyOnly: req.Version < produceAddsPartitions}
+	var asking []*write
+	for i := range writes {
+		w := &writes[i]
+		if w.guard, w.err = w.partition.Guard(e.Producer.ID, e.Producer.Epoch); w.err == nil && w.guard.Stranger {
+			w.err = checkStranger(client, req.Version, w.transactional)
+		}
+		if w.err == nil && !w.guard.Open {
+			asking = append(asking, w.write)
+			e.Partitions = append(e.Partitions, txn.Partition{Topic: w.topic, Index: w.id.Index})
+		}
+	}
+	if len(asking) == 0 {
+		return
+	}
+	for i, err := range b.enlist(ctx, e, req.Version >= produceKnowsAbortable) {
+		asking[i].err = enlistmentForProduce(err, req.Version)
+	}
+}
+
+// checkStranger is for a producer whose sequence the log cannot check. Its batch
+// must not get ahead of a first one that the coordinator has not confirmed.
+func checkStranger(client *session.Client, version int16, batch wire.Batch) error {
+	if batch.BaseSequence() != 0 && (version >= produceAddsPartitions || client.FirstBatchRefused) {
+		return wire.Errorf(kerr.OutOfOrderSequenceNumber, "sequence %d cannot come first in a transaction", batch.BaseSequence())
+	}
+	return nil
+}
+
+// enlistmentForProduce turns a coordinator's passing trouble into a code that
+// producers retry.
+func enlistmentForProduce(err error, version int16) error {
+	switch wire.ErrorCode(err) {
+	case kerr.ConcurrentTransactions.Code:
+		if version >= produceAddsPartitions {
+			return err
+		}
+	case kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.CoordinatorLoadInProgress.Code, kerr.OperationNotAttempted.Code:
+	default:
+		return err
+	}
+	return wire.Errorf(kerr.NotEnoughReplicas, "the transaction's coordinator cannot confirm the partition yet: %v", err)
+}
