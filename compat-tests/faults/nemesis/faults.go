@@ -139,15 +139,27 @@ func (n *Nemesis) splitQuorum(_ context.Context, victim *broker.Node) (func() er
 	return n.impair(network.On(broker.Controller, network.Between(victim.ID, n.others(victim)...)), 0)
 }
 
-// loseLastReplica has the victim outlast its followers in the in-sync sets, and then lose its disk or its unsynced data.
+// loseLastReplica has the victim outlast its followers in the in-sync sets: one falls behind, and then
+// the other dies. The victim loses its unsynced data, and is back before the only complete replica.
 func (n *Nemesis) loseLastReplica(ctx context.Context, victim *broker.Node) (func() error, error) {
-	heal := n.network.Hold(network.On(broker.Peer, network.Between(victim.ID, n.others(victim)...)))
+	others := n.others(victim)
+	heal := n.network.Hold(network.On(broker.Peer, network.Between(victim.ID, others[0])))
 	defer heal()
-	n.pause(ctx, LagTime, 2*LagTime)
-	if n.plan.IntN(2) == 0 {
-		return n.wipe(ctx, victim)
+	n.pause(ctx, 3*LagTime/2, 2*LagTime)
+	reviveComplete, err := n.kill(ctx, n.cluster.Node(others[1]))
+	if err != nil {
+		return nil, err
 	}
-	return n.cutPower(ctx, victim)
+	n.pause(ctx, 200*time.Millisecond, time.Second)
+	reviveVictim, err := n.cutPower(ctx, victim)
+	if err == nil {
+		err = reviveVictim()
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.pause(ctx, 500*time.Millisecond, 2*time.Second)
+	return func() error { return nil }, reviveComplete()
 }
 
 // splitOneWay holds either the bytes or the connections that go one way, to or from one or both others.

@@ -72,7 +72,7 @@ func (n *Nemesis) Mix(ctx context.Context) error {
 	return nil
 }
 
-// next shows the coming fault. They are dealt from a shuffled deck, so that a short run has each kind.
+// next shows the coming fault. They are dealt from a shuffled deck, so that none repeats before all have run.
 func (n *Nemesis) next() fault {
 	if len(n.deck) == 0 {
 		n.deck = slices.Clone(faults)

@@ -124,7 +124,7 @@ func (n *Network) Advertise(node int32, listener broker.Listener, bound string) 
 // Hold lets nothing through the flows until heal is called.
 func (n *Network) Hold(flows []Flow) (heal func()) { return n.Delay(flows, 0) }
 
-// Delay makes each byte of the flows late by delay, until heal is called.
+// Delay makes each byte of the flows late by delay, until heal is called. A delay of 0 holds them.
 func (n *Network) Delay(flows []Flow, delay time.Duration) (heal func()) {
 	added := &impairment{flows, delay}
 	n.mu.Lock()
