@@ -54,5 +54,8 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if err := wire.DecodeRequest(call.Header, call.Body, req); err != nil {
 		return session.Reply{Close: err}
 	}
+	if err := checkMentions(req); err != nil {
+		return session.Reply{Close: fmt.Errorf("a %s request is refused: %w", kmsg.NameForKey(r.key), err)}
+	}
 	return r.serve(ctx, call, req)
 }

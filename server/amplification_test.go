@@ -1,0 +1,72 @@
+package server_test
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/server"
+)
+
+// call sends one request, at the version set on it, over a connection of its own.
+func call(t *testing.T, s *server.Server, req kmsg.Request) (kmsg.Response, error) {
+	conn := peer.NewClient(s.Addrs()[0], func(ctx context.Context, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}, "raw")
+	defer conn.Close()
+	return conn.Call(bounded(t), req)
+}
+
+func describeConfigs(kind kmsg.ConfigResourceType, names []string) kmsg.Request {
+	req := &kmsg.DescribeConfigsRequest{Version: 4}
+	for _, name := range names {
+		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kind, ResourceName: name})
+	}
+	return req
+}
+
+func TestARequestCannotMultiplyItsAnswerByRepeatingItself(t *testing.T) {
+	t.Parallel()
+	s := start(t, options(t, 1, nil))
+	for name, request := range map[string]func(n int) kmsg.Request{
+		"a group to describe": func(n int) kmsg.Request {
+			return &kmsg.DescribeGroupsRequest{Version: 5, Groups: slices.Repeat([]string{"g"}, n)}
+		},
+		"a group's offsets": func(n int) kmsg.Request {
+			return &kmsg.OffsetFetchRequest{Version: 8, Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: "g"}}, n)}
+		},
+		"a partition's offset": func(n int) kmsg.Request {
+			topics := []kmsg.OffsetFetchRequestGroupTopic{{TopicID: [16]byte{1}, Partitions: make([]int32, n)}}
+			return &kmsg.OffsetFetchRequest{Version: 10, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "g", Topics: topics}}}
+		},
+		"a partition's offset in an old version": func(n int) kmsg.Request {
+			topics := []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: []int32{0}}}
+			return &kmsg.OffsetFetchRequest{Version: 7, Group: "g", Topics: slices.Repeat(topics, n)}
+		},
+		"a topic's settings": func(n int) kmsg.Request {
+			return describeConfigs(kmsg.ConfigResourceTypeTopic, slices.Repeat([]string{"t"}, n))
+		},
+		"a broker's settings under several spellings": func(n int) kmsg.Request {
+			var names []string
+			for zeros := range n {
+				names = append(names, strings.Repeat("0", zeros)+"1")
+			}
+			return describeConfigs(kmsg.ConfigResourceTypeBroker, names)
+		},
+		"the settings of made-up groups": func(n int) kmsg.Request {
+			return describeConfigs(kmsg.ConfigResourceTypeGroupConfig, numbered(0, 2500*n))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := call(t, s, request(5)); err == nil {
+				t.Error("a request past the limit was answered")
+			}
+			must(call(t, s, request(4)))(t)
+		})
+	}
+}
