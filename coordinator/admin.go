@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/classic"
+	"github.com/klamm-broker/klamm/coordinator/internal/share"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -17,7 +19,7 @@ import (
 // their authorized operations unset.
 func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	outcomes := forGroups(ctx, c, req.Groups, func(m *machine, _ *shard.Step, i int) (kmsg.DescribeGroupsResponseGroup, error) {
-		if g := m.classic(req.Groups[i]); g != nil {
+		if g, ok := as[*classic.Group](m, req.Groups[i]); ok {
 			return g.Describe(), nil
 		}
 		return describeMissing(req.Groups[i], req.Version), nil
@@ -92,18 +94,28 @@ func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRe
 		return repeated
 	})
 	outcomes := forGroups(ctx, c, ids, func(m *machine, s *shard.Step, i int) (none struct{}, _ error) {
-		g := m.groups[ids[i]]
-		if g == nil {
-			return none, kerr.GroupIDNotFound
-		}
-		if err := g.members.CheckDelete(); err != nil {
-			return none, err
-		}
-		return none, m.delete(s, ids[i], g)
+		return none, m.deleteGroup(s, ids[i])
 	})
 	resp := &kmsg.DeleteGroupsResponse{Version: req.Version}
 	for i, o := range outcomes {
+		if errors.Is(o.err, errShareStateRemains) {
+			o.err = c.deleteShareGroup(ctx, ids[i])
+		}
 		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: ids[i], ErrorCode: wire.ErrorCode(o.err)})
 	}
 	return resp
+}
+
+func (m *machine) deleteGroup(s *shard.Step, id string) error {
+	g := m.groups[id]
+	if g == nil {
+		return kerr.GroupIDNotFound
+	}
+	if err := g.members.CheckDelete(); err != nil {
+		return err
+	}
+	if shared, ok := g.members.(*share.Group); ok && len(shared.Listed()) > 0 {
+		return errShareStateRemains
+	}
+	return m.delete(s, id, g)
 }

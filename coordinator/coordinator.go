@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/roster"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
@@ -27,6 +28,8 @@ type Options struct {
 	// Open returns a partition that this broker leads in that epoch.
 	Open   func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error)
 	Logger *slog.Logger
+	// DeleteShareState removes a share group's state in a topic. It may block, and may be repeated.
+	DeleteShareState func(ctx context.Context, group string, t ShareTopic) error
 }
 
 // Client is where a request came from.
@@ -41,20 +44,26 @@ type Coordinator struct {
 	settings atomic.Pointer[config.Broker]
 	shards   *shard.Set[*machine]
 	logger   *slog.Logger
+
+	deleteState func(ctx context.Context, group string, t ShareTopic) error
 }
 
 // New returns a coordinator. Apply must be called before its first request.
 func New(o Options) *Coordinator {
-	c := &Coordinator{logger: o.Logger}
+	c := &Coordinator{logger: o.Logger, deleteState: o.DeleteShareState}
 	c.shards = shard.NewSet(shard.Options[*machine]{
 		Topic:      metadata.OffsetsTopic,
 		NodeID:     o.NodeID,
 		Open:       o.Open,
-		NewMachine: func(_, _ int32) *machine { return &machine{coordinator: c} },
+		NewMachine: func(_, _ int32) *machine { return &machine{coordinator: c, loading: newLoading()} },
 		Timeout:    func() time.Duration { return c.settings.Load().OffsetsCommitTimeout },
 		Logger:     o.Logger,
 	})
 	return c
+}
+
+func (c *Coordinator) broker() roster.Broker {
+	return roster.Broker{Image: c.image.Load, Settings: c.settings.Load}
 }
 
 // Apply takes and drops partitions to match the image, and has the offsets of

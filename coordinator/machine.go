@@ -1,16 +1,13 @@
 package coordinator
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/offsets"
-	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/shard"
-	"github.com/klamm-broker/klamm/wire"
 )
 
 // membership is what offsets and administration need from any kind of group.
@@ -19,8 +16,8 @@ type membership interface {
 	// Resume starts the timers of a group that was replayed.
 	Resume(s *shard.Step)
 
-	AdmitCommit(s *shard.Step, memberID string, instanceID *string, generation int32) error
-	AdmitTransactionalCommit(memberID string, instanceID *string, generation int32) error
+	AdmitCommit(s *shard.Step, req *kmsg.OffsetCommitRequest, entries []offsets.Entry) error
+	AdmitTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, entries []offsets.Entry) error
 	CheckOffsetDelete() error
 	Subscribes(topic string) bool
 	Expiry() offsets.Expiry
@@ -45,15 +42,15 @@ type machine struct {
 	groups       map[string]*group
 	transactions map[int64]*openTransaction // by producer id
 	expiry       *shard.Timer
+	loading      *loading // nil once the log is replayed
 }
 
-// classic returns the group with that id if it is a classic one, or nil.
-func (m *machine) classic(id string) *classic.Group {
+// as returns the group with that id, if it is of that kind.
+func as[G membership](m *machine, id string) (members G, ok bool) {
 	if g := m.groups[id]; g != nil {
-		members, _ := g.members.(*classic.Group)
-		return members
+		members, ok = g.members.(G)
 	}
-	return nil
+	return members, ok
 }
 
 func (m *machine) newClassic(id string, now time.Time) *classic.Group {
@@ -113,6 +110,7 @@ func (m *machine) expire(s *shard.Step) {
 
 // Resume also catches up with topics deleted while the partition was not loaded.
 func (m *machine) Resume(s *shard.Step) {
+	m.finishLoading(s)
 	for _, g := range m.groups {
 		g.members.Resume(s)
 	}
@@ -133,74 +131,4 @@ func (m *machine) reportCleanup(id string, err error) {
 	if err != nil {
 		m.coordinator.logger.Warn("Cannot remove a group's obsolete records", "group", id, "error", err)
 	}
-}
-
-// Replay applies a stored batch.
-func (m *machine) Replay(b wire.Batch) error {
-	if b.IsControl() {
-		return m.applyMarker(b)
-	}
-	for r, err := range b.Records() {
-		if err == nil {
-			err = m.replayRecord(b, r)
-		}
-		if err != nil {
-			return fmt.Errorf("replaying the batch at offset %d: %w", b.BaseOffset(), err)
-		}
-	}
-	return nil
-}
-
-// replayRecord skips records of unknown types, as Kafka does.
-func (m *machine) replayRecord(b wire.Batch, r wire.Record) error {
-	kind, err := record.TypeOf(r.Key)
-	switch {
-	case err != nil:
-		return err
-	case kind == record.Offset, kind == record.LegacyOffset:
-		return m.replayOffset(b, r)
-	case kind == record.ClassicGroup:
-		return m.replayClassic(r)
-	}
-	return nil
-}
-
-func (m *machine) replayOffset(b wire.Batch, r wire.Record) error {
-	id, partition, err := record.ReadOffsetKey(r.Key)
-	if err != nil {
-		return err
-	}
-	g := m.groups[id]
-	if g == nil {
-		if r.Value == nil {
-			return nil
-		}
-		g = m.put(id, m.newClassic(id, time.UnixMilli(r.Timestamp)))
-	}
-	if b.IsTransactional() && r.Value != nil {
-		m.notePending(b.ProducerID(), b.ProducerEpoch(), id)
-		return g.offsets.ReplayPending(b.ProducerID(), partition, r.Value)
-	}
-	return g.offsets.Replay(partition, r.Value)
-}
-
-func (m *machine) replayClassic(r wire.Record) error {
-	id, err := record.ReadGroupKey(r.Key)
-	if err != nil {
-		return err
-	}
-	if r.Value != nil {
-		members, err := classic.Load(id, m.coordinator.settings.Load, r.Value)
-		if err == nil {
-			m.put(id, members)
-		}
-		return err
-	}
-	// A tombstone ends the membership only; offsets have their own.
-	if g := m.groups[id]; g != nil && !g.offsets.Empty() {
-		g.members = m.newClassic(id, time.UnixMilli(r.Timestamp))
-	} else {
-		delete(m.groups, id)
-	}
-	return nil
 }

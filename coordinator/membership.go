@@ -11,10 +11,30 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
+	"github.com/klamm-broker/klamm/coordinator/internal/consumer"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
+
+// classicServer serves members that speak JoinGroup and SyncGroup.
+type classicServer interface {
+	Join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupRequest, reply *classic.JoinReply)
+	Sync(s *shard.Step, req *kmsg.SyncGroupRequest, reply *classic.SyncReply)
+	Heartbeat(s *shard.Step, req *kmsg.HeartbeatRequest) error
+	Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []error
+}
+
+// classic returns the group with that id if it can have such members, or nil.
+func (m *machine) classic(id string) classicServer {
+	if g, ok := as[*classic.Group](m, id); ok {
+		return g
+	}
+	if g, ok := as[*consumer.Group](m, id); ok && g.Len() > 0 {
+		return g.Classic()
+	}
+	return nil
+}
 
 // JoinGroup returns when the group's rebalance has gathered its members.
 func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
@@ -58,7 +78,7 @@ func (c *Coordinator) checkJoin(client Client, req *kmsg.JoinGroupRequest) error
 		return kerr.InvalidGroupID
 	case session < settings.GroupMinSessionTimeout || session > settings.GroupMaxSessionTimeout:
 		return kerr.InvalidSessionTimeout
-	case len(prefix) > classic.MaxMemberIDPrefix || len(req.ProtocolType) > record.MaxString || slices.ContainsFunc(req.Protocols, longName):
+	case len(prefix) > classic.MaxMemberIDPrefix || len(req.MemberID) > record.MaxString || len(req.ProtocolType) > record.MaxString || slices.ContainsFunc(req.Protocols, longName):
 		return kerr.InvalidRequest
 	}
 	return nil
@@ -77,10 +97,14 @@ func copyProtocols(protocols []kmsg.JoinGroupRequestProtocol) []kmsg.JoinGroupRe
 	return own
 }
 
-// groupToJoin makes the group if the joiner is new too.
-func (m *machine) groupToJoin(s *shard.Step, req *kmsg.JoinGroupRequest) (*classic.Group, error) {
+// groupToJoin makes the group if the joiner is new too, also in place of an empty consumer group.
+func (m *machine) groupToJoin(s *shard.Step, req *kmsg.JoinGroupRequest) (classicServer, error) {
 	if g := m.classic(req.Group); g != nil {
 		return g, nil
+	}
+	vacant, replaces := as[*consumer.Group](m, req.Group)
+	if !replaces && m.groups[req.Group] != nil {
+		return nil, kerr.InconsistentGroupProtocol
 	}
 	if req.MemberID != "" {
 		return nil, kerr.UnknownMemberID
@@ -88,6 +112,9 @@ func (m *machine) groupToJoin(s *shard.Step, req *kmsg.JoinGroupRequest) (*class
 	g := m.newClassic(req.Group, s.Now())
 	if err := g.Store(s); err != nil {
 		return nil, err
+	}
+	if replaces {
+		m.reportCleanup(req.Group, vacant.Delete(s))
 	}
 	m.create(s, req.Group, g)
 	return g, nil

@@ -118,7 +118,7 @@ func (m *machine) commit(s *shard.Step, planned *metadata.Image, req *kmsg.Offse
 	if err != nil {
 		return err
 	}
-	if err := g.members.AdmitCommit(s, req.MemberID, req.InstanceID, req.Generation); err != nil {
+	if err := g.members.AdmitCommit(s, req, entries); err != nil {
 		return err
 	}
 	return g.offsets.Commit(s, m.withoutDeletedTopics(planned, entries))

@@ -6,11 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/consumer"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
+
+const firstFetchVersionWithMember = 9
 
 type (
 	fetchedTopic     = kmsg.OffsetFetchResponseGroupTopic
@@ -55,6 +58,11 @@ func (c *Coordinator) fetchGroups(ctx context.Context, req *kmsg.OffsetFetchRequ
 		ids[i] = asked[i].Group
 	}
 	outcomes := forGroups(ctx, c, ids, func(m *machine, _ *shard.Step, i int) ([]fetchedTopic, error) {
+		if g, ok := as[*consumer.Group](m, ids[i]); ok && req.Version >= firstFetchVersionWithMember {
+			if err := g.AdmitFetch(asked[i].MemberID, asked[i].MemberEpoch); err != nil {
+				return nil, err
+			}
+		}
 		if asked[i].Topics == nil {
 			return fetchAll(c.image.Load(), m.groups[ids[i]], req.RequireStable), nil
 		}

@@ -107,7 +107,7 @@ func (m *machine) commitPending(s *shard.Step, planned *metadata.Image, req *kms
 		}
 		g = m.create(s, req.Group, m.newClassic(req.Group, s.Now()))
 	}
-	if err := g.members.AdmitTransactionalCommit(req.MemberID, req.InstanceID, req.Generation); err != nil {
+	if err := g.members.AdmitTransactionalCommit(req, entries); err != nil {
 		return err
 	}
 	if entries = m.withoutDeletedTopics(planned, entries); len(entries) == 0 {

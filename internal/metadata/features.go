@@ -2,6 +2,9 @@ package metadata
 
 import "maps"
 
+// GroupVersion is the feature whose level 1 allows consumer groups (KIP-848).
+const GroupVersion = "group.version"
+
 // TransactionVersion is the feature whose level 1 adds tagged fields to the records
 // of transactions, and whose level 2 is the protocol of KIP-890.
 const TransactionVersion = "transaction.version"
@@ -16,6 +19,7 @@ type Feature struct {
 // Features returns those that this release supports, by name.
 func Features() []Feature {
 	return []Feature{
+		{GroupVersion, 1},
 		{TransactionVersion, 2},
 	}
 }

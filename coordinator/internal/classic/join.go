@@ -195,11 +195,16 @@ func (g *Group) joined(m *member) *kmsg.JoinGroupResponse {
 }
 
 func termsOf(req *kmsg.JoinGroupRequest) terms {
-	t := terms{req.Protocols, millis(req.SessionTimeoutMillis), millis(req.RebalanceTimeoutMillis)}
+	session, rebalance := Timeouts(req)
+	return terms{req.Protocols, session, rebalance}
+}
+
+// Timeouts returns what a joiner asks for.
+func Timeouts(req *kmsg.JoinGroupRequest) (session, rebalance time.Duration) {
 	if req.Version == 0 {
-		t.rebalanceTimeout = t.sessionTimeout
+		return millis(req.SessionTimeoutMillis), millis(req.SessionTimeoutMillis)
 	}
-	return t
+	return millis(req.SessionTimeoutMillis), millis(req.RebalanceTimeoutMillis)
 }
 
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -3,6 +3,7 @@ package classic
 import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/offsets"
 	"github.com/klamm-broker/klamm/internal/shard"
@@ -14,11 +15,11 @@ const consumerType = "consumer"
 
 // AdmitCommit says why a client may not commit offsets, or returns nil. A
 // member's commit counts as a heartbeat.
-func (g *Group) AdmitCommit(s *shard.Step, memberID string, instanceID *string, generation int32) error {
-	if generation < 0 && g.state == empty {
+func (g *Group) AdmitCommit(s *shard.Step, req *kmsg.OffsetCommitRequest, _ []offsets.Entry) error {
+	if req.Generation < 0 && g.state == empty {
 		return nil
 	}
-	m, err := g.findCurrent(memberID, instanceID, generation)
+	m, err := g.findCurrent(req.MemberID, req.InstanceID, req.Generation)
 	if err != nil {
 		return err
 	}
@@ -31,11 +32,11 @@ func (g *Group) AdmitCommit(s *shard.Step, memberID string, instanceID *string, 
 
 // AdmitTransactionalCommit is AdmitCommit for a producer, which need not name a
 // member and may commit during a rebalance.
-func (g *Group) AdmitTransactionalCommit(memberID string, instanceID *string, generation int32) error {
-	if generation < 0 && (g.state == empty || memberID == "" && instanceID == nil) {
+func (g *Group) AdmitTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, _ []offsets.Entry) error {
+	if req.Generation < 0 && (g.state == empty || req.MemberID == "" && req.InstanceID == nil) {
 		return nil
 	}
-	_, err := g.findCurrent(memberID, instanceID, generation)
+	_, err := g.findCurrent(req.MemberID, req.InstanceID, req.Generation)
 	return err
 }
 

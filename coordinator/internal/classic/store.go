@@ -20,7 +20,10 @@ func (g *Group) Store(s *shard.Step) error {
 		value.CurrentStateTimestamp = g.since.UnixMilli()
 	}
 	if len(g.members) > 0 {
-		value.Protocol, value.Leader = &g.protocol, &g.leader.id
+		value.Protocol = &g.protocol
+	}
+	if g.leader != nil {
+		value.Leader = &g.leader.id
 	}
 	for _, m := range g.ordered() {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
@@ -52,8 +55,8 @@ func Load(id string, settings func() *config.Broker, data []byte) (*Group, error
 	if len(value.Members) == 0 {
 		return g, nil
 	}
-	if value.Protocol == nil || value.Leader == nil {
-		return nil, fmt.Errorf("group %q has members, but no protocol or leader", id)
+	if value.Protocol == nil {
+		return nil, fmt.Errorf("group %q has members, but no protocol", id)
 	}
 	g.prepareForMembers()
 	g.state, g.protocol = stable, *value.Protocol
@@ -63,6 +66,9 @@ func Load(id string, settings func() *config.Broker, data []byte) (*Group, error
 			sessionTimeout:   millis(m.SessionTimeoutMillis),
 			rebalanceTimeout: millis(m.RebalanceTimeoutMillis),
 		})
+	}
+	if value.Leader == nil {
+		return g, nil
 	}
 	if g.leader = g.members[*value.Leader]; g.leader == nil {
 		return nil, fmt.Errorf("the leader of group %q is not one of its members", id)
@@ -76,7 +82,7 @@ func (g *Group) Resume(s *shard.Step) {
 	for _, m := range g.members {
 		m.extendSession(s)
 	}
-	if len(g.members) > g.settings().GroupMaxSize {
+	if len(g.members) > g.settings().GroupMaxSize || len(g.members) > 0 && g.leader == nil {
 		g.rebalance(s)
 	}
 }

@@ -70,16 +70,46 @@ func coordinatorOf(dir directory, kind int8, key string) (address, error) {
 	return address{}, kerr.CoordinatorNotAvailable
 }
 
-func (b *Broker) joinGroup(ctx context.Context, call *session.Request, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+func groupClient(call *session.Request) coordinator.Client {
 	client := coordinator.Client{ID: call.Header.ClientID}
 	if from, ok := call.Client.RemoteAddr.(*net.TCPAddr); ok {
 		client.Host = "/" + from.IP.String()
 	}
-	return b.Groups.JoinGroup(ctx, client, req)
+	return client
+}
+
+func (b *Broker) joinGroup(ctx context.Context, call *session.Request, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	return b.Groups.JoinGroup(ctx, groupClient(call), req)
+}
+
+func (b *Broker) consumerGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	return b.Groups.ConsumerGroupHeartbeat(ctx, groupClient(call), req)
+}
+
+func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
+	return b.Groups.ShareGroupHeartbeat(ctx, groupClient(call), req)
 }
 
 func (b *Broker) describeGroups(ctx context.Context, _ *session.Request, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	resp := b.Groups.DescribeGroups(ctx, req)
+	for i := range resp.Groups {
+		group := &resp.Groups[i]
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+	}
+	return resp
+}
+
+func (b *Broker) consumerGroupDescribe(ctx context.Context, _ *session.Request, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+	resp := b.Groups.ConsumerGroupDescribe(ctx, req)
+	for i := range resp.Groups {
+		group := &resp.Groups[i]
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+	}
+	return resp
+}
+
+func (b *Broker) shareGroupDescribe(ctx context.Context, _ *session.Request, req *kmsg.ShareGroupDescribeRequest) *kmsg.ShareGroupDescribeResponse {
+	resp := b.Groups.ShareGroupDescribe(ctx, req)
 	for i := range resp.Groups {
 		group := &resp.Groups[i]
 		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)

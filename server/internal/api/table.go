@@ -68,6 +68,8 @@ func (b *Broker) Dispatcher() *Dispatcher {
 		answering(0, 6, longLists, b.describeGroups),
 		answering(0, 5, fewFields, anonymous(b.Groups.ListGroups)),
 		answering(0, 3, longLists, anonymous(b.Groups.DeleteGroups)),
+		answering(0, 1, longLists, b.consumerGroupHeartbeat),
+		answering(0, 1, longLists, b.consumerGroupDescribe),
 
 		b.forwarding(kmsg.CreateTopics, 2, 7, longLists),
 		b.forwarding(kmsg.CreatePartitions, 0, 3, longLists),

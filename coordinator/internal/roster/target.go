@@ -1,0 +1,101 @@
+package roster
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/klamm-broker/klamm/coordinator/internal/assign"
+	"github.com/klamm-broker/klamm/coordinator/internal/record"
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/shard"
+)
+
+var assignors = map[string]assign.Assignor{
+	config.UniformAssignor: assign.Uniform,
+	config.RangeAssignor:   assign.Range,
+	config.SimpleAssignor:  assign.Simple,
+}
+
+// AssignorName returns the assignor that most members ask for. The broker's order breaks a tie.
+func (r *Roster) AssignorName() string { return r.elect(r.assignors) }
+
+func (r *Roster) elect(votes map[string]int) string {
+	if r.kind == record.Share {
+		return config.SimpleAssignor
+	}
+	return slices.MaxFunc(r.Settings().ConsumerAssignors, func(a, b string) int { return votes[a] - votes[b] })
+}
+
+// FollowTopics outdates the targets if a subscribed topic has come, grown or
+// gone. After a change of members it must precede Topics, Assign and Wanted.
+func (r *Roster) FollowTopics(s *shard.Step) error {
+	r.subscriptions.follow(r.Image())
+	if r.subscriptions.hash == r.epoch.Mark {
+		return nil
+	}
+	return r.setEpoch(s, record.Epoch{Number: max(r.Epoch(), r.TargetEpoch()+1), Mark: r.subscriptions.hash})
+}
+
+// Topics yields the subscribed topics that exist.
+func (r *Roster) Topics() iter.Seq[*metadata.Topic] { return maps.Values(r.subscriptions.topics) }
+
+// Assign computes outdated targets, unless it did so within the assignment
+// interval. Members that join in a crowd thus share one computation.
+func (r *Roster) Assign(s *shard.Step) error {
+	if !r.Outdated() {
+		return nil
+	}
+	// A mark in the future is from a coordinator with another clock.
+	if age := s.Now().Sub(time.UnixMilli(r.targetEpoch.Mark)); age >= 0 && age < r.Pace().AssignmentInterval {
+		return nil
+	}
+	members := r.Members()
+	input := make([]assign.Member, len(members))
+	for i, m := range members {
+		input[i].Previous = m.Target
+		if i > 0 && m.Pattern == members[i-1].Pattern && slices.Equal(m.Topics, members[i-1].Topics) {
+			input[i].Topics = input[i-1].Topics
+		} else {
+			input[i].Topics = r.subscriptions.of(&m.Profile)
+		}
+	}
+	for i, target := range assignors[r.AssignorName()](input) {
+		if m := members[i]; !slices.Equal(m.Target, target) {
+			if err := s.Write(shard.Record{Key: r.Key(record.TargetPart, m.ID).Encode(), Value: record.EncodeTarget(target)}); err != nil {
+				return err
+			}
+			m.Target = target
+		}
+	}
+	epoch := record.Epoch{Number: r.Epoch(), Mark: s.Now().UnixMilli()}
+	err := s.Write(r.epochRecord(record.TargetEpochPart, epoch))
+	if err == nil {
+		r.targetEpoch = epoch
+	}
+	return err
+}
+
+// Wanted returns a member's target without the topics that it has dropped, or that have gone, since.
+func (r *Roster) Wanted(m *Member) assign.Set {
+	return slices.DeleteFunc(slices.Clone(m.Target), func(p metadata.PartitionID) bool { return !r.subscriptions.includes(&m.Profile, p.TopicID) })
+}
+
+// Reconciled reports whether a member has been given its latest target.
+func (r *Roster) Reconciled(m *Member) bool {
+	return m.Progress == record.Settled && m.Epoch == r.TargetEpoch()
+}
+
+// Named yields the topics of a set that still exist, with their names.
+func (r *Roster) Named(set assign.Set) iter.Seq2[string, record.TopicPartitions] {
+	return func(yield func(string, record.TopicPartitions) bool) {
+		im := r.Image()
+		for _, t := range record.ByTopic(set) {
+			if topic := im.TopicByID(t.ID); topic != nil && !yield(topic.Name, t) {
+				return
+			}
+		}
+	}
+}
