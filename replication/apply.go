@@ -17,7 +17,7 @@ func (m *Manager) Apply(im *metadata.Image, settings *config.Broker, brokerEpoch
 	last := m.view.Swap(&view{image: im, settings: settings, brokerEpoch: brokerEpoch})
 	if last == nil {
 		last = &view{image: metadata.Empty()}
-		m.deleteStrays(im)
+		m.deleteStrays(im, settings)
 	}
 	m.leaderThrottle.setRate(settings.LeaderThrottledRate)
 	m.followerThrottle.setRate(settings.FollowerThrottledRate)
@@ -45,14 +45,26 @@ func (m *Manager) Apply(im *metadata.Image, settings *config.Broker, brokerEpoch
 	m.applyFetchers(im)
 }
 
-func (m *Manager) deleteStrays(im *metadata.Image) {
+func (m *Manager) deleteStrays(im *metadata.Image, settings *config.Broker) {
 	for _, id := range m.options.Store.Stored() {
-		_, state := im.Partition(metadata.PartitionID{TopicID: id.TopicID, Index: id.Partition})
+		topic, state := im.Partition(metadata.PartitionID{TopicID: id.TopicID, Index: id.Partition})
 		if state == nil || !slices.Contains(state.Replicas, m.options.NodeID) {
 			m.options.Logger.Info("deleting a log that is no longer assigned to this broker", "topic", id.Topic, "partition", id.Partition)
 			m.deleteLog(id)
+		} else if m.mustCopyAfresh(state) && settings.Topic(topic.Configs).Compact {
+			m.options.Logger.Info("copying a compacted log afresh for a reassignment", "topic", id.Topic, "partition", id.Partition)
+			m.deleteLog(id)
 		}
 	}
+}
+
+// mustCopyAfresh reports whether this broker is being added to a partition that does not
+// rely on it. A compacted log that it has may date from an earlier assignment, since
+// when the others have removed tombstones and markers without waiting for it.
+func (m *Manager) mustCopyAfresh(state *metadata.Partition) bool {
+	self := m.options.NodeID
+	return slices.Contains(state.Adding, self) && state.Leader != metadata.NoLeader &&
+		!slices.Contains(slices.Concat(state.ISR, state.ELR, state.LastKnownELR), self)
 }
 
 func (m *Manager) deleteLog(id log.ID) {
@@ -76,6 +88,9 @@ func (m *Manager) applyTopic(old, topic *metadata.Topic, settings *config.Broker
 		}
 		if cfg == nil {
 			cfg = settings.Topic(topic.Configs)
+		}
+		if p := m.hosted(id); p != nil && cfg.Compact && m.mustCopyAfresh(state) && !slices.Contains(p.state.Adding, m.options.NodeID) {
+			m.drop(id) // as a skipped image would have
 		}
 		m.host(log.ID{Topic: topic.Name, TopicID: topic.ID, Partition: id.Index}, state, cfg)
 	}

@@ -149,3 +149,30 @@ func TestAMarkerStaysUntilEveryReplicaHasCompactedPastIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAReplicaThatWasMovedAwayAndBackUnawaresBringsBackNoDeletedKey(t *testing.T) {
+	for name, leave := range map[string]func(*broker) (back func()){
+		"stopped":                   func(b *broker) func() { b.stop(); return b.start },
+		"cut off from the metadata": (*broker).holdImages,
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, 3, nil, func(t *testing.T, c *cluster) {
+				tp := c.create("t", eagerCompaction(), 1, 2, 3)
+				tp.send(1, keyed("deleted", []byte("value"))).want(nil)
+				back := leave(c.brokers[3])
+				tp.reassign(1, 2)
+				tp.send(1, keyed("deleted", nil)).want(nil)
+				tp.churn()
+				wantEqual(t, "whether the leader keeps the tombstone", tp.holdsKey(1, "deleted"), false)
+
+				c.fence(3)
+				tp.reassign(1, 2, 3)
+				back()
+				c.unfence(3)
+				tp.churn()
+				tp.wantISR(1, 2, 3)
+				wantEqual(t, "whether the deleted key is back", tp.holdsKey(3, "deleted"), false)
+			})
+		})
+	}
+}
