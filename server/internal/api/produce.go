@@ -23,6 +23,8 @@ const (
 
 	// Kafka lets its own tools, by this client id, write to internal topics.
 	adminClientID = "__admin_client"
+	// maxRecordErrors is for a whole request: a tiny compressed batch can hold thousands of bad records.
+	maxRecordErrors = 10_000
 )
 
 // write is the fate of one partition's batch.
@@ -42,6 +44,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	image := b.Views.View().Image
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
+	recordErrorsLeft := maxRecordErrors
 	for i, t := range req.Topics {
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
@@ -53,6 +56,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 				err = b.appendProduced(&w, call, req, topic, p.Records)
 			}
 			w.err = err
+			recordErrorsLeft -= limitRecordErrors(err, recordErrorsLeft)
 			noteFirstBatch(call.Client, p.Records, err)
 			writes = append(writes, w)
 		}
@@ -79,6 +83,18 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 			complete(wire.EncodeResponse(correlationID, b.acknowledge(client, resp, writes)))
 		})
 	}}
+}
+
+// limitRecordErrors has err name at most limit records, and returns how many it names.
+func limitRecordErrors(err error, limit int) int {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok {
+		return 0
+	}
+	if len(refusal.Records) > limit {
+		refusal.Records = append([]wire.RecordError(nil), refusal.Records[:limit]...) // frees the rest
+	}
+	return len(refusal.Records)
 }
 
 // appendProduced checks a batch, in the order that decides which of several

@@ -6,11 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 // call sends one request, at the version set on it, over a connection of its own.
@@ -68,5 +72,45 @@ func TestARequestCannotMultiplyItsAnswerByRepeatingItself(t *testing.T) {
 			}
 			must(call(t, s, request(4)))(t)
 		})
+	}
+}
+
+func TestOneProduceNamesALimitedNumberOfBadRecords(t *testing.T) {
+	t.Parallel()
+	s := start(t, options(t, 1, nil))
+	must(admin(t, s).CreateTopic(bounded(t), 3, 1, map[string]*string{"cleanup.policy": new("compact")}, "keyed"))(t)
+	topic := kmsg.ProduceRequestTopic{Topic: "keyed"}
+	for index := range int32(3) {
+		var keyless wire.BatchBuilder
+		for range 6000 {
+			keyless.Add(time.Now().UnixMilli(), nil, nil)
+		}
+		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: index, Records: keyless.Build()})
+	}
+	resp := must(call(t, s, &kmsg.ProduceRequest{Version: 11, Acks: 1, Topics: []kmsg.ProduceRequestTopic{topic}}))(t)
+	for i, want := range []int{6000, 4000, 0} {
+		if p := resp.(*kmsg.ProduceResponse).Topics[0].Partitions[i]; p.ErrorCode != kerr.InvalidRecord.Code || len(p.ErrorRecords) != want {
+			t.Errorf("partition %d has error %d and names %d records, want INVALID_RECORD and %d", i, p.ErrorCode, len(p.ErrorRecords), want)
+		}
+	}
+}
+
+func TestAnUnknownTopicNeitherEndsALongPollNorHidesOtherPartitions(t *testing.T) {
+	t.Parallel()
+	s := start(t, options(t, 1, nil))
+	must(admin(t, s).CreateTopics(bounded(t), 1, 1, nil, "idle", "busy"))(t)
+	req := &kmsg.FetchRequest{Version: 12, ReplicaID: -1, MaxWaitMillis: 30_000, MinBytes: 1, MaxBytes: 1 << 20, SessionEpoch: -1}
+	for _, name := range []string{"idle", "unknown", "busy"} {
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.PartitionMaxBytes = 1 << 20
+		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: name, Partitions: []kmsg.FetchRequestTopicPartition{p}})
+	}
+	producer := connect(t, s.Addrs())
+	producer.Produce(bounded(t), &kgo.Record{Topic: "busy"}, nil) // it must connect first, so the fetch is ahead
+	for _, topic := range must(call(t, s, req))(t).(*kmsg.FetchResponse).Topics {
+		p := topic.Partitions[0]
+		if (p.ErrorCode == kerr.UnknownTopicOrPartition.Code) != (topic.Topic == "unknown") || (len(p.RecordBatches) > 0) != (topic.Topic == "busy") {
+			t.Errorf("topic %q has error %d and %d bytes", topic.Topic, p.ErrorCode, len(p.RecordBatches))
+		}
 	}
 }
