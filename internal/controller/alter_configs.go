@@ -15,7 +15,12 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
-const minISRKey = "min.insync.replicas"
+const (
+	minISRKey = "min.insync.replicas"
+	// maxBrokerConfigBytes bounds a broker's settings, which may have any keys.
+	// Each change stores them all again.
+	maxBrokerConfigBytes = 1 << 20
+)
 
 type configEdit = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
@@ -161,6 +166,13 @@ func (b *batch) alterBroker(a alteration) error {
 	if err != nil {
 		return err
 	}
+	size := 0
+	for name, value := range configs {
+		size += len(name) + len(value)
+	}
+	if size > maxBrokerConfigBytes {
+		return wire.Errorf(kerr.InvalidRequest, "the dynamic settings would take %d bytes; the limit is %d", size, maxBrokerConfigBytes)
+	}
 	named := slices.ContainsFunc(a.edits, func(e configEdit) bool { return e.Name == minISRKey })
 	if _, kept := configs[minISRKey]; !kept && (named || current[minISRKey] != "") {
 		return wire.Errorf(kerr.InvalidConfig, "%s can be changed for the whole cluster but not removed: all nodes must agree on it", minISRKey)
@@ -181,7 +193,8 @@ func (b *batch) alterGroup(a alteration) error {
 		err = configError(b.Settings.ValidateGroup(configs))
 	}
 	if err == nil && !maps.Equal(configs, current) {
-		b.stage(metadata.GroupConfigRecord{Group: a.name, Configs: configs})
+		// Staging would copy all groups' settings for each group, and no later step reads them.
+		b.records = append(b.records, metadata.GroupConfigRecord{Group: a.name, Configs: configs})
 	}
 	return err
 }

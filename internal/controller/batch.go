@@ -84,8 +84,10 @@ func (b *batch) draftOf(topic string, index int32) (*draft, error) {
 	return b.draft(t, index), nil
 }
 
+// unknownTopic cuts a name that no topic can have, as an answer may repeat the
+// message for each partition.
 func unknownTopic(name string) error {
-	return wire.Errorf(kerr.UnknownTopicOrPartition, "topic %q does not exist", name)
+	return wire.Errorf(kerr.UnknownTopicOrPartition, "topic %.250q does not exist", name)
 }
 
 // revisit settles every partition that matches, after edit if there is one.

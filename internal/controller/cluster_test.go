@@ -94,6 +94,9 @@ func (c *cluster) apply(records []metadata.Record) {
 func (c *cluster) do(req kmsg.Request) kmsg.Response {
 	c.t.Helper()
 	decision := c.controller.Handle(c.Input, req)
+	if decision.Fault != nil {
+		c.t.Fatal(decision.Fault)
+	}
 	c.apply(decision.Records)
 	return decision.Response
 }

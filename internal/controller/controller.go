@@ -7,7 +7,10 @@
 package controller
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"runtime/debug"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -44,6 +47,9 @@ type Input struct {
 type Decision struct {
 	Records  []metadata.Record
 	Response kmsg.Response
+	// Fault is a bug that the request met. Response then refuses the request,
+	// and the Controller should be replaced.
+	Fault error
 }
 
 // New returns a controller whose term begins now. Topic ids come from random.
@@ -69,14 +75,31 @@ func Bootstrap(clusterID string) []metadata.Record {
 
 // Handle decides a request, as it came from a client or a broker. The answer
 // has the request's version.
-func (c *Controller) Handle(in Input, req kmsg.Request) Decision {
+//
+// A request is sent again to each new controller, and its records go to every
+// node at every start, so a bug that it meets must cost only that request.
+func (c *Controller) Handle(in Input, req kmsg.Request) (decision Decision) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			decision = faulty(req, fmt.Errorf("%v\n%s", cause, debug.Stack()))
+		}
+	}()
 	b := c.begin(in)
 	resp, err := b.handle(req)
 	if err != nil {
 		return Decision{Response: Refusal(req, err)}
 	}
+	if len(b.records) > 0 {
+		if _, err := in.Image.Apply(in.Image.Index()+1, b.records); err != nil {
+			return faulty(req, err)
+		}
+	}
 	resp.SetVersion(req.GetVersion())
 	return Decision{Records: b.records, Response: resp}
+}
+
+func faulty(req kmsg.Request, fault error) Decision {
+	return Decision{Response: Refusal(req, errors.New("the controller met a fault of its own, and changed nothing; see its log")), Fault: fault}
 }
 
 func (b *batch) handle(req kmsg.Request) (kmsg.Response, error) {

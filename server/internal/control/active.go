@@ -196,7 +196,7 @@ func (a *active) commit(ctx context.Context, e entry) error {
 	return nil
 }
 
-// serve returns an error only if the quorum failed it.
+// serve returns an error only if the controller must be replaced.
 func (a *active) serve(ctx context.Context, j *job) error {
 	defer close(j.done)
 	if j.term != a.term {
@@ -207,6 +207,11 @@ func (a *active) serve(ctx context.Context, j *job) error {
 		return nil
 	}
 	decision := a.controller.Handle(a.input(), j.request)
+	if decision.Fault != nil {
+		a.node.options.Logger.Error("the controller failed on a request", "api", j.request.Key(), "error", decision.Fault)
+		j.answer = answer{response: decision.Response}
+		return decision.Fault
+	}
 	err := a.ratify(ctx, j, decision)
 	j.answer, j.err = answer{decision.Response, a.node.Image().Index()}, attemptError(err)
 	return err
