@@ -1,25 +1,19 @@
 package server_test
 
 import (
-	"context"
-	"net"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/wire"
 )
 
 func TestFirstBatchIsNotOvertakenWhenTheTopicAppearsBetweenTwo(t *testing.T) {
 	t.Parallel()
 	s := start(t, options(t, 1, nil))
-	conn := peer.NewClient(s.Addrs()[0], func(ctx context.Context, addr string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}, "producer")
-	defer conn.Close()
+	conn := direct(t, s.Addrs()[0])
 	send := func(sequence int32, wantErr error, wantOffset int64) {
 		t.Helper()
 		var batch wire.BatchBuilder

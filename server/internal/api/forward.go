@@ -16,9 +16,19 @@ func (b *Broker) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes
 		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
 		newRequest: key.Request,
 		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
+			if err := checkBreadth(req, b.Views.View().Image); err != nil {
+				return session.Reply{Close: err}
+			}
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.controllerTimeout(req))
 			defer cancel()
-			return answer(call, b.change(ctx, req))
+			switch req := req.(type) {
+			case *kmsg.AlterConfigsRequest:
+				return answer(call, b.alterConfigs(ctx, req))
+			case *kmsg.IncrementalAlterConfigsRequest:
+				return answer(call, b.incrementalAlterConfigs(ctx, req))
+			default:
+				return answer(call, b.change(ctx, req))
+			}
 		},
 	}
 }
@@ -46,4 +56,20 @@ func (b *Broker) change(ctx context.Context, req kmsg.Request) kmsg.Response {
 		b.awaitBrokers(ctx, image)
 	}
 	return resp
+}
+
+// ElectPreferred holds a preferred election for every partition, and reports
+// whether all now have their preferred leaders.
+func (b *Broker) ElectPreferred(ctx context.Context) bool {
+	req := kmsg.NewPtrElectLeadersRequest()
+	req.Version = req.MaxVersion()
+	resp := b.change(ctx, req).(*kmsg.ElectLeadersResponse)
+	for _, topic := range resp.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode != 0 {
+				return false
+			}
+		}
+	}
+	return resp.ErrorCode == 0
 }

@@ -21,8 +21,13 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/transport"
 )
 
-// drainTimeout is how long running requests may take to answer at a stop.
-const drainTimeout = 2 * time.Second
+const (
+	// drainTimeout is how long running requests may take to answer at a stop.
+	drainTimeout = 2 * time.Second
+	// controllerFrameBytes must hold a snapshot of all metadata, which has no
+	// relation to the limit that an operator sets for clients.
+	controllerFrameBytes = 1 << 30
+)
 
 // Node is a broker, a controller, or both.
 type Node struct {
@@ -106,7 +111,7 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	n.serve(true, api.ControllerDispatcher(n.Config.ID, n.control))
+	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config.ID, n.control), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
 	return nil

@@ -71,7 +71,7 @@ func (c *Conn) beginFrame(data []byte) ([]byte, error) {
 		return data, nil
 	}
 	size := int(int32(binary.BigEndian.Uint32(in.lead[:])))
-	if limit := c.pool.settings().SocketRequestMaxBytes; size < minFrameSize || size > limit {
+	if limit := c.frameLimit(); size < minFrameSize || size > limit {
 		return nil, badPrefix(in.lead[:prefixSize], size, limit)
 	}
 	if in.leadSize < leadSize {
@@ -91,6 +91,22 @@ func (c *Conn) beginFrame(data []byte) ([]byte, error) {
 	in.leadSize = 0
 	return data, nil
 }
+
+func (c *Conn) frameLimit() int {
+	if d, ok := c.dispatcher.(*ownLimit); ok {
+		return d.bytes
+	}
+	return c.pool.settings().SocketRequestMaxBytes
+}
+
+type ownLimit struct {
+	Dispatcher
+	bytes int
+}
+
+// WithFrameLimit makes d's listeners take frames of up to that many bytes,
+// whatever socket.request.max.bytes says.
+func WithFrameLimit(d Dispatcher, bytes int) Dispatcher { return &ownLimit{d, bytes} }
 
 // badPrefix names the protocol that the client seems to speak, if it is a usual mistake.
 func badPrefix(prefix []byte, size, limit int) error {
