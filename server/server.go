@@ -36,13 +36,15 @@ type Server struct {
 }
 
 // Start returns once every broker serves clients. A node of a larger cluster
-// first waits for its controller quorum, for as long as ctx allows.
+// first waits for its controller quorum, until ctx ends or, on a broker,
+// initial.broker.registration.timeout.ms has passed.
 func Start(ctx context.Context, o Options) (*Server, error) {
 	s := &Server{failed: make(chan error, 1), closing: make(chan struct{})}
-	s.close = sync.OnceValue(s.closeNodes)
 	if err := s.start(ctx, o); err != nil {
-		return nil, errors.Join(err, s.close())
+		_ = s.closeNodes() // nothing was served, and its error would repeat err
+		return nil, err
 	}
+	s.close = sync.OnceValue(s.handOverAndClose)
 	return s, nil
 }
 
@@ -72,7 +74,13 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	for _, n := range s.nodes {
 		go s.watch(n)
 	}
-	return s.nodes[0].CreateTopics(ctx)
+	first := s.nodes[0]
+	if len(s.nodes) > 1 {
+		first.SpreadLeaders(ctx)
+		return first.CreateTopics(ctx, false)
+	}
+	lone := first.Config.IsController && len(first.Config.Voters) == 1
+	return first.CreateTopics(ctx, !lone)
 }
 
 func configure(o Options, logger *slog.Logger) ([]*config.Node, error) {
@@ -165,11 +173,13 @@ func (s *Server) Failed() <-chan error { return s.failed }
 
 // Close flushes all data and stops. A node of a larger cluster first hands its
 // partitions over to other brokers.
-func (s *Server) Close() error {
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) handOverAndClose() error {
 	if len(s.nodes) == 1 {
 		s.nodes[0].HandOver()
 	}
-	return s.close()
+	return s.closeNodes()
 }
 
 func (s *Server) closeNodes() error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,8 +80,8 @@ func (f serveFlags) serve(ctx context.Context, file string, stdout, stderr io.Wr
 	}
 	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	running, err := server.Start(ctx, server.Options{Settings: settings, Brokers: f.brokers, Logger: logger})
-	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-		return nil // stopped while waiting for a quorum
+	if err != nil && ctx.Err() != nil {
+		return nil // stopped while waiting for other nodes
 	}
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (f serveFlags) serve(ctx context.Context, file string, stdout, stderr io.Wr
 	case <-ctx.Done():
 	case err = <-running.Failed():
 	}
-	return errors.Join(err, running.Close())
+	return cmp.Or(err, running.Close()) // after a failure, Close would repeat it
 }
 
 func (f serveFlags) settings(file string, environ []string) (map[string]string, error) {

@@ -2,10 +2,13 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/internal/metadata"
@@ -22,6 +25,8 @@ const (
 	handOverTimeout = 5 * time.Second
 	// createTimeout bounds the creation of the topics named in the settings.
 	createTimeout = 30 * time.Second
+	// spreadTimeout bounds what a replica that lags adds to a start.
+	spreadTimeout = 2 * time.Second
 
 	uncleanEpoch = -1
 )
@@ -41,6 +46,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, applied.Load); err != nil {
 		return err
 	}
+	n.checkMinISR()
 	b.Epoch = n.membership.Epoch()
 	n.cleanEpoch = b.Epoch
 	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
@@ -140,14 +146,53 @@ func (n *Node) endpoints() []metadata.Endpoint {
 }
 
 // CreateTopics creates those of the topics named in the settings that are
-// missing. The node must have started.
-func (n *Node) CreateTopics(ctx context.Context) error {
+// missing. The node must have started. If more brokers may be starting, it
+// waits for as many as the topics have replicas.
+func (n *Node) CreateTopics(ctx context.Context, moreBrokers bool) error {
 	if n.broker == nil || len(n.Config.CreateTopics) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, createTimeout)
 	defer cancel()
-	return n.broker.EnsureTopics(ctx, n.Config.CreateTopics)
+	for first := true; ; first = false {
+		tried := n.control.Image()
+		err := n.broker.EnsureTopics(ctx, n.Config.CreateTopics)
+		if !moreBrokers || !errors.Is(err, kerr.InvalidReplicationFactor) {
+			return err
+		}
+		if first {
+			n.logger.Info("waiting for more brokers", "reason", err)
+		}
+		if _, gaveUp := n.control.Next(ctx, tried); gaveUp != nil {
+			return err
+		}
+	}
+}
+
+// SpreadLeaders returns partitions to their preferred replicas, as far as those
+// are soon in sync. When a whole cluster restarts, one broker takes them all.
+func (n *Node) SpreadLeaders(ctx context.Context) {
+	if !n.control.Settings().AutoLeaderRebalance {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	for tried := n.control.Image(); !n.broker.ElectPreferred(ctx); {
+		var err error
+		if tried, err = n.control.Next(ctx, tried); err != nil {
+			return
+		}
+	}
+}
+
+// checkMinISR warns of a promise that the node's settings make and its cluster
+// does not keep.
+func (n *Node) checkMinISR() {
+	asked, actual := n.Config.Broker(nil, nil).Topic(nil).MinInsyncReplicas, n.control.Settings().Topic(nil).MinInsyncReplicas
+	if asked > actual {
+		n.logger.Warn("min.insync.replicas is ignored: the cluster keeps one value for all nodes; "+
+			"change it with kafka-configs --entity-type brokers --entity-default", "given", asked, "cluster", actual)
+	}
 }
 
 // HandOver moves the node's partitions to other brokers while it still serves.

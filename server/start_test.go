@@ -1,0 +1,89 @@
+package server_test
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"regexp"
+	"testing"
+
+	"github.com/klamm-broker/klamm/server"
+)
+
+// watchLog returns a context that ends once the server logs text.
+func watchLog(t *testing.T, o *server.Options, text string) context.Context {
+	ctx, seen := context.WithCancel(context.Background())
+	t.Cleanup(seen)
+	o.Logger = slog.New(slog.NewTextHandler(logWatcher{[]byte(text), seen}, nil))
+	return ctx
+}
+
+type logWatcher struct {
+	text []byte
+	seen func()
+}
+
+func (w logWatcher) Write(line []byte) (int, error) {
+	if bytes.Contains(line, w.text) {
+		w.seen()
+	}
+	return len(line), nil
+}
+
+func TestMinISRThatTheClusterOverridesGetsAWarning(t *testing.T) {
+	t.Parallel()
+	o := options(t, 1, map[string]string{"min.insync.replicas": "2"})
+	warned := watchLog(t, &o, "min.insync.replicas is ignored")
+	check(t, start(t, o).Close())
+	if warned.Err() != nil {
+		t.Fatal("the first start warned")
+	}
+	o.Settings["min.insync.replicas"] = "3"
+	if start(t, o); warned.Err() == nil {
+		t.Error("the second start did not warn")
+	}
+}
+
+func TestRestartedClusterSpreadsItsLeaders(t *testing.T) {
+	t.Parallel()
+	o := options(t, 3, map[string]string{"create.topics": "a:6:3"})
+	check(t, start(t, o).Close())
+	for _, p := range must(admin(t, start(t, o)).ListTopics(bounded(t)))(t)["a"].Partitions {
+		if p.Leader != p.Replicas[0] {
+			t.Errorf("broker %d leads the replicas %v", p.Leader, p.Replicas)
+		}
+	}
+}
+
+func TestTopicInTheSettingsWaitsForBrokersThatStartLater(t *testing.T) {
+	t.Parallel()
+	controller := start(t, options(t, 1, map[string]string{
+		"process.roles": "controller", "controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://127.0.0.1:0",
+	}))
+	voter := "1@" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(controller.String())
+	broker := func(id string) server.Options {
+		return options(t, 1, map[string]string{
+			"node.id": id, "process.roles": "broker", "create.topics": "a:1:2",
+			"controller.listener.names": "CONTROLLER", "controller.quorum.voters": voter,
+		})
+	}
+	early := broker("2")
+	waiting, result := watchLog(t, &early, "waiting for more brokers"), make(chan error, 1)
+	go func() {
+		s, err := server.Start(bounded(t), early)
+		if err == nil {
+			err = s.Close()
+		}
+		result <- err
+	}()
+	select {
+	case err := <-result:
+		t.Fatal("it did not wait:", err)
+	case <-waiting.Done():
+	}
+	late := start(t, broker("3"))
+	check(t, <-result)
+	if got := must(admin(t, late).ListTopics(bounded(t)))(t)["a"].Partitions.NumReplicas(); got != 2 {
+		t.Errorf("the topic has %d replicas", got)
+	}
+}
