@@ -60,7 +60,11 @@ func (p *Profile) Encode(kind Kind) []byte {
 	w.string(p.Pattern)
 	w.int32(p.RebalanceTimeoutMillis)
 	w.optional(p.Assignor)
-	return w.endTagged(p.Classic != nil, func(w *writer) {
+	return w.endTagged(true, func(w *writer) {
+		if p.Classic == nil {
+			w.int8(0) // Kafka writes the field even when it is null.
+			return
+		}
 		w.int8(1) // not null
 		w.int32(p.Classic.SessionTimeoutMillis)
 		writeList(w, p.Classic.Protocols, func(protocol kmsg.JoinGroupRequestProtocol) {
