@@ -188,6 +188,6 @@ func TestEpochsEndWhereTheNextBegins(t *testing.T) {
 		})
 		same(f.t, "epochs", []int32{f.log.EpochAt(1), f.log.EpochAt(2), f.log.EpochAt(4), f.log.LastRecordEpoch()}, []int32{2, 5, 7, 5})
 		f.must(f.log.TruncateTo(4))
-		same(f.t, "latest after a truncation that removes no data", f.log.LatestEpoch(), 5)
+		same(f.t, "latest after a truncation that removes no data", f.latestEpoch(), 5)
 	})
 }

@@ -61,15 +61,6 @@ func (l *Log) BeginEpoch(epoch int32) error {
 	return nil
 }
 
-// LatestEpoch is the newest epoch begun or written, or -1.
-func (l *Log) LatestEpoch() int32 {
-	if l.lock() != nil {
-		return noEpoch
-	}
-	defer l.mu.Unlock()
-	return l.ledger.epochs.latest()
-}
-
 // LastRecordEpoch is the epoch of the last batch, even if retention has removed it, or -1.
 func (l *Log) LastRecordEpoch() int32 {
 	if l.lock() != nil {

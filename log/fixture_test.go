@@ -219,8 +219,11 @@ func (s sender) marker(commit bool) wire.Batch {
 	return wire.NewMarkerBatch(s.id, s.epoch, wire.Marker{Commit: commit}, nowMillis())
 }
 
+// latestEpoch is the newest epoch begun or written, or -1.
+func (f *fixture) latestEpoch() int32 { return f.log.EpochAt(math.MaxInt64) }
+
 func (f *fixture) try(b wire.Batch) error {
-	_, err := f.log.Append(b, max(0, f.log.LatestEpoch()), originOf(b))
+	_, err := f.log.Append(b, max(0, f.latestEpoch()), originOf(b))
 	return err
 }
 
@@ -234,7 +237,7 @@ func originOf(b wire.Batch) Origin {
 // add appends a batch and commits it.
 func (f *fixture) add(b wire.Batch) Appended {
 	f.t.Helper()
-	a, err := f.log.Append(b, max(0, f.log.LatestEpoch()), originOf(b))
+	a, err := f.log.Append(b, max(0, f.latestEpoch()), originOf(b))
 	f.must(err)
 	f.log.AdvanceHighWatermark(math.MaxInt64)
 	return a

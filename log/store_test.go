@@ -197,7 +197,7 @@ func TestAMoveIsThrottledAndServesThroughout(t *testing.T) {
 		f.pass(2 * time.Second)
 		same(f.t, "placement", f.placement(), []string{fmt.Sprint("/b/orders-0:", f.log.size())})
 		same(f.t, "names left behind", f.files("/a", ""), []string{catalogName})
-		same(f.t, "epoch", f.log.LatestEpoch(), 5)
+		same(f.t, "epoch", f.latestEpoch(), 5)
 		f.crash(0)
 		same(f.t, "bounds", f.bounds(), Bounds{0, 19, 19, 19})
 		same(f.t, "a resent batch", f.add(sender{id: 1, sequence: 8}.batch("y")).Duplicate, true)

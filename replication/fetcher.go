@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -40,7 +38,7 @@ func routeTo(b *metadata.Broker, listener string) route {
 	if !ok {
 		return route{}
 	}
-	return route{addr: net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))), brokerEpoch: b.Epoch}
+	return route{addr: e.Addr(), brokerEpoch: b.Epoch}
 }
 
 // fetcher copies every partition that one other broker leads.

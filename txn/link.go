@@ -3,8 +3,6 @@ package txn
 import (
 	"context"
 	"errors"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -51,7 +49,7 @@ type parcel struct {
 func (c *Coordinator) addressOf(id int32) string {
 	if b := c.image.Load().Broker(id); b != nil && !b.Fenced {
 		if at, ok := b.Endpoint(c.options.InterBrokerListener); ok {
-			return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
+			return at.Addr()
 		}
 	}
 	return ""

@@ -107,7 +107,7 @@ func Admit(b Batch, r Rules) (Batch, error) {
 	if recode || found.misnumbered {
 		return renumber(b, attributes, maxTimestamp, &r)
 	}
-	if maxTimestamp != b.MaxTimestamp() || r.LogAppendTime != b.HasLogAppendTime() {
+	if maxTimestamp != b.MaxTimestamp() || r.LogAppendTime != b.hasLogAppendTime() {
 		b.setAttributes(attributes)
 		b.putInt64(atMaxTimestamp, maxTimestamp)
 		b.seal()
@@ -149,7 +149,7 @@ func checkRecords(b Batch, r *Rules) (findings, error) {
 	defer c.close()
 
 	found := findings{maxTimestamp: noTimestamp}
-	first, stamped := b.FirstTimestamp(), b.HasLogAppendTime()
+	first, stamped := b.FirstTimestamp(), b.hasLogAppendTime()
 	var record outline
 	for index := range b.RecordCount() {
 		c.outline(&record)
@@ -221,7 +221,7 @@ func renumber(b Batch, attributes uint16, maxTimestamp int64, r *Rules) (Batch, 
 	header.putInt64(atMaxTimestamp, maxTimestamp)
 	out, err := rewrite(b, header, level, r.MaxBatchBytes, func(index int, record *Record) bool {
 		record.Offset = int64(index)
-		if b.HasLogAppendTime() {
+		if b.hasLogAppendTime() {
 			record.Timestamp = b.MaxTimestamp()
 		}
 		return true

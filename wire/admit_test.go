@@ -114,13 +114,13 @@ func TestAdmitSetsTheTimestampFields(t *testing.T) {
 		if b, err := Admit(makeBatch(codec, numbered(3), func(h *header) { h.MaxTimestamp = -1 }), rules); err != nil || b.MaxTimestamp() != testNow+2 || !b.ChecksumValid() {
 			t.Fatalf("%v: the max timestamp was not corrected: %v", codec, err)
 		}
-		if b, err := Admit(makeBatch(codec, numbered(3), stamp), rules); err != nil || b.HasLogAppendTime() || !b.ChecksumValid() {
+		if b, err := Admit(makeBatch(codec, numbered(3), stamp), rules); err != nil || b.hasLogAppendTime() || !b.ChecksumValid() {
 			t.Fatalf("%v: the producer's log append bit was not cleared: %v", codec, err)
 		}
 		for _, recompress := range []bool{false, true} {
 			rules.LogAppendTime, rules.Recompress, rules.Codec = true, recompress, CodecLZ4
 			b, err := Admit(makeBatch(codec, numbered(3)), rules)
-			if err != nil || !b.HasLogAppendTime() {
+			if err != nil || !b.hasLogAppendTime() {
 				t.Fatalf("%v: not stamped: %v", codec, err)
 			}
 			want := numbered(3)

@@ -122,8 +122,8 @@ func (b Batch) IsTransactional() bool { return b.attributes()&attrTransactional 
 // IsControl reports whether the batch holds a marker instead of data.
 func (b Batch) IsControl() bool { return b.attributes()&attrControl != 0 }
 
-// HasLogAppendTime reports whether every record takes MaxTimestamp as its time.
-func (b Batch) HasLogAppendTime() bool { return b.attributes()&attrLogAppendTime != 0 }
+// hasLogAppendTime reports whether every record takes MaxTimestamp as its time.
+func (b Batch) hasLogAppendTime() bool { return b.attributes()&attrLogAppendTime != 0 }
 
 // DeleteHorizon is the time from which compaction may drop the batch's tombstones
 // or its marker, if one has been set.

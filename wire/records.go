@@ -22,7 +22,7 @@ const maxStoredInflated = math.MaxInt32
 func (b Batch) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for r, err := range b.storedRecords() {
-			if err == nil && b.HasLogAppendTime() {
+			if err == nil && b.hasLogAppendTime() {
 				r.Timestamp = b.MaxTimestamp()
 			}
 			if !yield(r, err) {

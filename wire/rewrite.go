@@ -39,7 +39,7 @@ func (b Batch) Filter(keep func(Record) bool, deleteHorizon int64) (Batch, error
 		return nil, err
 	}
 	// An emptied batch keeps its time, by which its producer's state expires.
-	if out.RecordCount() > 0 && !out.HasLogAppendTime() {
+	if out.RecordCount() > 0 && !out.hasLogAppendTime() {
 		out.putInt64(atMaxTimestamp, maxTimestamp)
 	}
 	out.seal()

@@ -1,5 +1,10 @@
 package metadata
 
+import (
+	"net"
+	"strconv"
+)
+
 // Broker is the latest registration of a broker id.
 type Broker struct {
 	ID        int32
@@ -24,6 +29,9 @@ type Endpoint struct {
 	Port     int32
 	Protocol int16
 }
+
+// Addr is what to dial.
+func (e Endpoint) Addr() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
 // Endpoint returns the broker's address on a listener.
 func (b *Broker) Endpoint(listener string) (Endpoint, bool) {

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -29,7 +27,7 @@ func (b *Broker) awaitBrokers(ctx context.Context, image *metadata.Image) {
 			continue
 		}
 		others.Go(func() {
-			client := peer.NewClient(net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))), b.Dial, "klamm-catch-up")
+			client := peer.NewClient(endpoint.Addr(), b.Dial, "klamm-catch-up")
 			defer client.Close()
 			_, _ = client.Call(peersCtx, &peer.CatchUpRequest{Index: int64(image.Index())})
 		})

@@ -2,9 +2,7 @@ package control
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
@@ -69,8 +67,7 @@ func (n *Node) brokerTargets(image *metadata.Image, members []peer.Member) (targ
 		if broker.Fenced || broker.ID == n.self.NodeID || len(broker.Endpoints) == 0 {
 			continue
 		}
-		first := broker.Endpoints[0]
-		addr := net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))
+		addr := broker.Endpoints[0].Addr()
 		if member, ok := findMember(members, func(m peer.Member) bool {
 			return m.NodeID == broker.ID && m.Addr != "" && slices.Contains(broker.Folders, m.Directory)
 		}); ok {

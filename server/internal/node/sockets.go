@@ -21,7 +21,7 @@ type Socket struct {
 
 // Advertised returns the address that other nodes are given.
 func (s *Socket) Advertised() string {
-	return net.JoinHostPort(s.advertised.Host, strconv.Itoa(int(s.advertised.Port)))
+	return s.advertised.Addr()
 }
 
 func bindAll(listeners []config.Listener) ([]*Socket, error) {
