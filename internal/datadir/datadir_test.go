@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"encoding/base64"
 	"errors"
 	"maps"
 	"os"
@@ -118,6 +119,25 @@ func TestAForeignFolderStopsTheStartAndNothingIsTouched(t *testing.T) {
 			}
 			open(t, fs, "/used") // It must have been unlocked.
 		})
+	}
+}
+
+func TestKafkasToolsFindTheFolderIDUntilKafkaTakesTheFolder(t *testing.T) {
+	fs := disktest.New()
+	use(t, fs, "one", -1, "/a")
+	for _, torn := range []string{"", "# Wri\x00\x00", kafkaHeading + "\nversion"} {
+		write(t, fs, "/a/"+kafkaFile, torn)
+		s := open(t, fs, "/a")
+		id := s.ID("/a")
+		must(t, s.Close(-1))
+		want := "\ndirectory.id=" + base64.RawURLEncoding.EncodeToString(id[:]) + "\n"
+		if got := contents(t, fs, "/a")[filepath.Join("/a", kafkaFile)]; !strings.Contains(got, want) {
+			t.Errorf("%q became %q", torn, got)
+		}
+	}
+	write(t, fs, "/a/"+kafkaFile, "#\nversion=1\nnode.id=1\n")
+	if _, err := Open(fs, []string{"/a"}, 1, ""); err == nil || !strings.Contains(err.Error(), "Apache Kafka's") {
+		t.Errorf("got %v", err)
 	}
 }
 

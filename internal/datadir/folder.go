@@ -18,7 +18,6 @@ const (
 	identityFile = "klamm.identity"
 	lockFile     = ".lock"
 	cleanFile    = "clean-shutdown" // holds the broker epoch and a newline
-	kafkaFile    = "meta.properties"
 )
 
 // A refusal stops the start. Any other error costs only its own folder.
@@ -34,6 +33,7 @@ type folder struct {
 
 	entries    []disk.Entry
 	identity   *identity // nil for a new folder
+	kafkaText  string    // what kafkaFile holds
 	cleanEpoch int64
 	lock       io.Closer
 	failure    error
@@ -58,8 +58,8 @@ func (f *folder) inspect() (err error) {
 	if f.entries, err = f.fs.ReadDir(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if f.holds(kafkaFile) {
-		return refuse("is Apache Kafka's (it has a %s), and Klamm cannot take it over; use an empty folder", kafkaFile)
+	if err := f.readKafkaFile(); err != nil {
+		return err
 	}
 	if f.holds(identityFile) {
 		data, err := disk.ReadFile(f.fs, f.file(identityFile))
@@ -169,7 +169,10 @@ func (f *folder) claim(nodeID int32) (err error) {
 		return err
 	}
 	f.entries = nil
-	return f.fs.SyncDir(f.path)
+	if err := f.fs.SyncDir(f.path); err != nil {
+		return err
+	}
+	return f.writeKafkaFile()
 }
 
 // setClusterID writes in place, for one sync rather than a rename's two. The
