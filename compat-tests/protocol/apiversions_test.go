@@ -40,6 +40,8 @@ var servedAPIs = map[kmsg.Key]versionRange{
 	kmsg.OffsetDelete:            {0, 0},
 	kmsg.DescribeCluster:         {0, 2},
 	kmsg.ListConfigResources:     {0, 1},
+	kmsg.ConsumerGroupHeartbeat:  {0, 1},
+	kmsg.ConsumerGroupDescribe:   {0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0},
 	kmsg.AddPartitionsToTxn:      {0, 5},
 	kmsg.AddOffsetsToTxn:         {0, 4},
@@ -50,6 +52,19 @@ var servedAPIs = map[kmsg.Key]versionRange{
 	kmsg.DescribeProducers:       {0, 0},
 	kmsg.DescribeTransactions:    {0, 0},
 	kmsg.ListTransactions:        {0, 2},
+
+	kmsg.ShareGroupHeartbeat:        {1, 1},
+	kmsg.ShareGroupDescribe:         {1, 1},
+	kmsg.ShareFetch:                 {1, 2},
+	kmsg.ShareAcknowledge:           {1, 2},
+	kmsg.InitializeShareGroupState:  {0, 0},
+	kmsg.ReadShareGroupState:        {0, 0},
+	kmsg.WriteShareGroupState:       {0, 1},
+	kmsg.DeleteShareGroupState:      {0, 0},
+	kmsg.ReadShareGroupStateSummary: {0, 1},
+	kmsg.DescribeShareGroupOffsets:  {0, 1},
+	kmsg.AlterShareGroupOffsets:     {0, 0},
+	kmsg.DeleteShareGroupOffsets:    {0, 0},
 }
 
 // otherAPIs is the rest of what Kafka advertises. A broker may leave one out, but not change its versions.
@@ -57,9 +72,9 @@ var otherAPIs = map[kmsg.Key]versionRange{
 	17: {0, 1}, 29: {1, 3}, 30: {1, 3},
 	31: {1, 3}, 34: {1, 2}, 36: {0, 2}, 38: {1, 3}, 39: {1, 2}, 40: {1, 2}, 41: {1, 3}, 43: {0, 2},
 	45: {0, 1}, 46: {0, 0}, 48: {0, 1}, 49: {0, 1}, 50: {0, 0}, 51: {0, 0}, 55: {0, 2},
-	64: {0, 0}, 68: {0, 1}, 69: {0, 1}, 76: {1, 1}, 77: {1, 1},
-	78: {1, 2}, 79: {1, 2}, 80: {0, 1}, 81: {0, 0}, 83: {0, 0}, 84: {0, 0}, 85: {0, 1}, 86: {0, 0},
-	87: {0, 1}, 88: {0, 1}, 89: {0, 1}, 90: {0, 1}, 91: {0, 0}, 92: {0, 0}, 93: {0, 0}, 94: {0, 0},
+	64: {0, 0},
+	80: {0, 1}, 81: {0, 0},
+	88: {0, 1}, 89: {0, 1}, 93: {0, 0}, 94: {0, 0},
 }
 
 func newest(key kmsg.Key) int16 { return servedAPIs[key].Max }

@@ -46,6 +46,9 @@ func (p profile) settings() map[string]string {
 		"producer.id.expiration.ms":                "500",
 		"producer.id.expiration.check.interval.ms": "100",
 
+		"share.coordinator.state.topic.num.partitions": "2",
+		"group.share.min.record.lock.duration.ms":      "1000",
+
 		"transaction.state.log.num.partitions":                        "2",
 		"transactional.id.expiration.ms":                              "5000",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "100",

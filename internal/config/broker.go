@@ -54,6 +54,8 @@ type Broker struct {
 	ShareGroupMaxSize    int
 	MaxShareSessions     int
 
+	ShareState ShareState
+
 	TransactionMaxTimeout              time.Duration
 	TransactionalIDExpiration          time.Duration
 	TransactionPartitionVerification   bool
@@ -153,6 +155,7 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 	b.defaultGroup = b.Group(nil)
 	b.readServing(b.layers.get)
 	b.readGroups(b.layers.get)
+	b.readShareState(b.layers.get, n.static)
 	b.readTransactions(b.layers.get, n.static)
 	b.readCluster(b.layers.get)
 	if _, given := n.static["offsets.topic.replication.factor"]; !given {

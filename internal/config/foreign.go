@@ -46,13 +46,14 @@ var jvmKeys = []string{
 	"replica.high.watermark.checkpoint.interval.ms", "replica.socket.receive.buffer.bytes",
 	"add.partitions.to.txn.", "transaction.state.log.load.buffer.size",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms", "transaction.remove.expired.transaction.cleanup.interval.ms",
+	"share.coordinator.", "share.fetch.purgatory.",
 	"socket.connection.setup.", "socket.listen.backlog.size", "unclean.leader.election.interval.ms",
 }
 
 var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
-	"share.", "errors.deadletterqueue.",
+	"errors.deadletterqueue.",
 	"ssl.", "sasl.", "listener.name.", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
 	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",

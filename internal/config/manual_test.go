@@ -70,6 +70,7 @@ func manualTables() string {
 	table("### Logs", "Live", logSettings, live)
 	table("### Groups", "Live", groupSettings, live)
 	table("### Consumer and share groups", "Live", brokerAssignedSettings, live)
+	table("### Share coordinator", "Live", shareStateSettings, live)
 	table("### Transactions", "Live", transactionSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)

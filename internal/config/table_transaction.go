@@ -18,17 +18,19 @@ var transactionSettings = []setting{
 }
 
 func (b *Broker) readTransactions(get func(string) value, static map[string]string) {
-	ifGiven := func(name string) int {
-		if _, given := static[name]; !given {
-			return 0
-		}
-		return get(name).int()
-	}
 	b.TransactionMaxTimeout = get("transaction.max.timeout.ms").millis()
 	b.TransactionalIDExpiration = get("transactional.id.expiration.ms").millis()
 	b.TransactionPartitionVerification = get("transaction.partition.verification.enable").bool()
 	b.TransactionsTopicPartitions = get("transaction.state.log.num.partitions").int()
-	b.TransactionsTopicReplicationFactor = ifGiven("transaction.state.log.replication.factor")
-	b.TransactionsTopicMinISR = ifGiven("transaction.state.log.min.isr")
+	b.TransactionsTopicReplicationFactor = ifGiven(get, static, "transaction.state.log.replication.factor")
+	b.TransactionsTopicMinISR = ifGiven(get, static, "transaction.state.log.min.isr")
 	b.TransactionsTopicSegmentBytes = get("transaction.state.log.segment.bytes").int()
+}
+
+// ifGiven is 0 for a number that the node's own settings leave out.
+func ifGiven(get func(string) value, static map[string]string, name string) int {
+	if _, given := static[name]; !given {
+		return 0
+	}
+	return get(name).int()
 }

@@ -5,6 +5,9 @@ import "maps"
 // GroupVersion is the feature whose level 1 allows consumer groups (KIP-848).
 const GroupVersion = "group.version"
 
+// ShareVersion is the feature whose level 1 allows share groups (KIP-932).
+const ShareVersion = "share.version"
+
 // TransactionVersion is the feature whose level 1 adds tagged fields to the records
 // of transactions, and whose level 2 is the protocol of KIP-890.
 const TransactionVersion = "transaction.version"
@@ -20,6 +23,7 @@ type Feature struct {
 func Features() []Feature {
 	return []Feature{
 		{GroupVersion, 1},
+		{ShareVersion, 1},
 		{TransactionVersion, 2},
 	}
 }

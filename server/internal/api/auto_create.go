@@ -22,7 +22,7 @@ const (
 	implicitChangeTimeout = 2 * time.Second
 
 	usualInternalReplicas = 3
-	usualTransactionsISR  = 2
+	usualInternalISR      = 2
 )
 
 // createMissing creates the named topics that do not exist, if settings allow.
@@ -35,9 +35,9 @@ func (b *Broker) createMissing(ctx context.Context, wanted []topicRef) {
 	for _, ref := range wanted {
 		switch {
 		case ref.byID, view.Image.Topic(ref.name) != nil, metadata.CheckTopicName(ref.name) != nil:
-		case ref.name == metadata.OffsetsTopic, ref.name == metadata.TransactionsTopic:
+		case metadata.IsInternalTopic(ref.name):
 			specs = append(specs, b.internalTopic(view, ref.name))
-		case !metadata.IsInternalTopic(ref.name):
+		default:
 			specs = append(specs, config.TopicSpec{Name: ref.name, Partitions: -1, Replicas: -1})
 		}
 	}
@@ -80,10 +80,14 @@ func (b *Broker) EnsureTopics(ctx context.Context, specs []config.TopicSpec) err
 }
 
 func (b *Broker) internalTopic(view *reconcile.View, name string) config.TopicSpec {
-	if name == metadata.TransactionsTopic {
+	switch name {
+	case metadata.TransactionsTopic:
 		return b.transactionsTopic(view)
+	case metadata.ShareStateTopic:
+		return b.shareStateTopic(view)
+	default:
+		return b.offsetsTopic(view)
 	}
-	return b.offsetsTopic(view)
 }
 
 func (b *Broker) transactionsTopic(view *reconcile.View) config.TopicSpec {
@@ -96,7 +100,7 @@ func (b *Broker) transactionsTopic(view *reconcile.View) config.TopicSpec {
 		Configs: map[string]string{
 			"cleanup.policy":                 "compact",
 			"compression.type":               "uncompressed",
-			"min.insync.replicas":            strconv.Itoa(cmp.Or(s.TransactionsTopicMinISR, min(usualTransactionsISR, replicas))),
+			"min.insync.replicas":            strconv.Itoa(cmp.Or(s.TransactionsTopicMinISR, min(usualInternalISR, replicas))),
 			"segment.bytes":                  strconv.Itoa(s.TransactionsTopicSegmentBytes),
 			"unclean.leader.election.enable": "false",
 		},

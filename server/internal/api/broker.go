@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/coordinator"
+	"github.com/klamm-broker/klamm/coordinator/share"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
@@ -26,6 +27,7 @@ type Broker struct {
 	Store        *log.Store
 	Replicas     *replication.Manager
 	Groups       *coordinator.Coordinator
+	Shares       *share.Service
 	Transactions *txn.Coordinator
 	Dial         peer.Dialer
 	Logger       *slog.Logger

@@ -17,6 +17,7 @@ import (
 const (
 	coordinatesGroups       = 0
 	coordinatesTransactions = 1
+	coordinatesShares       = 2
 )
 
 func (b *Broker) findCoordinator(ctx context.Context, call *session.Request, req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
@@ -25,7 +26,7 @@ func (b *Broker) findCoordinator(ctx context.Context, call *session.Request, req
 	}
 	dir := b.directory(b.Views.View().Image, call.Client)
 	locate := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		at, err := coordinatorOf(dir, req.CoordinatorType, key)
+		at, err := coordinatorOf(dir, req, key)
 		if err != nil {
 			at = address{id: -1, port: -1}
 		}
@@ -52,11 +53,19 @@ func coordinatorTopic(kind int8) string {
 		return metadata.OffsetsTopic
 	case coordinatesTransactions:
 		return metadata.TransactionsTopic
+	case coordinatesShares:
+		return metadata.ShareStateTopic
 	}
 	return ""
 }
 
-func coordinatorOf(dir directory, kind int8, key string) (address, error) {
+func coordinatorOf(dir directory, req *kmsg.FindCoordinatorRequest, key string) (_ address, err error) {
+	kind := req.CoordinatorType
+	if kind == coordinatesShares {
+		if key, err = shareCoordinatorKey(req.Version, key); err != nil {
+			return address{}, err
+		}
+	}
 	name := coordinatorTopic(kind)
 	if name == "" {
 		return address{}, wire.Errorf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
@@ -87,6 +96,9 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, call *session.Reque
 }
 
 func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
+	if err := b.checkShareVersion(); err != nil {
+		return &kmsg.ShareGroupHeartbeatResponse{ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err)}
+	}
 	return b.Groups.ShareGroupHeartbeat(ctx, groupClient(call), req)
 }
 
@@ -112,6 +124,9 @@ func (b *Broker) shareGroupDescribe(ctx context.Context, _ *session.Request, req
 	resp := b.Groups.ShareGroupDescribe(ctx, req)
 	for i := range resp.Groups {
 		group := &resp.Groups[i]
+		if err := b.checkShareVersion(); err != nil {
+			*group = kmsg.ShareGroupDescribeResponseGroup{GroupID: group.GroupID, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err)}
+		}
 		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
 	}
 	return resp

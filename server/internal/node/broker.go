@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/coordinator"
+	"github.com/klamm-broker/klamm/coordinator/share"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/log"
@@ -51,6 +52,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	n.cleanEpoch = b.Epoch
 	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
 		b.Replicas.Apply(view.Image, view.Settings, b.Epoch)
+		b.Shares.Apply(view.Image, view.Settings)
 		b.Groups.Apply(view.Image, view.Settings)
 		b.Transactions.Apply(view.Image, view.Settings)
 		applied.Store(view.Image.Index())
@@ -72,7 +74,17 @@ func (n *Node) startCoordinators() {
 	open := func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error) {
 		return b.Replicas.Leadership(id, leaderEpoch)
 	}
-	b.Groups = coordinator.New(coordinator.Options{NodeID: n.Config.ID, Open: open, Logger: n.logger})
+	b.Shares = share.New(share.Options{
+		NodeID: n.Config.ID, InterBrokerListener: n.Config.InterBrokerListener, Dial: b.Dial,
+		Replicas: b.Replicas, CreateStateTopic: b.CreateShareStateTopic, Logger: n.logger,
+	})
+	n.onStop(b.Shares.Close)
+	b.Groups = coordinator.New(coordinator.Options{
+		NodeID: n.Config.ID, Open: open, Logger: n.logger,
+		DeleteShareState: func(ctx context.Context, group string, t coordinator.ShareTopic) error {
+			return b.Shares.Forget(ctx, group, t.ID)
+		},
+	})
 	n.onStop(b.Groups.Close)
 	b.Transactions = txn.New(txn.Options{
 		NodeID: n.Config.ID, InterBrokerListener: n.Config.InterBrokerListener, Dial: b.Dial,

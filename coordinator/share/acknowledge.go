@@ -1,0 +1,110 @@
+package share
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/coordinator/share/internal/store"
+	"github.com/klamm-broker/klamm/coordinator/share/internal/window"
+	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+// Answer is the outcome of a ShareFetch or a ShareAcknowledge.
+type Answer struct {
+	Err          error
+	LockDuration time.Duration
+	Partitions   []*Outcome
+
+	byID map[metadata.PartitionID]*Outcome
+}
+
+// Outcome is one partition's part of an Answer.
+type Outcome struct {
+	ID               metadata.PartitionID
+	FetchErr, AckErr error
+	Records          wire.FileRange // for the caller to release
+	Acquired         []kmsg.ShareFetchResponseTopicPartitionAcquiredRecord
+
+	acks []window.Ack
+}
+
+func (a *Answer) outcome(id metadata.PartitionID) *Outcome {
+	o := a.byID[id]
+	if o == nil {
+		if a.byID == nil {
+			a.byID = map[metadata.PartitionID]*Outcome{}
+		}
+		o = &Outcome{ID: id}
+		a.byID[id], a.Partitions = o, append(a.Partitions, o)
+	}
+	return o
+}
+
+// Acknowledge serves a ShareAcknowledge, and returns once what it changed is durable.
+// The context must end when the request's connection does, and not before.
+func (s *Service) Acknowledge(connection context.Context, req *kmsg.ShareAcknowledgeRequest) Answer {
+	key, err := newSessionKey(req.GroupID, req.MemberID)
+	if err != nil {
+		return Answer{Err: err}
+	}
+	if req.ShareSessionEpoch == openingEpoch {
+		return Answer{Err: wire.Errorf(kerr.InvalidShareSessionEpoch, "only a ShareFetch opens a session")}
+	}
+	sess, _, err := s.begin(connection, key, req.ShareSessionEpoch)
+	if err != nil {
+		return Answer{Err: err}
+	}
+	defer s.end(sess, req.ShareSessionEpoch)
+
+	d := s.view.Load().delivery(key.group)
+	answer := Answer{LockDuration: d.LockDuration}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			o := answer.outcome(metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition})
+			for _, b := range p.AcknowledgementBatches {
+				o.acks = append(o.acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
+			}
+		}
+	}
+	s.acknowledge(sess, d, answer.Partitions, req.IsRenewAck)
+	return answer
+}
+
+func (s *Service) acknowledge(sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
+	var changes saving
+	var waiting []*Outcome
+	until := time.Now().Add(d.LockDuration)
+	for _, o := range outcomes {
+		if o.AckErr = window.CheckAcks(o.acks, mayRenew); o.AckErr != nil {
+			continue
+		}
+		s.mu.Lock()
+		q, _, err := s.use(sess, store.Key{Group: sess.key.group, ID: o.ID}, false)
+		s.mu.Unlock()
+		if o.AckErr = err; err != nil || len(o.acks) == 0 {
+			continue
+		}
+		// Even offsets that the window has left behind may not be saved yet.
+		item, err := q.edit(d, func(w *window.Window) (bool, error) {
+			return slices.ContainsFunc(o.acks, settles), w.Acknowledge(sess.key.member, o.acks, until)
+		})
+		if o.AckErr = err; item != nil {
+			changes.add(q, item)
+			waiting = append(waiting, o)
+		}
+	}
+	changes.save()
+	for i, o := range waiting {
+		o.AckErr = changes.items[i].Err
+	}
+}
+
+func settles(a window.Ack) bool {
+	return slices.ContainsFunc(a.Types, func(kind int8) bool { return kind != window.Renew })
+}

@@ -1,0 +1,189 @@
+package share
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/coordinator/share/internal/window"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+const (
+	openingEpoch = 0
+	closingEpoch = -1
+
+	maxMemberIDLength    = 36
+	maxSessionPartitions = 100_000
+)
+
+type sessionKey struct{ group, member string }
+
+// session is one member's dealings with this broker.
+type session struct {
+	key sessionKey
+
+	// Guarded by Service.mu.
+	epoch      int32           // that the next request must have
+	connection context.Context // of the request that last opened it
+	unbind     func() bool     // keeps the end of that connection from closing it
+	interrupt  context.CancelFunc
+
+	turn   sync.Mutex // held for a whole request; guards the rest
+	closed bool
+	wanted []metadata.PartitionID          // to fetch from
+	rounds int                             // fetches so far; each starts at another partition
+	queues map[metadata.PartitionID]*queue // in which it may hold records
+}
+
+func newSessionKey(group, member *string) (sessionKey, error) {
+	switch {
+	case group == nil || *group == "":
+		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "the group id is missing")
+	case member == nil || *member == "" || len(*member) > maxMemberIDLength:
+		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a member id has 1 to %d characters", maxMemberIDLength)
+	}
+	return sessionKey{*group, *member}, nil
+}
+
+// begin takes a session's turn for a request that came on a connection. The context
+// that it returns also ends when a later request wants the turn.
+func (s *Service) begin(connection context.Context, key sessionKey, epoch int32) (*session, context.Context, error) {
+	s.mu.Lock()
+	sess, err := s.advance(connection, key, epoch)
+	if err != nil {
+		s.mu.Unlock()
+		return nil, nil, err
+	}
+	sess.interrupt()
+	ctx, cancel := context.WithCancel(connection)
+	sess.interrupt = cancel
+	s.mu.Unlock()
+
+	sess.turn.Lock()
+	if sess.closed {
+		sess.turn.Unlock()
+		return nil, nil, kerr.ShareSessionNotFound
+	}
+	if epoch == openingEpoch {
+		sess.wanted = nil
+	}
+	return sess, ctx, nil
+}
+
+// advance needs mu.
+func (s *Service) advance(connection context.Context, key sessionKey, epoch int32) (*session, error) {
+	sess := s.sessions[key]
+	switch {
+	case epoch == openingEpoch:
+		return s.open(connection, key)
+	case sess == nil:
+		return nil, kerr.ShareSessionNotFound
+	case epoch == closingEpoch:
+	case epoch != sess.epoch:
+		return nil, wire.Errorf(kerr.InvalidShareSessionEpoch, "the session expects epoch %d, not %d", sess.epoch, epoch)
+	default:
+		sess.epoch = epoch%math.MaxInt32 + 1
+	}
+	return sess, nil
+}
+
+// open starts a member's session afresh. The member keeps the records that it holds.
+func (s *Service) open(connection context.Context, key sessionKey) (*session, error) {
+	sess := s.sessions[key]
+	if sess != nil {
+		sess.unbind()
+	} else if limit := s.view.Load().settings.MaxShareSessions; len(s.sessions) >= limit {
+		return nil, wire.Errorf(kerr.ShareSessionLimitReached, "this broker has the %d sessions that group.share.max.share.sessions allows", limit)
+	} else {
+		sess = &session{key: key, interrupt: func() {}, queues: map[metadata.PartitionID]*queue{}}
+		s.sessions[key] = sess
+	}
+	sess.epoch, sess.connection = openingEpoch+1, connection
+	sess.unbind = context.AfterFunc(connection, func() { s.spawn(func() { s.hangUp(sess, connection) }) })
+	return sess, nil
+}
+
+func (s *Service) hangUp(sess *session, connection context.Context) {
+	s.mu.Lock()
+	current := sess.connection == connection && s.remove(sess)
+	s.mu.Unlock()
+	if current {
+		sess.turn.Lock()
+		defer sess.turn.Unlock()
+		s.release(sess)
+	}
+}
+
+// end gives up the turn, and closes the session if its request asked for that.
+func (s *Service) end(sess *session, epoch int32) {
+	defer sess.turn.Unlock()
+	if epoch != closingEpoch {
+		return
+	}
+	s.mu.Lock()
+	current := s.remove(sess)
+	s.mu.Unlock()
+	if current {
+		s.release(sess)
+	}
+}
+
+// remove reports false if the session is gone already. It needs mu.
+func (s *Service) remove(sess *session) bool {
+	if s.sessions[sess.key] != sess {
+		return false
+	}
+	delete(s.sessions, sess.key)
+	sess.unbind()
+	sess.interrupt()
+	return true
+}
+
+// release gives up a removed session's records and queues. It needs the turn.
+func (s *Service) release(sess *session) {
+	sess.closed = true
+	d := s.view.Load().delivery(sess.key.group)
+	var changes saving
+	for _, q := range sess.queues {
+		item, _ := q.edit(d, func(w *window.Window) (bool, error) {
+			w.Release(sess.key.member)
+			return false, nil
+		})
+		changes.add(q, item)
+	}
+	changes.save()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range sess.queues {
+		if q.users--; q.users == 0 {
+			s.dropLocked(q, kerr.NotLeaderForPartition)
+		}
+	}
+}
+
+// want changes the partitions that the session fetches from.
+func (sess *session) want(added, forgotten []metadata.PartitionID) error {
+	if len(added)+len(forgotten) == 0 {
+		return nil
+	}
+	seen := make(map[metadata.PartitionID]bool, len(sess.wanted)+len(added))
+	for _, id := range forgotten {
+		seen[id] = true
+	}
+	wanted := slices.DeleteFunc(slices.Concat(sess.wanted, added), func(id metadata.PartitionID) bool {
+		again := seen[id]
+		seen[id] = true
+		return again
+	})
+	if len(wanted) > maxSessionPartitions {
+		return wire.Errorf(kerr.InvalidRequest, "a share session holds at most %d partitions", maxSessionPartitions)
+	}
+	sess.wanted = wanted
+	return nil
+}
