@@ -1,8 +1,6 @@
 package server_test
 
 import (
-	"context"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -12,18 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/wire"
 )
 
 // call sends one request, at the version set on it, over a connection of its own.
 func call(t *testing.T, s *server.Server, req kmsg.Request) (kmsg.Response, error) {
-	conn := peer.NewClient(s.Addrs()[0], func(ctx context.Context, addr string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}, "raw")
-	defer conn.Close()
-	return conn.Call(bounded(t), req)
+	return direct(t, s.Addrs()[0]).Call(bounded(t), req)
 }
 
 func describeConfigs(kind kmsg.ConfigResourceType, names []string) kmsg.Request {
@@ -40,6 +33,12 @@ func TestARequestCannotMultiplyItsAnswerByRepeatingItself(t *testing.T) {
 	for name, request := range map[string]func(n int) kmsg.Request{
 		"a group to describe": func(n int) kmsg.Request {
 			return &kmsg.DescribeGroupsRequest{Version: 5, Groups: slices.Repeat([]string{"g"}, n)}
+		},
+		"a transaction to describe": func(n int) kmsg.Request {
+			return &kmsg.DescribeTransactionsRequest{TransactionalIDs: slices.Repeat([]string{"t"}, n)}
+		},
+		"a partition's producers": func(n int) kmsg.Request {
+			return &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "t", Partitions: make([]int32, n)}}}
 		},
 		"a group's offsets": func(n int) kmsg.Request {
 			return &kmsg.OffsetFetchRequest{Version: 8, Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: "g"}}, n)}

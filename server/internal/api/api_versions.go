@@ -33,7 +33,7 @@ func (d *Dispatcher) apiVersions(_ context.Context, _ *session.Request, req *kms
 	resp := kmsg.NewPtrApiVersionsResponse()
 	namesCluster, namesNode := req.ClusterID != nil, req.NodeID != -1
 	switch {
-	case req.Version >= 3 && !(isSoftwareName(req.ClientSoftwareName) && isSoftwareName(req.ClientSoftwareVersion)),
+	case req.Version >= 3 && (!isSoftwareName(req.ClientSoftwareName) || !isSoftwareName(req.ClientSoftwareVersion)),
 		namesCluster != namesNode:
 		resp.ErrorCode = kerr.InvalidRequest.Code
 	case namesCluster && (*req.ClusterID != d.image().ClusterID() || req.NodeID != d.nodeID):

@@ -29,7 +29,7 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *session.Request, req *kms
 		} else {
 			answer.TotalBytes, answer.UsableBytes = dir.TotalBytes, dir.UsableBytes
 			answer.Topics = logsByTopic(slices.DeleteFunc(dir.Logs, func(l log.LogInfo) bool {
-				return req.Topics != nil && !wanted[namedPartition{l.ID.Topic, l.ID.Partition}]
+				return req.Topics != nil && !wanted[namedPartition{l.Topic, l.Partition}]
 			}))
 		}
 		resp.Dirs = append(resp.Dirs, answer)
@@ -39,16 +39,16 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *session.Request, req *kms
 
 func logsByTopic(logs []log.LogInfo) []kmsg.DescribeLogDirsResponseDirTopic {
 	slices.SortFunc(logs, func(a, b log.LogInfo) int {
-		return cmp.Or(cmp.Compare(a.ID.Topic, b.ID.Topic), cmp.Compare(a.ID.Partition, b.ID.Partition))
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	var topics []kmsg.DescribeLogDirsResponseDirTopic
 	for i, l := range logs {
-		if i == 0 || logs[i-1].ID.Topic != l.ID.Topic {
-			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.ID.Topic})
+		if i == 0 || logs[i-1].Topic != l.Topic {
+			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.Topic})
 		}
 		topic := &topics[len(topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
-			Partition: l.ID.Partition, Size: l.Size, OffsetLag: l.OffsetLag, IsFuture: l.Future,
+			Partition: l.Partition, Size: l.Size, OffsetLag: l.OffsetLag, IsFuture: l.Future,
 		})
 	}
 	return topics

@@ -42,6 +42,10 @@ func checkMentions(req kmsg.Request) error {
 		return checkNames(req.Groups)
 	case *kmsg.ConsumerGroupDescribeRequest:
 		return checkNames(req.Groups)
+	case *kmsg.ShareGroupDescribeRequest:
+		return checkNames(req.GroupIDs)
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		return checkEach(req.Groups, func(m mentions, g kmsg.DescribeShareGroupOffsetsRequestGroup) error { return m.add(g.GroupID, 0) })
 	case *kmsg.DescribeTransactionsRequest:
 		return checkNames(req.TransactionalIDs)
 	case *kmsg.DescribeProducersRequest:
