@@ -55,7 +55,7 @@ func TestLossOfAControllerOnlyLeaderFencesNobody(t *testing.T) {
 		leader, followers, broker := c.startThree(controllerOnly, nil)
 		c.isolate(leader)
 		c.expectUndisturbed(broker)
-		if log := followers[0].log.String() + followers[1].log.String(); strings.Contains(log, "fenced") || broker.ActiveController() == leader.id {
+		if log := followers[0].log.String() + followers[1].log.String(); strings.Contains(log, "fenced") || broker.activeController() == leader.id {
 			c.Errorf("logged %s", log)
 		}
 	})
@@ -115,8 +115,8 @@ func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 		c.must(leader.createTopic("a", 1))
 		stopped := []spec{c.kill(followers[0]), c.kill(followers[1])}
 		for _, p := range []*process{leader, broker} {
-			if err := p.createTopic("b", 1); !errors.Is(err, kerr.RequestTimedOut) || p.ActiveController() != -1 {
-				c.Errorf("node %d, with the controller %d: %v", p.id, p.ActiveController(), err)
+			if err := p.createTopic("b", 1); !errors.Is(err, kerr.RequestTimedOut) || p.activeController() != -1 {
+				c.Errorf("node %d, with the controller %d: %v", p.id, p.activeController(), err)
 			}
 		}
 		c.start(stopped...)

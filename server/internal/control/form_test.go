@@ -59,8 +59,8 @@ func TestHealthyClusterStartsSoonAndInSilence(t *testing.T) {
 		}
 		c.expectUndisturbed(c.processes...)
 		for _, p := range c.processes {
-			if p.log.String() != "" || len(p.Voters()) != 3 {
-				c.Errorf("node %d has the voters %v, and logged %s", p.id, p.Voters(), &p.log)
+			if p.log.String() != "" || len(p.knownVoters()) != 3 {
+				c.Errorf("node %d has the voters %v, and logged %s", p.id, p.knownVoters(), &p.log)
 			}
 		}
 	})
@@ -210,7 +210,7 @@ func TestVotersMayAllMove(t *testing.T) {
 			moved = append(moved, s)
 		}
 		c.expectUndisturbed(c.start(moved...)...)
-		if got := fmt.Sprint(c.leader().Voters()); got != "[{1 m1:9093} {2 m2:9093} {3 m3:9093}]" {
+		if got := fmt.Sprint(c.leader().knownVoters()); got != "[{1 m1:9093} {2 m2:9093} {3 m3:9093}]" {
 			c.Error(got)
 		}
 	})

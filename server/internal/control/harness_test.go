@@ -282,6 +282,14 @@ func (c *cluster) leader() (leader *process) {
 	return leader
 }
 
+// activeController returns the node id of the active controller, or -1.
+func (n *Node) activeController() int32 {
+	if r := n.route.get(); r.known() {
+		return r.leader.NodeID
+	}
+	return -1
+}
+
 // expectUndisturbed checks that no process has failed, and all still work.
 func (c *cluster) expectUndisturbed(processes ...*process) {
 	c.Helper()

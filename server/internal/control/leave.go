@@ -53,7 +53,7 @@ func (m *Membership) Leave(ctx context.Context) error {
 // mostVotersStopped reports whether so many voters' ports refuse this node that
 // the rest are no quorum.
 func (n *Node) mostVotersStopped(ctx context.Context) bool {
-	voters := n.Voters()
+	voters := n.knownVoters()
 	running := len(voters)
 	for _, voter := range voters {
 		if voter.ID == n.self.NodeID {

@@ -19,8 +19,8 @@ func TestLoneNodeStartsAndStopsWithoutWaitingOrLogging(t *testing.T) {
 		p := c.launch(spec{id: 0, roles: combined})
 		c.must(p.outcome())
 		c.must(p.createTopic("a", 1))
-		if id := p.Image().ClusterID(); len(id) != 22 || id != p.folders.ClusterID() || p.ActiveController() != 0 {
-			c.Errorf("cluster %q, controller %d", id, p.ActiveController())
+		if id := p.Image().ClusterID(); len(id) != 22 || id != p.folders.ClusterID() || p.activeController() != 0 {
+			c.Errorf("cluster %q, controller %d", id, p.activeController())
 		}
 		c.must(p.terminate())
 		if time.Since(began) != 0 || p.log.String() != "" {
@@ -52,8 +52,8 @@ func TestLoneNodeRestartsWithAnotherControllerAddressOrNone(t *testing.T) {
 				again.voters = "1@" + addr
 			}
 			p = c.start(again)[0]
-			if im := p.Image(); im.Topic("a") == nil || im.ClusterID() != "given" || p.membership.Epoch() <= epoch || p.Voters()[0].Addr != addr {
-				c.Errorf("cluster %q, epoch %d, voters %v", im.ClusterID(), p.membership.Epoch(), p.Voters())
+			if im := p.Image(); im.Topic("a") == nil || im.ClusterID() != "given" || p.membership.Epoch() <= epoch || p.knownVoters()[0].Addr != addr {
+				c.Errorf("cluster %q, epoch %d, voters %v", im.ClusterID(), p.membership.Epoch(), p.knownVoters())
 			}
 		}
 	})

@@ -179,16 +179,8 @@ func (n *Node) awaitImage(ctx context.Context, wanted func(*metadata.Image) bool
 	return s.image, nil
 }
 
-// ActiveController returns the node id of the active controller, or -1.
-func (n *Node) ActiveController() int32 {
-	if r := n.route.get(); r.known() {
-		return r.leader.NodeID
-	}
-	return -1
-}
-
-// Voters returns the quorum's voters by id, as far as this node knows them.
-func (n *Node) Voters() []config.Voter {
+// knownVoters returns the quorum's voters by id, as far as this node knows them.
+func (n *Node) knownVoters() []config.Voter {
 	var voters []config.Voter
 	for _, member := range n.status.get().Members {
 		if member.Voter {

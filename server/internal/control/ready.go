@@ -42,7 +42,7 @@ func (n *Node) establish() {
 	}
 	n.established.set(true)
 	sameID := func(a, b config.Voter) bool { return a.ID == b.ID }
-	if listed, actual := sortedVoters(n.options.Node.Voters), n.Voters(); len(listed) > 0 && !slices.EqualFunc(listed, actual, sameID) {
+	if listed, actual := sortedVoters(n.options.Node.Voters), n.knownVoters(); len(listed) > 0 && !slices.EqualFunc(listed, actual, sameID) {
 		n.options.Logger.Warn("the quorum's voters are not those in controller.quorum.voters; only adding and removing voters changes them", "voters", actual)
 	}
 }
