@@ -22,7 +22,7 @@ func TestAddOffsetsToTxnAtEveryVersion(t *testing.T) {
 }
 
 func TestTxnOffsetCommitAtEveryVersion(t *testing.T) {
-	standard.run(t, func(c *client) {
+	standard.runAlone(t, func(c *client) {
 		topic := c.newTopic(1)
 		c.eachVersion(kmsg.TxnOffsetCommit, func(c *client, version int16) {
 			m, p := c.newCommitter(), c.newTransactor()

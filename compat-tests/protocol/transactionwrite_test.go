@@ -39,8 +39,10 @@ func TestAddPartitionsToTxnAtEveryVersion(t *testing.T) {
 	})
 }
 
+// Tests that expect TRANSACTION_ABORTABLE or its older stand-in run alone: Kafka verifies
+// concurrent writes together, and picks between the two by the version of just one of them.
 func TestAFirstTransactionalWriteIsVerifiedOrAddsItsPartition(t *testing.T) {
-	standard.run(t, func(c *client) {
+	standard.runAlone(t, func(c *client) {
 		c.eachVersion(kmsg.Produce, func(c *client, version int16) {
 			if version < 3 {
 				return
@@ -63,7 +65,7 @@ func TestAFirstTransactionalWriteIsVerifiedOrAddsItsPartition(t *testing.T) {
 }
 
 func TestWritesThatDoNotFitATransactionAreRefused(t *testing.T) {
-	standard.run(t, func(c *client) {
+	standard.runAlone(t, func(c *client) {
 		topic, p := c.newTopic(1), c.newTransactor()
 		p.add(topic)
 		nameless := p.writeRequest(olderProduce, topic, 0, newBatch("a"))
@@ -150,5 +152,19 @@ func TestATransactionOutlivesOneOfItsTopics(t *testing.T) {
 		c.deleteTopic(deleted)
 		p.finish(true)
 		equal(c, "last stable offset", c.readCommitted(kept.fetchFrom(0, 0)).LastStableOffset, 2)
+	})
+}
+
+func TestOneRequestCannotWriteForTwoTransactionalProducers(t *testing.T) {
+	standard.run(t, func(c *client) {
+		first, second, p := c.newTopic(1), c.newTopic(1), c.newTransactor()
+		req := p.writeRequest(newerProduce, first, 0, newBatch("a"))
+		req.Topics = append(req.Topics, p.with(p.id+1, 0).writeRequest(newerProduce, second, 0, newBatch("b")).Topics...)
+		answers := call(c, req).Topics
+		equal(c, "topics answered", len(answers), 2)
+		for _, answer := range answers {
+			c.wantRefused("a write", only(c, answer.Partitions), kerr.InvalidProducerIDMapping)
+		}
+		p.wantState("Empty", 0)
 	})
 }
