@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"log/slog"
 	"math"
 	"testing"
@@ -40,6 +41,8 @@ type rig struct {
 	image  *metadata.Image
 	config config.Broker
 	epoch  int32
+
+	onStateDelete func(ShareTopic) error
 }
 
 func newRig(t testing.TB, partitions int) *rig {
@@ -47,6 +50,11 @@ func newRig(t testing.TB, partitions int) *rig {
 		GroupMinSessionTimeout:        6 * time.Second,
 		GroupMaxSessionTimeout:        30 * time.Minute,
 		GroupMaxSize:                  math.MaxInt32,
+		ConsumerAssignors:             []string{"uniform", "range"},
+		ConsumerGroupMaxSize:          math.MaxInt32,
+		ShareGroupMaxSize:             200,
+		UpgradeGroups:                 true,
+		DowngradeGroups:               true,
 		OffsetMetadataMaxBytes:        4096,
 		OffsetsRetention:              retention,
 		OffsetsRetentionCheckInterval: checkInterval,
@@ -56,8 +64,11 @@ func newRig(t testing.TB, partitions int) *rig {
 		NodeID: self,
 		Open:   func(id metadata.PartitionID, _ int32) (shard.Log, error) { return &r.logs[id.Index], nil },
 		Logger: strictLogger(t),
+
+		DeleteShareState: func(_ context.Context, _ string, t ShareTopic) error { return r.onStateDelete(t) },
 	})
 	t.Cleanup(r.Close)
+	r.apply(metadata.FeatureRecord{Name: metadata.GroupVersion, Level: 1})
 	r.createTopic("orders", ordersID, 4)
 	r.createTopic("users", usersID, 4)
 	r.createTopic(metadata.OffsetsTopic, offsetsID, partitions)
