@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,7 +40,7 @@ type run struct {
 }
 
 func settings() map[string]string {
-	return map[string]string{
+	settings := map[string]string{
 		"default.replication.factor":   "3",
 		"min.insync.replicas":          "2",
 		"offsets.topic.num.partitions": strconv.Itoa(workload.OffsetsPartitions),
@@ -51,6 +52,8 @@ func settings() map[string]string {
 		// Small, so that nodes which were away catch up by snapshot.
 		"metadata.log.max.record.bytes.between.snapshots": "4096",
 	}
+	maps.Copy(settings, workload.Settings())
+	return settings
 }
 
 // start brings up the cluster and the workloads. Unless the result is nil, close must follow.
@@ -135,7 +138,7 @@ func (r *run) compareLogs(ctx context.Context) error {
 		dataDirs = append(dataDirs, node.DataDir)
 	}
 	for range 20 {
-		if _, differences, err := segments.Compare(dataDirs); err == nil && differences == nil {
+		if _, differences, err := segments.Compare(dataDirs, workload.CompactedTopic); err == nil && differences == nil {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -145,7 +148,7 @@ func (r *run) compareLogs(ctx context.Context) error {
 			return err
 		}
 	}
-	batches, differences, err := segments.Compare(dataDirs)
+	batches, differences, err := segments.Compare(dataDirs, workload.CompactedTopic)
 	for _, difference := range differences {
 		r.history.Violatef(history.OneValue, "%s", difference)
 	}

@@ -1,4 +1,4 @@
-// Package history records what a fault run's clients saw, and judges it by six rules.
+// Package history records what a fault run's clients saw, and judges it by its rules.
 //
 // Checks run as observations arrive and keep a few bytes for each record or commit, so
 // a run's memory follows from its rate of load. Faults, violations and clients' errors
@@ -28,6 +28,12 @@ const (
 	Isolated  Rule = "read_committed sees all that is committed and nothing else"
 	Monotonic Rule = "latest and committed offsets do not move back"
 	Live      Rule = "once faults stop, everything catches up"
+
+	ExactlyOnce Rule = "each input is in a transactional pipeline's output exactly once"
+	LastValue   Rule = "every replica of a compacted log has each key's last value"
+	OneOwner    Rule = "a partition has one owner in a consumer group"
+	StaysDone   Rule = "a share group never delivers a record again once it is accepted or rejected"
+	NoneSkipped Rule = "a share group gives up a record only at the delivery limit"
 )
 
 const (

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const (
@@ -32,6 +33,8 @@ func files(dataDir string) (map[string][]string, error) {
 type batch struct {
 	baseOffset int64
 	checksum   uint32
+	origin     origin
+	whole      bool // as it was appended
 }
 
 func readBatches(paths []string) (batches []batch, err error) {
@@ -48,7 +51,8 @@ func readBatches(paths []string) (batches []batch, err error) {
 			if size < headerSize || size > len(data) {
 				return nil, fmt.Errorf("%s ends in %d bytes that are no batch", path, len(data))
 			}
-			batches = append(batches, batch{int64(binary.BigEndian.Uint64(data)), crc32.ChecksumIEEE(data[:size])})
+			origin, whole := readOrigin(data)
+			batches = append(batches, batch{int64(binary.BigEndian.Uint64(data)), crc32.ChecksumIEEE(data[:size]), origin, whole})
 			data = data[size:]
 		}
 	}
@@ -57,8 +61,8 @@ func readBatches(paths []string) (batches []batch, err error) {
 
 // Compare checks that the data folders hold the same batches for every partition, wherever
 // their segments begin. It returns how many batches one folder holds, and what differs.
-// It does not suit a log that has been compacted, since each replica does that by itself.
-func Compare(dataDirs []string) (batches int, differences []string, err error) {
+// Each replica compacts by itself, so those of the compacted topics may differ in what is gone.
+func Compare(dataDirs []string, compacted ...string) (batches int, differences []string, err error) {
 	folders, names := make([]map[string][]string, len(dataDirs)), map[string][]string{}
 	for i, dir := range dataDirs {
 		if folders[i], err = files(dir); err != nil {
@@ -68,6 +72,10 @@ func Compare(dataDirs []string) (batches int, differences []string, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		var first []batch
+		difference := firstDifference
+		if slices.Contains(compacted, name[:strings.LastIndexByte(name, '-')]) {
+			difference = compactedDifference
+		}
 		for i, folder := range folders {
 			got, err := readBatches(folder[name])
 			if err != nil {
@@ -75,16 +83,19 @@ func Compare(dataDirs []string) (batches int, differences []string, err error) {
 			}
 			if i == 0 {
 				first, batches = got, batches+len(got)
-			} else if !slices.Equal(first, got) {
+			} else if offset, differ := difference(first, got); differ {
 				differences = append(differences, fmt.Sprintf("%s differs from offset %d on: %d batches in %s, %d in %s",
-					name, firstDifference(first, got), len(first), dataDirs[0], len(got), dataDirs[i]))
+					name, offset, len(first), dataDirs[0], len(got), dataDirs[i]))
 			}
 		}
 	}
 	return batches, differences, nil
 }
 
-func firstDifference(a, b []batch) int64 {
+func firstDifference(a, b []batch) (offset int64, differ bool) {
+	if slices.Equal(a, b) {
+		return 0, false
+	}
 	if len(a) < len(b) {
 		a, b = b, a
 	}
@@ -92,5 +103,5 @@ func firstDifference(a, b []batch) int64 {
 	for i < len(b) && a[i] == b[i] {
 		i++
 	}
-	return a[i].baseOffset
+	return a[i].baseOffset, true
 }

@@ -37,6 +37,11 @@ func Standard() []Workload {
 		&replicaReaders{stream: s},
 		&pollers{stream: s},
 		&group{stream: s, name: "classic"},
+		&group{stream: s, name: "consumer", options: []kgo.Opt{kgo.ServerSideBalancer()}},
+		&churn{stream: s},
+		&pipeline{stream: s},
+		&share{stream: s},
+		&table{},
 	}
 }
 
