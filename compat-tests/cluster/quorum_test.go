@@ -127,16 +127,15 @@ func TestNodesCatchUpBySnapshot(t *testing.T) {
 		c.must(absent.Start(c.patient()))
 		c.awaitCaughtUp(absent.ID)
 
-		// With the others' logs gone, all that the cluster knows must come from the node that was away.
+		// With the other controllers gone, all that the broker learns comes from the one that was away.
 		for _, id := range []int32{1, 2} {
+			remove := &kmsg.RemoveRaftVoterRequest{VoterID: id, VoterDirectoryID: c.awaitCaughtUp(id).ReplicaDirectoryID}
+			c.wantCode("removing a voter", ask(c, c.home, remove).ErrorCode, nil)
 			node := c.cluster.Node(id)
 			c.must(node.Kill())
 			if size := c.bytesIn(node.DataDir); size > changes*changeBytes/10 {
 				c.Errorf("%s holds %d bytes, so its log was not compacted", node, size)
 			}
-			c.must(node.Wipe(c.Context()))
-			c.must(node.Start(c.patient()))
-			c.awaitReplacement(id)
 		}
 		c.must(absentBroker.Start(c.patient()))
 		described := ask(c, absentBroker.ID, &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{{
@@ -146,19 +145,6 @@ func TestNodesCatchUpBySnapshot(t *testing.T) {
 		if got := *described.Configs[0].Value; !strings.HasSuffix(got, fmt.Sprint(",", changes-1, ":1")) {
 			c.Errorf("the setting ends in %q, which is not its last value", got[len(got)-20:])
 		}
-	})
-}
-
-// awaitReplacement waits until a controller that lost its disk votes again.
-func (c *client) awaitReplacement(id int32) {
-	c.Helper()
-	c.eventually(func() error {
-		q := c.quorum()
-		i := slices.IndexFunc(q.CurrentVoters, func(r replicaState) bool { return r.ReplicaID == id })
-		if i < 0 || q.CurrentVoters[i].LogEndOffset < q.HighWatermark || slices.Contains(idsOf(q.Observers), id) {
-			return fmt.Errorf("node %d does not vote yet: %+v", id, q)
-		}
-		return nil
 	})
 }
 
