@@ -212,6 +212,21 @@ func TestAChangeOfKindIsWholeWhereverTheLogEnds(t *testing.T) {
 	})
 }
 
+func TestAnUpgradeWaitsForACooperativeMembersRevocation(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		old := r.client("g")
+		owning := kmsg.ConsumerMemberMetadata{Version: 1, Topics: []string{"orders"}, OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "users", Partitions: []int32{0}}}}
+		old.req.Protocols[0].Metadata = owning.AppendTo(nil)
+		r.leadOrders(old)
+		a := r.beater("a", "users").beat()
+		a.wantOwns(3)
+		wantCode(t, old.heartbeat(), kerr.RebalanceInProgress)
+		old.req.Protocols[0].Metadata = subscription("orders")
+		old.join()
+		a.beat().wantOwns(4)
+	})
+}
+
 func TestTheMigrationPolicyIsObeyed(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		old, a := r.client("g"), r.beater("a", "orders")

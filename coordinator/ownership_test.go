@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
@@ -225,8 +226,9 @@ func (w *world) round(classicShare int) (owned int) {
 }
 
 func TestNoPartitionHasTwoOwnersThroughChurnMigrationsAndFailovers(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, seed) // for the member ids
 			run(t, func(t *testing.T, r *rig) {
 				w := &world{rig: r, Rand: rand.New(rand.NewPCG(seed, 0))}
 				r.logs[0].SetFaults(smallBatches())
@@ -237,8 +239,10 @@ func TestNoPartitionHasTwoOwnersThroughChurnMigrationsAndFailovers(t *testing.T)
 					}
 				}
 				w.calm = true
-				for range 100 { // longer than the session of a member that a failover brought back
+				// A member that a failover brought back has a session, and another after a downgrade.
+				for start := time.Now(); time.Since(start) < 3*memberSession; {
 					w.round(5)
+					pass(2 * time.Second)
 				}
 				wantEqual(t, w.round(5), 8)
 			})

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 
@@ -60,6 +61,26 @@ func TestAConsumersEpochFencesItsOffsets(t *testing.T) {
 	})
 }
 
+func TestAConsumersEpochFencesItsTransactionalOffsets(t *testing.T) {
+	standard.run(t, func(c *client) {
+		orders := c.newTopic(1)
+		a, _ := c.consumerPair(orders)
+		for _, version := range []int16{5, 6} {
+			p, stale := c.newTransactor(), since(version, 6, kerr.StaleMemberEpoch, kerr.IllegalGeneration)
+			send := func(id string, epoch int32) int16 {
+				return p.sendOffset(version, &member{group: a.group, id: id, generation: epoch}, orders, 1)
+			}
+			c.wantCode("its epoch", send("a", 3), nil)
+			c.wantCode("the epoch in which it got the partition", send("a", 2), nil)
+			c.wantCode("a later epoch", send("a", 4), stale)
+			c.wantCode("an old epoch, for another's partition", send("b", 2), stale)
+			c.wantCode("a stranger", send("x", 3), kerr.UnknownMemberID)
+			c.wantCode("no member", send("", -1), nil)
+			c.mustSucceed("EndTxn", p.end(newerEndTxn, false).ErrorCode)
+		}
+	})
+}
+
 func TestAConsumerGroupKeepsWhatItsMembersUse(t *testing.T) {
 	standard.run(t, func(c *client) {
 		orders, other := c.newTopic(1), c.newTopic(1)
@@ -107,31 +128,45 @@ func TestAGroupHasSettingsOfItsOwn(t *testing.T) {
 	})
 }
 
+// groupRecord returns the newest value of a group's or a member's record of that type.
+func (c *client) groupRecord(kind int16, group string, member ...string) (value string) {
+	c.Helper()
+	key := kbin.AppendInt16(nil, kind)
+	for _, part := range append([]string{group}, member...) {
+		key = kbin.AppendString(key, part)
+	}
+	partition := offsetsPartition(group) % int32(len(c.describeTopic(offsetsTopic).Partitions))
+	value = "<never stored>"
+	for _, b := range c.decodeBatches(c.read(topic{name: offsetsTopic}, partition, 0)) {
+		for _, record := range b.records {
+			if bytes.Equal(record.Key, key) {
+				value = string(record.Value)
+			}
+		}
+	}
+	return value
+}
+
+func compactString(s string) string { return string(kbin.AppendCompactString(nil, s)) }
+
 func TestAConsumerGroupIsStoredInKafkasRecords(t *testing.T) {
 	standard.run(t, func(c *client) {
 		orders := c.newTopic(1)
 		m := c.newConsumer(c.newGroup(), "a", orders).beat()
-		stored := func(kind int16, member ...string) string {
-			key := kbin.AppendInt16(nil, kind)
-			for _, part := range append([]string{m.group}, member...) {
-				key = kbin.AppendString(key, part)
-			}
-			return string(c.lastValue(m.group, key))
-		}
-		compact := func(s string) string { return string(kbin.AppendCompactString(nil, s)) }
+		stored := func(kind int16, member ...string) string { return c.groupRecord(kind, m.group, member...) }
 		const version, zero, two, timeout = "\x00\x00", "\x00\x00\x00\x00", "\x00\x00\x00\x02", "\x00\x01\xd4\xc0"
 		partitions := "\x02" + string(orders.id[:]) + "\x02" + zero
 		equal(c, "group epoch, before its hash", stored(3)[:9], version+two+"\x01\x00\x08")
-		equal(c, "member", stored(5, "a"), version+"\x00\x00"+compact(clientID)+compact("/127.0.0.1")+"\x02"+compact(orders.name)+"\x01"+timeout+"\x00\x01\x00\x01\x00")
+		equal(c, "member", stored(5, "a"), version+"\x00\x00"+compactString(clientID)+compactString("/127.0.0.1")+"\x02"+compactString(orders.name)+"\x01"+timeout+"\x00\x01\x00\x01\x00")
 		equal(c, "assignment epoch, before its time", stored(6)[:9], version+two+"\x01\x00\x08")
 		equal(c, "target", stored(7, "a"), version+partitions+"\x00\x00")
 		equal(c, "current assignment", stored(8, "a"), version+two+zero+"\x00"+partitions+"\x01\x00\x05\x02"+two+"\x01\x00")
 
 		old := c.newMember(m.group, "old").subscribed(orders.name)
 		old.join()
-		terms := "\x01" + timeout + "\x02" + compact("range") + compact(string(old.protocols[0].Metadata)) + "\x00\x00"
+		terms := "\x01" + timeout + "\x02" + compactString("range") + compactString(string(old.protocols[0].Metadata)) + "\x00\x00"
 		equal(c, "classic member", stored(5, old.id),
-			version+"\x00\x00"+compact(clientID)+compact("/127.0.0.1")+"\x02"+compact(orders.name)+"\x01"+timeout+"\x00\x01\x00"+string(rune(len(terms)))+terms)
+			version+"\x00\x00"+compactString(clientID)+compactString("/127.0.0.1")+"\x02"+compactString(orders.name)+"\x01"+timeout+"\x00\x01\x00"+string(rune(len(terms)))+terms)
 
 		m.beatWith(m.bareBeat(-1))
 		equal(c, "after a downgrade", stored(3)+stored(5, "a")+stored(5, old.id)+stored(6)+stored(7, "a")+stored(8, "a"), "")
