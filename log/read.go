@@ -51,11 +51,14 @@ type reading struct {
 	aborts        []segment
 	from, to      int64 // positions
 	unchecked     bool  // nobody on this broker will look at the checksums
+	sparing       bool  // a consumer reads, and the segment may have emptied batches
+	onward        bool  // the read is to be made again, from the end of the segment
 }
 
 // Read returns batches from the one that holds offset on. An offset between the
 // limit and the log's end gives an empty Slice; one outside the log gives
-// OFFSET_OUT_OF_RANGE, with the Slice's Bounds set.
+// OFFSET_OUT_OF_RANGE, with the Slice's Bounds set. Unless the limit is ToEnd,
+// batches that compaction has emptied may be passed over.
 func (l *Log) Read(offset int64, o ReadOptions) (Slice, error) {
 	// A fetch of thousands of partitions must not hold a descriptor for each.
 	if l.store.files.crowded() {
@@ -70,7 +73,9 @@ func (l *Log) Read(offset int64, o ReadOptions) (Slice, error) {
 		if err := l.beginRead(&r, offset, o.Limit); err != nil || r.source == nil {
 			return r.Slice, err
 		}
-		if done, err := l.endRead(&r, r.choose(o), true); done {
+		if done, err := l.endRead(&r, r.choose(o), true); done && err == nil && r.onward {
+			offset = r.view.end
+		} else if done {
 			return r.Slice, err
 		}
 	}
@@ -89,6 +94,8 @@ func (l *Log) readCopy(offset int64, o ReadOptions, buf []byte) (Slice, []byte, 
 		}
 		if done, err := l.endRead(&r, err, false); err != nil {
 			return r.Slice, nil, err
+		} else if done && r.onward {
+			offset = r.view.end
 		} else if done {
 			return r.Slice, buf, nil
 		}
@@ -118,6 +125,10 @@ func (l *Log) beginRead(r *reading, offset int64, limit Limit) error {
 	i := l.segmentAt(offset)
 	r.source = l.segments[i]
 	r.view = *r.source
+	if limit != ToEnd {
+		// A replica can get emptied batches from its leader before it has cleaned anything itself.
+		r.sparing = offset < l.cleanedTo || l.config.Load().Compact
+	}
 	if limit == ToLastStable {
 		r.aborts = l.abortsFrom(offset)
 	}
@@ -149,6 +160,11 @@ func (r *reading) choose(o ReadOptions) error {
 	if err != nil || first.lastOffset >= r.limit {
 		return err
 	}
+	if r.sparing {
+		if first, err = r.passEmptied(first); err != nil || r.onward {
+			return err
+		}
+	}
 	stop, err := r.view.locate(r.limit)
 	if err != nil {
 		return err
@@ -171,6 +187,11 @@ func (r *reading) choose(o ReadOptions) error {
 		}
 	}
 	r.from, r.to, r.unchecked = first.position, stop.position, !o.verifies
+	if r.sparing {
+		if err := r.cutAtEmptiedPair(first); err != nil {
+			return err
+		}
+	}
 	return visitAborted(r.aborts, r.offset, upTo, func(a aborted) {
 		r.Aborted = append(r.Aborted, wire.AbortedTransaction{ProducerID: a.producerID, FirstOffset: a.first})
 	})
