@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/shard"
 )
 
 func TestDescribeGroups(t *testing.T) {
@@ -74,7 +76,7 @@ func TestGroupsAreSpreadOverPartitions(t *testing.T) {
 		for i := range 200 {
 			id := fmt.Sprint("grüppe-", i)
 			ids = append(ids, id)
-			perPartition[PartitionFor(id, 50)]++
+			perPartition[shard.PartitionFor(id, 50)]++
 			r.mustCommit(id, "orders", 0, 1)
 		}
 		for p, want := range perPartition {
@@ -84,7 +86,7 @@ func TestGroupsAreSpreadOverPartitions(t *testing.T) {
 		wantEqual(t, len(r.ListGroups(t.Context(), &kmsg.ListGroupsRequest{}).Groups), len(ids)-perPartition[0])
 		for i, d := range r.DescribeGroups(t.Context(), &kmsg.DescribeGroupsRequest{Groups: ids}).Groups {
 			wantEqual(t, d.Group, ids[i])
-			wantEqual(t, d.ErrorCode == kerr.NotCoordinator.Code, PartitionFor(ids[i], 50) == 0)
+			wantEqual(t, d.ErrorCode == kerr.NotCoordinator.Code, shard.PartitionFor(ids[i], 50) == 0)
 		}
 	})
 }

@@ -89,11 +89,6 @@ func deletesTopic(before, after *metadata.Image) bool {
 // Close answers waiting requests with NOT_COORDINATOR, and stops all work.
 func (c *Coordinator) Close() { c.shards.Close() }
 
-// PartitionFor returns the partition of __consumer_offsets that holds a group.
-func PartitionFor(groupID string, partitions int) int32 {
-	return int32(shard.Hash(groupID) % partitions)
-}
-
 // outcome is one group's part in the answer to a request for many.
 type outcome[T any] struct {
 	value T

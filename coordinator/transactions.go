@@ -81,7 +81,7 @@ func (c *Coordinator) commitPending(ctx context.Context, im *metadata.Image, req
 		return kerr.NotCoordinator
 	}
 	for range maxEnlistments {
-		holds, err := enlist(PartitionFor(req.Group, len(topic.Partitions)))
+		holds, err := enlist(shard.PartitionFor(req.Group, len(topic.Partitions)))
 		if err != nil {
 			return err
 		}

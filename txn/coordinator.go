@@ -82,7 +82,7 @@ func (c *Coordinator) Apply(im *metadata.Image, settings *config.Broker) {
 	c.image.Store(im)
 	c.shards.Apply(im)
 	for id, l := range c.links {
-		if l.addr != c.addressOf(id) {
+		if l.addr != im.LiveAddr(id, c.options.InterBrokerListener) {
 			l.close()
 			delete(c.links, id)
 		}

@@ -27,8 +27,8 @@ var errUnreachable = errors.New("no live broker leads the partition")
 // link is the way to another broker, for as long as it is live at one address.
 type link struct {
 	addr      string
-	enlisting *pool
-	marking   *pool
+	enlisting *peer.Pool
+	marking   *peer.Pool
 
 	mu      sync.Mutex
 	queue   []*parcel // at most one for each transactional id
@@ -45,16 +45,6 @@ type parcel struct {
 	done   chan struct{}
 }
 
-// addressOf is empty unless the broker is live.
-func (c *Coordinator) addressOf(id int32) string {
-	if b := c.image.Load().Broker(id); b != nil && !b.Fenced {
-		if at, ok := b.Endpoint(c.options.InterBrokerListener); ok {
-			return at.Addr()
-		}
-	}
-	return ""
-}
-
 // linkTo returns nil if the broker cannot be reached.
 func (c *Coordinator) linkTo(id int32) *link {
 	c.mu.Lock()
@@ -62,20 +52,20 @@ func (c *Coordinator) linkTo(id int32) *link {
 	if l := c.links[id]; l != nil {
 		return l
 	}
-	addr := c.addressOf(id)
+	addr := c.image.Load().LiveAddr(id, c.options.InterBrokerListener)
 	if addr == "" || c.life.Err() != nil {
 		return nil
 	}
-	connect := func() *peer.Client { return peer.NewClient(addr, c.options.Dial, "klamm-transactions") }
-	l := &link{addr: addr, enlisting: newPool(enlistingConnections, connect), marking: newPool(markingConnections, connect)}
+	pool := func(limit int) *peer.Pool { return peer.NewPool(addr, c.options.Dial, "klamm-transactions", limit) }
+	l := &link{addr: addr, enlisting: pool(enlistingConnections), marking: pool(markingConnections)}
 	c.links[id] = l
 	return l
 }
 
 // close also fails the calls in flight, so that they are soon tried elsewhere.
 func (l *link) close() {
-	l.enlisting.close()
-	l.marking.close()
+	l.enlisting.Close()
+	l.marking.Close()
 }
 
 // post sends a parcel at once if a connection is free, and else in one request
@@ -114,7 +104,7 @@ func (l *link) take() []*parcel {
 func (l *link) send(parcels []*parcel) {
 	ctx, cancel := context.WithTimeout(context.Background(), markerTimeout)
 	defer cancel()
-	resp, err := l.marking.call(ctx, markerRequest(parcels...))
+	resp, err := l.marking.Call(ctx, markerRequest(parcels...))
 	answers, _ := resp.(*kmsg.WriteTxnMarkersResponse)
 	for i, p := range parcels {
 		if p.err = err; err == nil && i < len(answers.Markers) {

@@ -122,10 +122,7 @@ func find(im *metadata.Image, p Partition) *metadata.Partition {
 // Enlist asks an id's coordinator, on whichever broker it is, on behalf of the
 // partitions' leader. It returns the outcome for each partition, in order.
 func (c *Coordinator) Enlist(ctx context.Context, e Enlistment) []error {
-	leader := metadata.NoLeader
-	if topic := c.image.Load().Topic(metadata.TransactionsTopic); topic != nil {
-		leader = topic.Partitions[shard.Hash(e.TransactionalID)%len(topic.Partitions)].Leader
-	}
+	leader := shard.LeaderFor(e.TransactionalID, c.image.Load().Topic(metadata.TransactionsTopic))
 	if leader == c.options.NodeID {
 		return c.enlistHere(ctx, e, true)
 	}
@@ -149,7 +146,7 @@ func (c *Coordinator) enlistAt(ctx context.Context, broker int32, e Enlistment) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, enlistTimeout)
 	defer cancel()
-	resp, err := l.enlisting.call(ctx, &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{asked}})
+	resp, err := l.enlisting.Call(ctx, &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{asked}})
 	if err != nil {
 		return nil, err
 	}

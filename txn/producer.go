@@ -59,7 +59,7 @@ func (c *Coordinator) AddOffsetsToTxn(ctx context.Context, req *kmsg.AddOffsetsT
 	if topic := c.image.Load().Topic(metadata.OffsetsTopic); topic != nil {
 		count = len(topic.Partitions)
 	}
-	partitions := []Partition{{metadata.OffsetsTopic, int32(shard.Hash(req.Group) % count)}}
+	partitions := []Partition{{metadata.OffsetsTopic, shard.PartitionFor(req.Group, count)}}
 	_, err := c.change(ctx, req.TransactionalID, func(s *state, in input) (bool, error) {
 		return s.add(in, Producer{req.ProducerID, req.ProducerEpoch}, partitions, 0)
 	})

@@ -55,6 +55,16 @@ func (im *Image) Broker(id int32) *Broker {
 	return nil
 }
 
+// LiveAddr returns a broker's address on a listener. It is empty unless the broker is live.
+func (im *Image) LiveAddr(id int32, listener string) string {
+	if b := im.Broker(id); b != nil && !b.Fenced {
+		if at, ok := b.Endpoint(listener); ok {
+			return at.Addr()
+		}
+	}
+	return ""
+}
+
 func (im *Image) findBroker(id int32) (int, bool) {
 	return slices.BinarySearchFunc(im.brokers, id, func(b *Broker, id int32) int { return cmp.Compare(b.ID, id) })
 }

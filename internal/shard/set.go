@@ -102,7 +102,7 @@ func (s *Set[M]) For(key string) *Shard[M] {
 	if len(shards) == 0 {
 		return nil
 	}
-	return shards[Hash(key)%len(shards)]
+	return shards[PartitionFor(key, len(shards))]
 }
 
 // At returns a partition's shard, or nil if this broker does not lead it.
@@ -133,9 +133,19 @@ func (s *Set[M]) Refresh() {
 	}
 }
 
-// Hash, modulo the number of partitions, is where Kafka keeps a key: the
-// absolute value of Java's String.hashCode, with the lowest int32 taken as 0.
-func Hash(key string) int {
+// PartitionFor returns where Kafka keeps a key, in a topic with that many partitions.
+func PartitionFor(key string, partitions int) int32 { return int32(hash(key) % partitions) }
+
+// LeaderFor returns the broker that coordinates a key, or NoLeader. topic may be nil.
+func LeaderFor(key string, topic *metadata.Topic) int32 {
+	if topic == nil {
+		return metadata.NoLeader
+	}
+	return topic.Partitions[PartitionFor(key, len(topic.Partitions))].Leader
+}
+
+// hash is the absolute value of Java's String.hashCode, with the lowest int32 taken as 0.
+func hash(key string) int {
 	var h int32
 	var units [2]uint16
 	for _, r := range key {

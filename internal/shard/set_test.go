@@ -76,8 +76,8 @@ func TestHashIsJavas(t *testing.T) {
 		"😀":                  0xd83d*31 + 0xde00,
 		"polygenelubricants": 0, // the lowest int32
 	} {
-		if got := Hash(key); got != want {
-			t.Errorf("Hash(%q) = %d, want %d", key, got, want)
+		if got := hash(key); got != want {
+			t.Errorf("hash(%q) = %d, want %d", key, got, want)
 		}
 	}
 }

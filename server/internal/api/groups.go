@@ -70,11 +70,8 @@ func coordinatorOf(dir directory, req *kmsg.FindCoordinatorRequest, key string) 
 	if name == "" {
 		return address{}, wire.Errorf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
 	}
-	if topic := dir.image.Topic(name); topic != nil {
-		partition := topic.Partitions[shard.Hash(key)%len(topic.Partitions)]
-		if at, ok := dir.live(partition.Leader); ok {
-			return at, nil
-		}
+	if at, ok := dir.live(shard.LeaderFor(key, dir.image.Topic(name))); ok {
+		return at, nil
 	}
 	return address{}, kerr.CoordinatorNotAvailable
 }

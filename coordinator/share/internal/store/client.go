@@ -3,9 +3,7 @@ package store
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -43,11 +41,10 @@ type Client struct {
 	closed bool
 }
 
-// link holds the connections to a live broker. Each is dialled when first used.
+// link holds the connections to a live broker.
 type link struct {
+	*peer.Pool
 	addr string
-	all  []*peer.Client
-	idle chan *peer.Client
 }
 
 // Do runs op on each item. It follows a coordinator that moves, and gives up with
@@ -93,10 +90,7 @@ func (c *Client) try(ctx context.Context, op Op, group string, items []*Item) {
 	topic := c.Local.image.Load().Topic(metadata.ShareStateTopic)
 	byBroker := map[int32][]*Item{}
 	for _, item := range items {
-		var leader int32 = metadata.NoLeader
-		if topic != nil {
-			leader = topic.Partitions[shard.Hash(Key{group, item.ID}.String())%len(topic.Partitions)].Leader
-		}
+		leader := shard.LeaderFor(Key{group, item.ID}.String(), topic)
 		byBroker[leader] = append(byBroker[leader], item)
 	}
 	self := c.Local.options.NodeID
@@ -138,27 +132,15 @@ func (c *Client) Call(ctx context.Context, broker int32, req kmsg.Request) (kmsg
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*c.Local.timeout())
 	defer cancel()
-	select {
-	case conn := <-l.idle:
-		defer func() { l.idle <- conn }()
-		resp, err := conn.Call(ctx, req)
-		if err != nil && ctx.Err() == nil {
-			return conn.Call(ctx, req) // The broker may have closed an idle connection.
-		}
-		return resp, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return l.Call(ctx, req)
 }
 
 // addressOf is empty unless the broker is live. It needs mu.
 func (c *Client) addressOf(id int32) string {
-	if b := c.Local.image.Load().Broker(id); b != nil && !b.Fenced && !c.closed {
-		if at, ok := b.Endpoint(c.Listener); ok {
-			return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
-		}
+	if c.closed {
+		return ""
 	}
-	return ""
+	return c.Local.image.Load().LiveAddr(id, c.Listener)
 }
 
 func (c *Client) linkTo(id int32) *link {
@@ -167,15 +149,11 @@ func (c *Client) linkTo(id int32) *link {
 	if l := c.links[id]; l != nil {
 		return l
 	}
-	l := &link{addr: c.addressOf(id), idle: make(chan *peer.Client, connections)}
-	if l.addr == "" {
+	addr := c.addressOf(id)
+	if addr == "" {
 		return nil
 	}
-	for range connections {
-		conn := peer.NewClient(l.addr, c.Dial, "klamm-share-groups")
-		l.all = append(l.all, conn)
-		l.idle <- conn
-	}
+	l := &link{peer.NewPool(addr, c.Dial, "klamm-share-groups", connections), addr}
 	if c.links == nil {
 		c.links = map[int32]*link{}
 	}
@@ -191,9 +169,7 @@ func (c *Client) DropStaleLinks() {
 	for id, l := range c.links {
 		if c.addressOf(id) != l.addr {
 			delete(c.links, id)
-			for _, conn := range l.all {
-				conn.Close()
-			}
+			l.Close()
 		}
 	}
 }

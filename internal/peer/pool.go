@@ -1,4 +1,4 @@
-package txn
+package peer
 
 import (
 	"context"
@@ -6,26 +6,25 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-broker/klamm/internal/peer"
 )
 
-// pool opens as many connections to one broker as calls run at once, up to a limit.
-type pool struct {
-	connect func() *peer.Client
+// Pool opens as many connections to one node as calls run at once, up to a limit.
+type Pool struct {
+	connect func() *Client
 	turns   chan struct{}
 
 	mu        sync.Mutex
-	all, idle []*peer.Client
+	all, idle []*Client
 	closed    bool
 }
 
-func newPool(limit int, connect func() *peer.Client) *pool {
-	return &pool{connect: connect, turns: make(chan struct{}, limit)}
+// NewPool returns a pool for the node at addr. It does no I/O.
+func NewPool(addr string, dial Dialer, clientID string, limit int) *Pool {
+	return &Pool{connect: func() *Client { return NewClient(addr, dial, clientID) }, turns: make(chan struct{}, limit)}
 }
 
-// call is for requests that may be repeated, and whose answers have no byte fields.
-func (p *pool) call(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+// Call is for requests that may be repeated, and whose answers have no byte fields.
+func (p *Pool) Call(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	select {
 	case p.turns <- struct{}{}:
 		defer func() { <-p.turns }()
@@ -39,12 +38,12 @@ func (p *pool) call(ctx context.Context, req kmsg.Request) (kmsg.Response, error
 	defer p.put(client)
 	resp, err := client.Call(ctx, req)
 	if err != nil && ctx.Err() == nil {
-		return client.Call(ctx, req) // The broker may have closed an idle connection.
+		return client.Call(ctx, req) // The node may have closed an idle connection.
 	}
 	return resp, err
 }
 
-func (p *pool) take() (client *peer.Client) {
+func (p *Pool) take() (client *Client) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch n := len(p.idle); {
@@ -58,13 +57,14 @@ func (p *pool) take() (client *peer.Client) {
 	return client
 }
 
-func (p *pool) put(client *peer.Client) {
+func (p *Pool) put(client *Client) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, client)
 }
 
-func (p *pool) close() {
+// Close fails the running calls and all later ones with net.ErrClosed.
+func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
