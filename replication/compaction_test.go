@@ -176,3 +176,38 @@ func TestAReplicaThatWasMovedAwayAndBackUnawaresBringsBackNoDeletedKey(t *testin
 		})
 	}
 }
+
+func TestAReplicaThatCopiesFromLeadersWhoCleanedDifferentlyKeepsNoOpenTransaction(t *testing.T) {
+	oneBatchAtATime := settings{"producer.id.expiration.ms": "1000", "producer.id.expiration.check.interval.ms": "1000", "replica.fetch.max.bytes": "1"}
+	withCluster(t, 3, oneBatchAtATime, func(t *testing.T, c *cluster) {
+		tp := c.create("t", eagerCompaction(), 1, 2, 3)
+		tp.produce("filler")
+		tp.transact(7, "replaced")(true)
+		tp.elect(2)
+		tp.churn()
+		c.brokers[1].stop()
+		tp.send(2, keyed("replaced", []byte("replacement"))).want(nil)
+		tp.churn()
+		c.brokers[3].wipe()
+		c.brokers[1].start()
+		pass(time.Second)
+		tp.elect(1)
+		wantEqual(t, "the markers on brokers 1 and 2", [2]int{tp.markers(1), tp.markers(2)}, [2]int{1, 0})
+
+		ask := c.network.hold(link{3, 1})
+		c.brokers[3].start()
+		for !tp.holdsKey(3, "replaced") {
+			answer := c.network.hold(link{1, 3})
+			ask()
+			ask = c.network.hold(link{3, 1})
+			answer()
+		}
+		wantEqual(t, "the markers copied from broker 1", tp.markers(3), 0)
+		tp.elect(2)
+		pass(time.Second)
+		tp.elect(3)
+		bounds := tp.bounds(3)
+		wantEqual(t, "the last stable offset", bounds.LastStable, bounds.End)
+		wantValues(t, tp.held(3), tp.held(2)...)
+	})
+}

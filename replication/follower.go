@@ -98,9 +98,34 @@ func (p *Partition) replicate(leaderEpoch int32, answer *kmsg.FetchResponseTopic
 		return err == nil, err
 	case err != nil:
 		return false, err
+	case p.config.Compact:
+		return p.copyCompacted(leaderEpoch, answer)
 	default:
 		return false, p.copyRecords(leaderEpoch, answer)
 	}
+}
+
+// copyCompacted starts the log again if it catches up with a transaction open that the
+// leader has ended. It then has a batch from an earlier leader whose marker this one has
+// removed. A follower that was below the high watermark is neither in sync nor electable,
+// and does not become so before its next fetch.
+func (p *Partition) copyCompacted(leaderEpoch int32, answer *kmsg.FetchResponseTopicPartition) (cut bool, err error) {
+	before, err := p.log.Bounds()
+	if err != nil {
+		return false, err
+	}
+	if err := p.copyRecords(leaderEpoch, answer); err != nil || before.End >= answer.HighWatermark {
+		return false, err
+	}
+	after, err := p.log.Bounds()
+	if err != nil || after.End < answer.HighWatermark || max(after.LastStable, answer.LogStartOffset) >= answer.LastStableOffset {
+		return false, err
+	}
+	p.manager.options.Logger.Info("copying a compacted log afresh, since its leader has removed a marker that it lacks",
+		"topic", p.topic, "partition", p.id.Index, "transaction_start", after.LastStable)
+	err = p.log.ResetTo(answer.LogStartOffset)
+	p.signal(anyEvent)
+	return err == nil, err
 }
 
 // cut removes what the leader does not have. If that is everything, the log starts
