@@ -46,8 +46,10 @@ func (p profile) settings() map[string]string {
 		"producer.id.expiration.ms":                "500",
 		"producer.id.expiration.check.interval.ms": "100",
 
-		"share.coordinator.state.topic.num.partitions": "2",
-		"group.share.min.record.lock.duration.ms":      "1000",
+		"share.coordinator.state.topic.num.partitions":     "2",
+		"share.coordinator.state.topic.replication.factor": "1",
+		"share.coordinator.state.topic.min.isr":            "1",
+		"group.share.min.record.lock.duration.ms":          "1000",
 
 		"transaction.state.log.num.partitions":                        "2",
 		"transactional.id.expiration.ms":                              "5000",

@@ -60,7 +60,7 @@ func (s *Service) Acknowledge(connection context.Context, req *kmsg.ShareAcknowl
 	if err != nil {
 		return Answer{Err: err}
 	}
-	defer s.end(sess, req.ShareSessionEpoch)
+	defer s.end(connection, sess, req.ShareSessionEpoch)
 
 	d := s.view.Load().delivery(key.group)
 	answer := Answer{LockDuration: d.LockDuration}
@@ -72,11 +72,11 @@ func (s *Service) Acknowledge(connection context.Context, req *kmsg.ShareAcknowl
 			}
 		}
 	}
-	s.acknowledge(sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, sess, d, answer.Partitions, req.IsRenewAck)
 	return answer
 }
 
-func (s *Service) acknowledge(sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
+func (s *Service) acknowledge(ctx context.Context, sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
 	var changes saving
 	var waiting []*Outcome
 	until := time.Now().Add(d.LockDuration)
@@ -92,14 +92,14 @@ func (s *Service) acknowledge(sess *session, d *config.Delivery, outcomes []*Out
 		}
 		// Even offsets that the window has left behind may not be saved yet.
 		item, err := q.edit(d, func(w *window.Window) (bool, error) {
-			return slices.ContainsFunc(o.acks, settles), w.Acknowledge(sess.key.member, o.acks, until)
+			return slices.ContainsFunc(o.acks, settles), w.Acknowledge(sess.holder, o.acks, until)
 		})
 		if o.AckErr = err; item != nil {
 			changes.add(q, item)
 			waiting = append(waiting, o)
 		}
 	}
-	changes.save()
+	changes.save(ctx)
 	for i, o := range waiting {
 		o.AckErr = changes.items[i].Err
 	}

@@ -61,7 +61,7 @@ func (f *fetch) acquire(q *queue) (*store.Item, error) {
 	if q.window == nil {
 		return nil, q.err
 	}
-	g := window.Grant{Member: *f.req.MemberID, Until: time.Now().Add(f.delivery.LockDuration), Wanted: f.records}
+	g := window.Grant{Member: f.holder, Until: time.Now().Add(f.delivery.LockDuration), Wanted: f.records}
 	if g.Exact = f.req.ShareAcquireMode == recordLimit; !g.Exact {
 		g.SpanSize = int64(f.req.BatchSize)
 	}

@@ -48,7 +48,7 @@ func (s *Service) Fetch(connection context.Context, req *kmsg.ShareFetchRequest)
 	if err != nil {
 		return Answer{Err: err}
 	}
-	defer s.end(sess, req.ShareSessionEpoch)
+	defer s.end(connection, sess, req.ShareSessionEpoch)
 	if err := sess.want(added, forgotten); err != nil {
 		return Answer{Err: err}
 	}
@@ -56,10 +56,10 @@ func (s *Service) Fetch(connection context.Context, req *kmsg.ShareFetchRequest)
 	v := s.view.Load()
 	d := v.delivery(key.group)
 	answer.LockDuration = d.LockDuration
-	s.acknowledge(sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, sess, d, answer.Partitions, req.IsRenewAck)
 	if req.ShareSessionEpoch != closingEpoch && !req.IsRenewAck {
 		f := fetch{
-			service: s, req: req, delivery: d, answer: &answer,
+			service: s, holder: sess.holder, req: req, delivery: d, answer: &answer,
 			records: int64(req.MaxRecords), bytes: min(int(req.MaxBytes), v.settings.FetchMaxBytes),
 		}
 		f.run(ctx, sess)
@@ -106,6 +106,7 @@ func checkFetch(req *kmsg.ShareFetchRequest, acknowledges bool) error {
 // fetch is the part of a ShareFetch that acquires records.
 type fetch struct {
 	service  *Service
+	holder   string
 	req      *kmsg.ShareFetchRequest
 	delivery *config.Delivery
 	answer   *Answer
@@ -205,7 +206,7 @@ func (f *fetch) look(last bool) bool {
 		}
 	}
 	if len(changes.items) > 0 {
-		f.service.spawn(changes.save)
+		f.service.spawn(func() { changes.save(f.service.life) })
 	}
 	return last || f.delivered || f.failed
 }

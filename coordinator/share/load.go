@@ -44,7 +44,7 @@ func (s *Service) load(group string, queues []*queue) {
 
 	for i, q := range queues {
 		if err := items[i].Err; err != nil {
-			s.drop(q, forConsumer(err))
+			s.fail(q, forConsumer(err))
 		} else {
 			q.open(items[i].State)
 		}

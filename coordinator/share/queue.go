@@ -1,6 +1,7 @@
 package share
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -14,6 +15,10 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
+// saveGrace is how long a save outlives its caller. Giving up costs every member its
+// locks, which a client's hanging up should not; but a stopping broker waits for it.
+const saveGrace = time.Second
+
 // queue is one group's view of one partition, in one leader epoch. It lasts while a
 // session uses it, so a group that was empty starts from what is stored.
 type queue struct {
@@ -21,7 +26,10 @@ type queue struct {
 	key         store.Key
 	leaderEpoch int32
 	log         *replication.Leadership
-	users       int // sessions; guarded by Service.mu
+
+	// Guarded by Service.mu.
+	users   int   // sessions
+	failure error // of a load or a save
 
 	mu         sync.Mutex
 	window     *window.Window // nil until loaded
@@ -69,13 +77,15 @@ func (s *Service) use(sess *session, k store.Key, create bool) (q *queue, create
 	return q, created, nil
 }
 
-func (s *Service) drop(q *queue, why error) {
+func (s *Service) fail(q *queue, why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.dropLocked(q, why)
+	q.failure = why
+	s.drop(q, why)
 }
 
-func (s *Service) dropLocked(q *queue, why error) {
+// drop needs mu.
+func (s *Service) drop(q *queue, why error) {
 	if s.queues[q.key] != q {
 		return
 	}
@@ -163,7 +173,7 @@ func (q *queue) expire() {
 		return false, nil
 	})
 	changes.add(q, item)
-	changes.save()
+	changes.save(q.service.life)
 }
 
 // saving gathers changes to one group's queues, to save them together.
@@ -178,20 +188,32 @@ func (c *saving) add(q *queue, item *store.Item) {
 	}
 }
 
-// save leaves each outcome in its item. It outlives a client that hangs up, since
-// a failure costs every member its locks.
-func (c *saving) save() {
+// save leaves each outcome in its item.
+func (c *saving) save(caller context.Context) {
 	if len(c.queues) == 0 {
 		return
 	}
 	s := c.queues[0].service
-	s.states.Do(s.life, store.Write, c.queues[0].key.Group, c.items)
+	ctx, cancel := context.WithCancel(s.life)
+	defer cancel()
+	defer context.AfterFunc(caller, func() { time.AfterFunc(saveGrace, cancel) })()
+	s.states.Do(ctx, store.Write, c.queues[0].key.Group, c.items)
 	for i, item := range c.items {
 		if item.Err != nil {
 			item.Err = forConsumer(item.Err)
-			s.drop(c.queues[i], item.Err)
+			s.fail(c.queues[i], item.Err)
+		} else {
+			item.Err = c.queues[i].superseded()
 		}
 	}
+}
+
+// superseded fails if the queue was dropped within its leader epoch. No epoch then keeps
+// its writes from landing after its successor has loaded, so they promise nothing.
+func (q *queue) superseded() error {
+	q.service.mu.Lock()
+	defer q.service.mu.Unlock()
+	return q.failure
 }
 
 // forConsumer words a refusal by the share coordinator, or by a log, as a consumer

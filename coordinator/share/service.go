@@ -82,8 +82,8 @@ func New(o Options) *Service {
 	return s
 }
 
-// Apply follows the image's leaders. It never waits for the disk. Call it from one
-// goroutine, after the replicas have been given the same image.
+// Apply follows the image's leaders. Call it from one goroutine, after the replicas
+// have been given the same image.
 func (s *Service) Apply(im *metadata.Image, settings *config.Broker) {
 	s.states.Local.Apply(im, settings)
 	s.states.DropStaleLinks()
@@ -92,7 +92,7 @@ func (s *Service) Apply(im *metadata.Image, settings *config.Broker) {
 	defer s.mu.Unlock()
 	for _, q := range s.queues {
 		if _, p := im.Partition(q.key.ID); p == nil || p.LeaderEpoch > q.leaderEpoch {
-			s.dropLocked(q, kerr.NotLeaderForPartition)
+			s.drop(q, kerr.NotLeaderForPartition)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (s *Service) Close() {
 	s.mu.Lock()
 	s.stop()
 	for _, q := range s.queues {
-		s.dropLocked(q, kerr.NotLeaderForPartition)
+		s.drop(q, kerr.NotLeaderForPartition)
 	}
 	s.mu.Unlock()
 	s.states.Close()

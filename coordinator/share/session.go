@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"crypto/rand"
 	"math"
 	"slices"
 	"sync"
@@ -26,6 +27,9 @@ type sessionKey struct{ group, member string }
 // session is one member's dealings with this broker.
 type session struct {
 	key sessionKey
+	// holder is the name on its locks. A closing session must not release those of the
+	// same member's next one.
+	holder string
 
 	// Guarded by Service.mu.
 	epoch      int32           // that the next request must have
@@ -100,7 +104,7 @@ func (s *Service) open(connection context.Context, key sessionKey) (*session, er
 	} else if limit := s.view.Load().settings.MaxShareSessions; len(s.sessions) >= limit {
 		return nil, wire.Errorf(kerr.ShareSessionLimitReached, "this broker has the %d sessions that group.share.max.share.sessions allows", limit)
 	} else {
-		sess = &session{key: key, interrupt: func() {}, queues: map[metadata.PartitionID]*queue{}}
+		sess = &session{key: key, holder: rand.Text(), interrupt: func() {}, queues: map[metadata.PartitionID]*queue{}}
 		s.sessions[key] = sess
 	}
 	sess.epoch, sess.connection = openingEpoch+1, connection
@@ -115,12 +119,12 @@ func (s *Service) hangUp(sess *session, connection context.Context) {
 	if current {
 		sess.turn.Lock()
 		defer sess.turn.Unlock()
-		s.release(sess)
+		s.release(s.life, sess)
 	}
 }
 
 // end gives up the turn, and closes the session if its request asked for that.
-func (s *Service) end(sess *session, epoch int32) {
+func (s *Service) end(ctx context.Context, sess *session, epoch int32) {
 	defer sess.turn.Unlock()
 	if epoch != closingEpoch {
 		return
@@ -129,7 +133,7 @@ func (s *Service) end(sess *session, epoch int32) {
 	current := s.remove(sess)
 	s.mu.Unlock()
 	if current {
-		s.release(sess)
+		s.release(ctx, sess)
 	}
 }
 
@@ -145,24 +149,24 @@ func (s *Service) remove(sess *session) bool {
 }
 
 // release gives up a removed session's records and queues. It needs the turn.
-func (s *Service) release(sess *session) {
+func (s *Service) release(ctx context.Context, sess *session) {
 	sess.closed = true
 	d := s.view.Load().delivery(sess.key.group)
 	var changes saving
 	for _, q := range sess.queues {
 		item, _ := q.edit(d, func(w *window.Window) (bool, error) {
-			w.Release(sess.key.member)
+			w.Release(sess.holder)
 			return false, nil
 		})
 		changes.add(q, item)
 	}
-	changes.save()
+	changes.save(ctx)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, q := range sess.queues {
 		if q.users--; q.users == 0 {
-			s.dropLocked(q, kerr.NotLeaderForPartition)
+			s.drop(q, kerr.NotLeaderForPartition)
 		}
 	}
 }

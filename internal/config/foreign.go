@@ -46,7 +46,9 @@ var jvmKeys = []string{
 	"replica.high.watermark.checkpoint.interval.ms", "replica.socket.receive.buffer.bytes",
 	"add.partitions.to.txn.", "transaction.state.log.load.buffer.size",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms", "transaction.remove.expired.transaction.cleanup.interval.ms",
-	"share.coordinator.", "share.fetch.purgatory.",
+	"share.coordinator.append.linger.ms", "share.coordinator.cached.buffer.max.bytes", "share.coordinator.cold.",
+	"share.coordinator.load.buffer.size", "share.coordinator.state.topic.compression.codec",
+	"share.coordinator.state.topic.prune.interval.ms", "share.coordinator.threads", "share.fetch.purgatory.",
 	"socket.connection.setup.", "socket.listen.backlog.size", "unclean.leader.election.interval.ms",
 }
 

@@ -166,6 +166,9 @@ func (m *machine) initialize(s *shard.Step, k Key, given State, old *entry) erro
 
 // update replaces the entry with a changed copy, since answers share its spans.
 func (m *machine) update(s *shard.Step, k Key, e entry, change State) error {
+	if err := s.CheckSize(len(change.Spans) * spanSize); err != nil {
+		return err
+	}
 	e.LeaderEpoch, e.Spans = change.LeaderEpoch, slices.Clone(e.Spans)
 	e.Merge(change.Progress)
 	err := m.write(s, encodeUpdate(k, &e, change.Spans))

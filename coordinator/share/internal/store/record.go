@@ -18,6 +18,9 @@ const (
 	updateRecord   = 1
 )
 
+// spanSize is what a span takes in a record.
+const spanSize = 8 + 8 + 1 + 2 + 1
+
 // entry is a state with what its records say beyond it.
 type entry struct {
 	State

@@ -71,9 +71,13 @@ func (s *Store) serveRead(ctx context.Context, req *kmsg.ReadShareGroupStateRequ
 	type partition = kmsg.ReadShareGroupStateResponseTopicPartition
 	type batch = kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch
 	var a asked
+	seen := map[metadata.PartitionID]bool{} // Repeats could make a small request's answer huge.
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			a.add(t.TopicID, p.Partition, State{LeaderEpoch: p.LeaderEpoch})
+			if id := (metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition}); !seen[id] {
+				seen[id] = true
+				a.add(t.TopicID, p.Partition, State{LeaderEpoch: p.LeaderEpoch})
+			}
 		}
 	}
 	s.Do(ctx, Read, req.GroupID, a.items)
