@@ -7,7 +7,7 @@ func Settings() map[string]string {
 	return map[string]string{
 		"transaction.state.log.num.partitions":         "3",
 		"share.coordinator.state.topic.num.partitions": "3",
-		"log.cleaner.backoff.ms":                       "1000",
+		"log.cleaner.backoff.ms":                       "250",
 		// Shorter than the longest faults, so that some end sessions and locks.
 		"group.consumer.session.timeout.ms":        "3000",
 		"group.consumer.min.session.timeout.ms":    "3000",

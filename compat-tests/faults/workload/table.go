@@ -48,9 +48,9 @@ func (w *table) Start(ctx context.Context, env *Env) error {
 	w.written, w.aborted = h.Counter("writes to the compacted topic", 3), h.Counter("aborted writes to the compacted topic", 0.2)
 	w.scanned = h.Counter("scans of a compacted replica", 0.5)
 	created, err := w.admin.CreateTopic(ctx, tablePartitions, -1, map[string]*string{
-		"cleanup.policy": new("compact"), "internal.segment.bytes": new("2048"), "min.cleanable.dirty.ratio": new("0.01"),
-		// Much shorter than a fault, so that a replica can miss a tombstone's whole life.
-		"delete.retention.ms": new("200"),
+		"cleanup.policy": new("compact"), "internal.segment.bytes": new("8192"), "min.cleanable.dirty.ratio": new("0.01"),
+		// With the cleaner's pause, much shorter than a fault, so that a replica can miss a tombstone's whole life.
+		"segment.ms": new("300"), "delete.retention.ms": new("100"),
 	}, CompactedTopic)
 	if err != nil {
 		return err
