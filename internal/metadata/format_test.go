@@ -92,6 +92,8 @@ func randomRecord(r *rand.Rand, im *Image) Record {
 		return BrokerConfigRecord{broker - 1, configs}
 	case choice == 3:
 		return ProducerIDsRecord{im.NextProducerID() + 1000}
+	case choice == 6:
+		return GroupConfigRecord{fmt.Sprint("g", broker), configs}
 	case t == nil:
 		return TopicRecord{fmt.Sprint("t", r.Int()), idOf(n), configs}
 	case choice == 4:
@@ -108,6 +110,9 @@ func contents(im *Image) []any {
 	all := []any{im.Index(), im.ClusterID(), im.NextProducerID(), slices.Collect(slices.Values(im.Brokers()))}
 	for id := ClusterDefault; id < 4; id++ {
 		all = append(all, im.Broker(id), im.BrokerConfigs(id))
+	}
+	for _, id := range im.ConfiguredGroups() {
+		all = append(all, id, im.GroupConfigs(id))
 	}
 	for t := range im.Topics() {
 		all = append(all, t, im.Topic(t.Name), im.TopicByID(t.ID))

@@ -15,7 +15,7 @@ func (r *Roster) Put(s *shard.Step, id string, profile record.Profile) (m *Membe
 	known := m != nil
 	if !known {
 		m = &Member{ID: id}
-	} else if m.Profile.Equal(&profile) {
+	} else if profile.Equal(&m.Profile) {
 		return m, false, nil
 	}
 	resubscribed = m.Pattern != profile.Pattern || !slices.Equal(m.Topics, profile.Topics)

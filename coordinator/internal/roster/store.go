@@ -76,10 +76,7 @@ func (r *Roster) Delete(s *shard.Step) (err error) {
 // they come in any order, and nothing is indexed before Resume.
 func (r *Roster) Replay(key record.RosterKey, value []byte) (err error) {
 	if value == nil {
-		// A member's tombstones come together, and so do the group's.
-		if key.Part == record.ProfilePart {
-			delete(r.members, key.Member)
-		}
+		r.replayTombstone(key)
 		return nil
 	}
 	m := r.members[key.Member]
@@ -100,6 +97,22 @@ func (r *Roster) Replay(key record.RosterKey, value []byte) (err error) {
 		r.targetEpoch, err = record.ReadEpoch(key, value)
 	}
 	return err
+}
+
+// replayTombstone handles each part, though a member's tombstones are written
+// together: if it has joined again, compaction may have dropped some of them.
+func (r *Roster) replayTombstone(key record.RosterKey) {
+	switch m := r.members[key.Member]; {
+	case key.Part == record.TargetEpochPart:
+		r.targetEpoch = record.Epoch{Number: firstEpoch}
+	case m == nil:
+	case key.Part == record.ProfilePart:
+		delete(r.members, m.ID)
+	case key.Part == record.TargetPart:
+		m.Target = nil
+	case key.Part == record.CurrentPart:
+		m.Current = record.Current{}
+	}
 }
 
 // Resume ends the replay. Members get their full time to show themselves, and to finish revoking.
