@@ -1,16 +1,17 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test race lint compat bench soak
+.PHONY: build test race lint compat suite soak bench
 
 # bin/klamm, a static binary.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/klamm ./cmd/klamm
 
-# Unit and in-process tests. Needs only Go.
+# Unit and in-process tests, then franz-go's own suite at a small size. Needs only Go.
 test:
 	go test ./...
+	cd compat-tests && go test -count=1 ./franz
 
-# The same under the race detector, which needs a C compiler.
+# The unit tests under the race detector, which needs a C compiler.
 race:
 	go test -race ./...
 
@@ -22,6 +23,18 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd compat-tests && go vet ./... && $(GOLANGCI_LINT) run
 
-# Real clients and Apache Kafka beside Klamm. Needs Java 17, Maven and kcat.
+# Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3 and kcat.
 compat:
-	cd compat-tests && go test -count=1 -p 1 -timeout 20m ./...
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v /franz)
+
+# franz-go's suite at its full size, five times on 1 broker and on 3.
+suite:
+	cd compat-tests && go test -count=5 -v -timeout 90m ./franz -full
+
+# 20 minutes of mixed faults on 3 nodes.
+soak:
+	cd compat-tests && go test -count=1 -v -timeout 30m ./faults -run TestMixedFaults -faults.duration=20m
+
+# Klamm beside Apache Kafka. Needs Linux, Java 17, Maven, strace and an idle machine.
+bench:
+	cd compat-tests && go run ./bench
