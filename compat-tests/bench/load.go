@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
@@ -40,16 +39,7 @@ type load struct {
 func newLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
 	l := &load{shape: s, node: node, topic: topic, records: int64(s.mib) * mib / valueSize, noise: make([]byte, 4*mib)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(l.noise)
-	client, err := newClient(node)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 1, nil, topic); err != nil {
-		return nil, err
-	}
-	_, err = awaitServed(ctx, client, topic)
-	return l, err
+	return l, createTopic(ctx, node, topic, nil)
 }
 
 func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {

@@ -23,13 +23,15 @@ import (
 )
 
 func scenarios() []scenario {
-	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario()}
+	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario(), commitScenario(), compactionScenario()}
 }
 
 type options struct {
 	scenarios []scenario
 	runs      int
 	bulkMiB   int
+	commits   int
+	keys      int64
 	dir       string
 }
 
@@ -63,10 +65,13 @@ func parseFlags() options {
 	flag.IntVar(&opts.runs, "runs", 0, "runs on each broker (default each scenario's own number)")
 	// The default fits one segment, so that no broker syncs a rolled one while it is timed.
 	flag.IntVar(&opts.bulkMiB, "mib", 1000, "MiB of values in a bulk produce or fetch")
+	flag.IntVar(&opts.commits, "commits", 1000, "transactions that are timed")
+	flag.Int64Var(&opts.keys, "keys", 10_000_000, "keys in the log that is compacted")
 	flag.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` under which the brokers store")
 	flag.Parse()
-	if opts.runs < 0 || opts.bulkMiB < minBulkMiB || flag.NArg() > 0 {
-		fmt.Fprintf(os.Stderr, "bench: want -runs of 0 or more, -mib of %d or more, and only flags\n", minBulkMiB)
+	if opts.runs < 0 || opts.bulkMiB < minBulkMiB || opts.commits < minCommits || opts.keys < minKeys || flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "bench: want -runs of 0 or more, -mib of %d or more, -commits of %d or more, "+
+			"-keys of %d or more, and only flags\n", minBulkMiB, minCommits, minKeys)
 		os.Exit(2)
 	}
 	return opts

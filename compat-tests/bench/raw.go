@@ -101,6 +101,28 @@ func (c *rawClient) produce(topic, value string) (int64, error) {
 	return answer.BaseOffset, kerr.ErrorForCode(answer.ErrorCode)
 }
 
+// batchFrom returns the base offset of the batch with which a fetch from an offset of partition 0 begins.
+func (c *rawClient) batchFrom(topic string, offset int64) (int64, error) {
+	var response kmsg.FetchResponse
+	err := c.ask(&kmsg.FetchRequest{
+		Version: 11, ReplicaID: -1, MaxBytes: 1, SessionEpoch: -1,
+		Topics: []kmsg.FetchRequestTopic{{
+			Topic:      topic,
+			Partitions: []kmsg.FetchRequestTopicPartition{{CurrentLeaderEpoch: -1, FetchOffset: offset, PartitionMaxBytes: 1}},
+		}},
+	}, &response)
+	if err != nil {
+		return 0, err
+	}
+	answer := response.Topics[0].Partitions[0]
+	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+		return 0, err
+	}
+	var batch kmsg.RecordBatch
+	err = batch.ReadFrom(answer.RecordBatches)
+	return batch.FirstOffset, err
+}
+
 // describe returns the broker's view of partition 0, if that has a leader.
 func (c *rawClient) describe(topic string) (partition kmsg.MetadataResponseTopicPartition, err error) {
 	var response kmsg.MetadataResponse

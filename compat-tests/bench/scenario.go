@@ -72,6 +72,20 @@ func newClient(seed *broker.Node, opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(opts, kgo.SeedBrokers(seed.Addr()), kgo.MetadataMinAge(10*time.Millisecond))...)
 }
 
+// createTopic makes a topic of one partition and one replica, and waits until it is served.
+func createTopic(ctx context.Context, node *broker.Node, topic string, configs map[string]*string) error {
+	client, err := newClient(node)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 1, configs, topic); err != nil {
+		return err
+	}
+	_, err = awaitServed(ctx, client, topic)
+	return err
+}
+
 // awaitServed waits until the topic's only partition answers, and returns where it ends.
 func awaitServed(ctx context.Context, client *kgo.Client, topic string) (end int64, err error) {
 	err = retry(ctx, 20*time.Millisecond, func() error {

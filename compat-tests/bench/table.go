@@ -31,6 +31,11 @@ func atMostOneIn(n float64) target {
 	return target{fmt.Sprintf("ratio ≤ 1/%g", n), true, func(ratio float64) bool { return ratio <= 1/n }}
 }
 
+// noMoreThanKafka is a target for a time or a cost.
+func noMoreThanKafka() target {
+	return target{"ratio ≤ 1", true, func(ratio float64) bool { return ratio <= 1 }}
+}
+
 func atLeast(least float64) target {
 	return target{fmt.Sprintf("Klamm ≥ %g", least), false, func(value float64) bool { return value >= least }}
 }
@@ -76,6 +81,11 @@ func median(values []float64) float64 {
 	}
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// percentile returns the least value that p percent of the values do not exceed.
+func percentile(values []float64, p int) float64 {
+	return slices.Sorted(slices.Values(values))[(len(values)*p+99)/100-1]
 }
 
 func summary(values []float64) string {

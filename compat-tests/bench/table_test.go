@@ -43,3 +43,15 @@ func TestTraceCountsSplitCallsOnceAndFailedOnesNever(t *testing.T) {
 		t.Errorf("got %d and %v, want 4216", got, err)
 	}
 }
+
+func TestPercentileTakesTheNearestRank(t *testing.T) {
+	var values []float64
+	for value := 150.0; value > 0; value-- {
+		values = append(values, value)
+	}
+	for p, want := range map[int]float64{50: 75, 99: 149, 100: 150} {
+		if got := percentile(values, p); got != want {
+			t.Errorf("percentile %d of 1 to 150 is %g, want %g", p, got, want)
+		}
+	}
+}

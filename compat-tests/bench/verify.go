@@ -11,24 +11,31 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-// readTo passes check the records of a consumer's only partition, from offset 0 up to end.
-func readTo(ctx context.Context, consumer *kgo.Client, end int64, check func(*kgo.Record) error) error {
-	for next := int64(0); next < end; {
+// readEach passes check a consumer's records, numbered from 0, until it has had count or more.
+func readEach(ctx context.Context, consumer *kgo.Client, count int64, check func(number int64, r *kgo.Record) error) error {
+	for number := int64(0); number < count; {
 		fetches := consumer.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			return err
 		}
 		for r := range fetches.RecordsAll() {
-			if r.Offset != next {
-				return fmt.Errorf("%s has offset %d where %d is due", r.Topic, r.Offset, next)
-			}
-			if err := check(r); err != nil {
+			if err := check(number, r); err != nil {
 				return err
 			}
-			next++
+			number++
 		}
 	}
 	return nil
+}
+
+// readTo passes check the records of a consumer's only partition, from offset 0 up to end.
+func readTo(ctx context.Context, consumer *kgo.Client, end int64, check func(*kgo.Record) error) error {
+	return readEach(ctx, consumer, end, func(due int64, r *kgo.Record) error {
+		if r.Offset != due {
+			return fmt.Errorf("%s has offset %d where %d is due", r.Topic, r.Offset, due)
+		}
+		return check(r)
+	})
 }
 
 // An ack is a value, and the offset that the broker gave it.
