@@ -31,7 +31,7 @@ type pipeline struct {
 	calm         atomic.Bool // no more aborts or mishaps
 
 	committedNew, committedOld, aborted *history.Counter
-	mishaps                             [mishapKinds]*history.Counter
+	fenced, timedOut                    *history.Counter
 }
 
 func (w *pipeline) Start(ctx context.Context, env *Env) error {
@@ -44,9 +44,7 @@ func (w *pipeline) Start(ctx context.Context, env *Env) error {
 	w.committedNew = h.Counter("transactions committed with a new epoch for each", 0.1)
 	w.committedOld = h.Counter("transactions committed by the older protocol", 0.1)
 	w.aborted = h.Counter("transactions aborted", 0.02)
-	for kind, name := range mishapNames {
-		w.mishaps[kind] = h.Counter("transactions "+name, 0.002)
-	}
+	w.fenced, w.timedOut = h.Counter("transactions fenced", 0.005), h.Counter("transactions left to time out", 0.005)
 	if _, err := w.stream.admin.CreateTopic(ctx, outputPartitions, -1, map[string]*string{"internal.segment.bytes": new("65536")}, outputTopic); err != nil {
 		return err
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	transactionPause   = 250 * time.Millisecond
+	// transactionPause is short, since a transaction needs every node and so runs mostly between faults.
+	transactionPause   = 60 * time.Millisecond
 	transactionTimeout = 4 * time.Second
 	maxInputs          = 500
 	// stepLimit ends an instance that is stuck, as a supervisor would.
@@ -58,7 +59,7 @@ type worker struct {
 func newWorker(p *pipeline, number int) *worker {
 	return &worker{
 		pipeline: p, number: number, older: number%2 == 1,
-		nextMishap: mishap(number) % mishapKinds, mishapAt: time.Now().Add(time.Duration(1+3*number) * time.Second),
+		nextMishap: mishap(number) % mishapKinds, mishapAt: time.Now().Add(time.Duration(1+number) * time.Second),
 	}
 }
 
@@ -84,7 +85,7 @@ func transactional(id string, older bool) []kgo.Opt {
 }
 
 func (w *worker) run(ctx context.Context) {
-	for sleep(ctx, transactionPause) {
+	for sleep(ctx, memberPause) {
 		id := w.id()
 		if err := w.live(ctx); ctx.Err() == nil {
 			w.env.History.Notef("%s ended: %v", id, err)
@@ -188,12 +189,12 @@ func (i *instance) commit(ctx context.Context, number int32) (bool, error) {
 
 // suffer returns an error, since the instance does not outlive it.
 func (i *instance) suffer(ctx context.Context, number int32) error {
-	kind := i.nextMishap
+	kind, counter := i.nextMishap, i.fenced
 	switch kind {
 	case abandoned:
-		i.renamed++
+		i.renamed, counter = i.renamed+1, i.timedOut
 	case abandonedWithOffsets:
-		i.renamed++
+		i.renamed, counter = i.renamed+1, i.timedOut
 		i.vanishWithOffsets.Store(true)
 		if _, err := i.commit(ctx, number); ctx.Err() == nil {
 			return errors.Join(errMishap, err) // It ended before its offsets were sent.
@@ -206,8 +207,8 @@ func (i *instance) suffer(ctx context.Context, number int32) error {
 			i.env.History.Violatef(history.Isolated, "%s committed transaction %d after it was fenced", i.id(), number)
 		}
 	}
-	i.mishaps[kind].Add(1)
-	i.nextMishap, i.mishapAt = (kind+1)%mishapKinds, time.Now().Add(20*time.Second+rand.N(30*time.Second))
+	counter.Add(1)
+	i.nextMishap, i.mishapAt = (kind+1)%mishapKinds, time.Now().Add(30*time.Second+rand.N(time.Minute))
 	return fmt.Errorf("%w: transaction %d was %s", errMishap, number, mishapNames[kind])
 }
 
