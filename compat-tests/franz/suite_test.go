@@ -35,7 +35,7 @@ func TestSuite(t *testing.T) {
 	for _, brokers := range []int{1, 3} {
 		t.Run(fmt.Sprint("brokers=", brokers), func(t *testing.T) {
 			cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, brokers)})
-			suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off",
+			suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=30m",
 				"github.com/twmb/franz-go/pkg/kgo", "github.com/twmb/franz-go/pkg/kadm")
 			suite.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), "KGO_TEST_RF="+strconv.Itoa(brokers))
 			if !*full { // most of its time is spent waiting, so it can run wider than the cores
