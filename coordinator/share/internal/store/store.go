@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
+
+// MaxGroupLength is the most bytes of a group id that a record's key can hold.
+const MaxGroupLength = math.MaxInt16
 
 // Key names one group's state in one partition.
 type Key struct {
@@ -130,7 +134,7 @@ func (s *Store) Do(ctx context.Context, op Op, group string, items []*Item) {
 	for i, item := range items {
 		k, given := Key{group, item.ID}, item.State
 		replies[i] = shard.Call(s.shards.For(k.String()), func(m *machine, step *shard.Step) (State, error) {
-			if group == "" {
+			if group == "" || len(group) > MaxGroupLength {
 				return State{}, kerr.InvalidGroupID
 			}
 			return m.do(step, op, k, given)

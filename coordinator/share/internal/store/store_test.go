@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -134,4 +135,16 @@ func TestALateInitializationUndoesNothing(t *testing.T) {
 	if start := r.states()[0].Start; start != 7 {
 		t.Fatalf("the start is %d", start)
 	}
+}
+
+func TestAGroupIDThatNoKeyCanHoldLeavesTheLogReadable(t *testing.T) {
+	r := newRig(t, nil)
+	for length, want := range map[int]error{MaxGroupLength: nil, MaxGroupLength + 1: kerr.InvalidGroupID} {
+		item := &Item{ID: job(0)}
+		r.Do(t.Context(), Initialize, strings.Repeat("g", length), []*Item{item})
+		if !errors.Is(item.Err, want) {
+			t.Errorf("an id of %d bytes gave %v, want %v", length, item.Err, want)
+		}
+	}
+	r.must(newRig(t, r.log.Batches()).do(Summarize, 0, State{}).Err)
 }
