@@ -117,7 +117,18 @@ func (g *Group) sessionEnded(s *shard.Step, m *member) {
 	}
 }
 
+// MaxPending bounds the ids that a group has given out and that nobody has joined with.
+const MaxPending = 10_000
+
+// addPending makes room by forgetting some other id, so that abandoned ones keep nobody
+// out. A client that does come with that id is told to ask for a new one.
 func (g *Group) addPending(s *shard.Step, id string, timeout time.Duration) {
+	for other := range g.pending {
+		if len(g.pending) < MaxPending {
+			break
+		}
+		g.dropPending(s, other)
+	}
 	timer := shard.NewTimer(func(s *shard.Step) {
 		g.dropPending(s, id)
 		g.completeIfAllJoined(s)
