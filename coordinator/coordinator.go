@@ -29,7 +29,7 @@ type Options struct {
 	Open   func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error)
 	Logger *slog.Logger
 	// DeleteShareState removes a share group's state in a topic. It may block, and may be repeated.
-	DeleteShareState func(ctx context.Context, group string, t ShareTopic) error
+	DeleteShareState func(ctx context.Context, group string, topicID [16]byte) error
 }
 
 // Client is where a request came from.
@@ -45,7 +45,7 @@ type Coordinator struct {
 	shards   *shard.Set[*machine]
 	logger   *slog.Logger
 
-	deleteState func(ctx context.Context, group string, t ShareTopic) error
+	deleteState func(ctx context.Context, group string, topicID [16]byte) error
 }
 
 // New returns a coordinator. Apply must be called before its first request.

@@ -42,7 +42,7 @@ type rig struct {
 	config config.Broker
 	epoch  int32
 
-	onStateDelete func(ShareTopic) error
+	onStateDelete func(topicID [16]byte) error
 }
 
 func newRig(t testing.TB, partitions int) *rig {
@@ -65,7 +65,7 @@ func newRig(t testing.TB, partitions int) *rig {
 		Open:   func(id metadata.PartitionID, _ int32) (shard.Log, error) { return &r.logs[id.Index], nil },
 		Logger: strictLogger(t),
 
-		DeleteShareState: func(_ context.Context, _ string, t ShareTopic) error { return r.onStateDelete(t) },
+		DeleteShareState: func(_ context.Context, _ string, id [16]byte) error { return r.onStateDelete(id) },
 	})
 	t.Cleanup(r.Close)
 	r.apply(metadata.FeatureRecord{Name: metadata.GroupVersion, Level: 1})

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,13 +13,6 @@ import (
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
-
-// ShareTopic is a topic in whose first Partitions a share group may have state.
-type ShareTopic struct {
-	ID         [16]byte
-	Name       string
-	Partitions int32
-}
 
 // ShareGroupHeartbeat joins, keeps up or ends a membership of a share group, and
 // returns the member's partitions when they change.
@@ -71,16 +63,16 @@ func (c *Coordinator) ShareGroupDescribe(ctx context.Context, req *kmsg.ShareGro
 	return resp
 }
 
-// ShareTopics returns, by name, the topics that a share group has subscribed to or had its offsets set in.
-func (c *Coordinator) ShareTopics(ctx context.Context, group string) ([]ShareTopic, error) {
-	return inShareGroup(ctx, c, group, false, func(g *share.Group, _ *shard.Step) ([]ShareTopic, error) { return listedTopics(g), nil })
+// ShareTopics returns, in order of name, the ids of the topics that a share group has subscribed to or had its offsets set in.
+func (c *Coordinator) ShareTopics(ctx context.Context, group string) ([][16]byte, error) {
+	return inShareGroup(ctx, c, group, false, func(g *share.Group, _ *shard.Step) ([][16]byte, error) { return listedTopics(g), nil })
 }
 
-func listedTopics(g *share.Group) (topics []ShareTopic) {
+func listedTopics(g *share.Group) (ids [][16]byte) {
 	for _, t := range g.Listed() {
-		topics = append(topics, ShareTopic(t))
+		ids = append(ids, t.ID)
 	}
-	return topics
+	return ids
 }
 
 // ClaimShareTopics prepares for setting the offsets of a share group that has no
@@ -105,7 +97,11 @@ func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids []
 // DeleteShareTopics deletes the state that a share group without members has in
 // these topics, and returns each one's outcome.
 func (c *Coordinator) DeleteShareTopics(ctx context.Context, group string, ids [][16]byte) ([]error, error) {
-	outcomes, err := c.deleteShareState(ctx, group, func(t ShareTopic) bool { return slices.Contains(ids, t.ID) })
+	named := make(map[[16]byte]bool)
+	for _, id := range ids {
+		named[id] = true
+	}
+	outcomes, err := c.deleteShareState(ctx, group, func(id [16]byte) bool { return named[id] })
 	if err != nil {
 		return nil, err
 	}
@@ -121,11 +117,11 @@ func (c *Coordinator) DeleteShareTopics(ctx context.Context, group string, ids [
 
 // deleteShareState keeps members out while the state goes, which happens on
 // other brokers. A topic stays listed unless its state is known to be gone.
-func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen func(ShareTopic) bool) (map[[16]byte]error, error) {
+func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen func([16]byte) bool) (map[[16]byte]error, error) {
 	// A step that was given up on may still run, and then nobody would release its hold.
 	toTheEnd := context.WithoutCancel(ctx)
 	var held *share.Group
-	topics, err := inShareGroup(toTheEnd, c, group, false, func(g *share.Group, _ *shard.Step) ([]ShareTopic, error) {
+	topics, err := inShareGroup(toTheEnd, c, group, false, func(g *share.Group, _ *shard.Step) ([][16]byte, error) {
 		held = g
 		return listedTopics(g), g.Hold()
 	})
@@ -133,10 +129,10 @@ func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen
 		return nil, err
 	}
 	outcomes, gone := make(map[[16]byte]error), make(map[[16]byte]bool)
-	for _, t := range topics {
-		if chosen(t) {
-			outcomes[t.ID] = c.deleteState(ctx, group, t)
-			gone[t.ID] = outcomes[t.ID] == nil
+	for _, id := range topics {
+		if chosen(id) {
+			outcomes[id] = c.deleteState(ctx, group, id)
+			gone[id] = outcomes[id] == nil
 		}
 	}
 	_, err = inShareGroup(toTheEnd, c, group, false, func(g *share.Group, s *shard.Step) (none struct{}, _ error) {
@@ -152,7 +148,7 @@ func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen
 var errShareStateRemains = wire.Errorf(kerr.CoordinatorNotAvailable, "the share group gained state while it was being deleted")
 
 func (c *Coordinator) deleteShareGroup(ctx context.Context, id string) error {
-	outcomes, err := c.deleteShareState(ctx, id, func(ShareTopic) bool { return true })
+	outcomes, err := c.deleteShareState(ctx, id, func([16]byte) bool { return true })
 	for _, outcome := range outcomes {
 		err = cmp.Or(err, outcome)
 	}

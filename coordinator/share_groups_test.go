@@ -20,7 +20,7 @@ func (r *rig) describeSharers() kmsg.ShareGroupDescribeResponseGroup {
 	return r.ShareGroupDescribe(r.t.Context(), &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{"g"}}).Groups[0]
 }
 
-func (r *rig) wantShareTopics(want ...ShareTopic) {
+func (r *rig) wantShareTopics(want ...[16]byte) {
 	r.t.Helper()
 	got, err := r.ShareTopics(r.t.Context(), "g")
 	wantCode(r.t, wire.ErrorCode(err), nil)
@@ -44,7 +44,7 @@ func TestAShareGroupOutlivesAReloadAndItsMembers(t *testing.T) {
 		pass(2 * retention)
 		r.reload()
 		r.wantListed("share Empty")
-		r.wantShareTopics(ShareTopic{ordersID, "orders", 5})
+		r.wantShareTopics(ordersID)
 	})
 }
 
@@ -56,16 +56,18 @@ func TestAShareGroupIsDeletedOnlyAfterItsState(t *testing.T) {
 		r.shareBeat("a", 0, "orders", "users")
 		wantCode(t, deleteGroup(), kerr.NonEmptyGroup)
 		r.shareBeat("a", -1)
-		r.onStateDelete = func(topic ShareTopic) error {
+		r.onStateDelete = func(id [16]byte) error {
 			wantCode(t, r.shareBeat("b", 0, "orders").ErrorCode, kerr.CoordinatorLoadInProgress)
-			if topic.ID == usersID {
+			_, err := r.ClaimShareTopics(t.Context(), "g", [][16]byte{id})
+			wantCode(t, wire.ErrorCode(err), kerr.CoordinatorLoadInProgress)
+			if id == usersID {
 				return kerr.CoordinatorNotAvailable
 			}
 			return nil
 		}
 		wantCode(t, deleteGroup(), kerr.CoordinatorNotAvailable)
-		r.wantShareTopics(ShareTopic{usersID, "users", 4})
-		r.onStateDelete = func(ShareTopic) error { return nil }
+		r.wantShareTopics(usersID)
+		r.onStateDelete = func([16]byte) error { return nil }
 		wantCode(t, deleteGroup(), nil)
 		r.reload()
 		r.wantListed()
@@ -75,11 +77,11 @@ func TestAShareGroupIsDeletedOnlyAfterItsState(t *testing.T) {
 
 func TestOnlyAnEmptyShareGroupHasItsTopicsClaimedOrDeleted(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		r.onStateDelete = func(ShareTopic) error { return nil }
+		r.onStateDelete = func([16]byte) error { return nil }
 		first, err := r.ClaimShareTopics(t.Context(), "g", [][16]byte{usersID, {99}})
 		wantCode(t, wire.ErrorCode(err), nil)
 		r.reload()
-		r.wantShareTopics(ShareTopic{usersID, "users", 4})
+		r.wantShareTopics(usersID)
 		second, _ := r.ClaimShareTopics(t.Context(), "g", nil)
 		wantEqual(t, second, first+1)
 

@@ -109,10 +109,8 @@ func (g *Group) sender(req *kmsg.ShareGroupHeartbeatRequest) (*roster.Member, er
 		return nil, wire.Errorf(kerr.GroupMaxSizeReached, "group %q has the %d members that group.share.max.size allows", g.ID, limit)
 	case epoch != Joining:
 		return nil, err
-	case g.holds > 0:
-		return nil, wire.Errorf(kerr.CoordinatorLoadInProgress, "the state of group %q is being deleted", g.ID)
 	}
-	return &roster.Member{ID: req.MemberID}, nil
+	return &roster.Member{ID: req.MemberID}, g.checkNotHeld()
 }
 
 // reconcile gives a member its latest target, and reports whether its partitions changed.

@@ -6,9 +6,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 // Listed returns the topics in which the group may have state. A topic is listed
@@ -42,7 +45,7 @@ func (g *Group) setListed(s *shard.Step, topics []record.SharedTopic) error {
 
 // Claim lists topics whose state is about to be set, and starts an epoch for that.
 func (g *Group) Claim(s *shard.Step, topics []*metadata.Topic) error {
-	if err := g.CheckDelete(); err != nil {
+	if err := cmp.Or(g.CheckDelete(), g.checkNotHeld()); err != nil {
 		return err
 	}
 	if err := g.RaiseEpoch(s); err != nil {
@@ -51,13 +54,20 @@ func (g *Group) Claim(s *shard.Step, topics []*metadata.Topic) error {
 	return g.list(s, slices.Values(topics))
 }
 
-// Hold keeps an empty group empty until Release, while its state is being deleted.
+// Hold keeps members and claims out of an empty group until Release, while its state is being deleted.
 func (g *Group) Hold() error {
 	err := g.CheckDelete()
 	if err == nil {
 		g.holds++
 	}
 	return err
+}
+
+func (g *Group) checkNotHeld() error {
+	if g.holds > 0 {
+		return wire.Errorf(kerr.CoordinatorLoadInProgress, "the state of group %q is being deleted", g.ID)
+	}
+	return nil
 }
 
 // Release ends a Hold, and takes the topics whose state is gone off the list.

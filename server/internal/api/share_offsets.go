@@ -65,8 +65,8 @@ func (b *Broker) allSharePartitions(ctx context.Context, image *metadata.Image, 
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, nil
 	}
-	for _, t := range listed {
-		if topic := image.TopicByID(t.ID); topic != nil {
+	for _, id := range listed {
+		if topic := image.TopicByID(id); topic != nil {
 			indexes := make([]int32, len(topic.Partitions))
 			for i := range indexes {
 				indexes[i] = int32(i)

@@ -81,9 +81,7 @@ func (n *Node) startCoordinators() {
 	n.onStop(b.Shares.Close)
 	b.Groups = coordinator.New(coordinator.Options{
 		NodeID: n.Config.ID, Open: open, Logger: n.logger,
-		DeleteShareState: func(ctx context.Context, group string, t coordinator.ShareTopic) error {
-			return b.Shares.Forget(ctx, group, t.ID)
-		},
+		DeleteShareState: b.Shares.Forget,
 	})
 	n.onStop(b.Groups.Close)
 	b.Transactions = txn.New(txn.Options{
