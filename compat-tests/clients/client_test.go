@@ -23,27 +23,52 @@ const (
 
 // A client is a library or program that speaks to Kafka.
 type client interface {
+	producer
+	consumer
+}
+
+type producer interface {
 	// produce sends the messages in order, with acks=all and the client's own partitioner,
 	// and returns once all are acknowledged.
 	produce(ctx context.Context, to topic, codec codec, messages iter.Seq[message]) error
+}
+
+type consumer interface {
 	// consume is a member of the group, which starts from the earliest offset and commits as it goes.
 	// When ctx ends it leaves the group and returns nil. It may call deliver for several partitions at once.
 	consume(ctx context.Context, from topic, group string, deliver func(record)) error
 }
 
+// A pair spares a consumer's test the slow starts of a producer that is tested elsewhere.
+type pair struct {
+	producer
+	consumer
+}
+
 type namedClient struct {
 	name string
 	client
+	protocol groupProtocol
 }
 
-func allClients(t *testing.T) []namedClient {
+// mainClients go through every scenario.
+func mainClients(t *testing.T) []namedClient {
 	return []namedClient{
-		{"franz-go", franz{}},
-		{"sarama", saramaClient{}},
-		{"kafka-go", kafkaGo{}},
-		{"kcat", kcat(t)},
-		{"java", java(t)},
+		{"franz-go", franz{}, classicProtocol},
+		{"sarama", saramaClient{}, classicProtocol},
+		{"kafka-go", kafkaGo{}, classicProtocol},
+		{"kcat", kcat(t), classicProtocol},
+		{"java", java(t, classicProtocol), classicProtocol},
 	}
+}
+
+// allClients adds those that differ from a main one only in version or in group protocol.
+func allClients(t *testing.T) []namedClient {
+	return append(mainClients(t),
+		namedClient{"java-consumer-protocol", pair{franz{}, java(t, consumerProtocol)}, consumerProtocol},
+		namedClient{"librdkafka", confluentKafka(t, classicProtocol), classicProtocol},
+		namedClient{"librdkafka-consumer-protocol", pair{franz{}, confluentKafka(t, consumerProtocol)}, consumerProtocol},
+	)
 }
 
 // brokerAway reports whether err comes from a connection that was closed or refused.

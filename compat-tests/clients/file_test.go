@@ -18,7 +18,7 @@ import (
 // Each client writes a part of the file to one partition, in a codec of its own,
 // and then each reads the whole.
 func TestLargeFileComesBackByteForByte(t *testing.T) {
-	clients, lines := allClients(t), goSourceLines(t)
+	clients, lines := mainClients(t), goSourceLines(t)
 	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
 		cluster := broker.StartForTest(t, broker.Config{Kind: kind})
 		file := createTopic(t, cluster, "go-source", 1)

@@ -10,12 +10,16 @@ import (
 
 type franz struct{}
 
-func (franz) produce(ctx context.Context, to topic, codec codec, messages iter.Seq[message]) error {
+func franzProducer(to topic, codec codec, opts ...kgo.Opt) (*kgo.Client, error) {
 	compression := [codecCount]kgo.CompressionCodec{
 		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
 	}[codec]
-	cl, err := kgo.NewClient(kgo.SeedBrokers(to.brokers...), kgo.DefaultProduceTopic(to.name),
-		kgo.ProducerBatchCompression(compression), kgo.ProducerBatchMaxBytes(maxMessageBytes))
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(to.brokers...), kgo.DefaultProduceTopic(to.name),
+		kgo.ProducerBatchCompression(compression), kgo.ProducerBatchMaxBytes(maxMessageBytes))...)
+}
+
+func (franz) produce(ctx context.Context, to topic, codec codec, messages iter.Seq[message]) error {
+	cl, err := franzProducer(to, codec)
 	if err != nil {
 		return err
 	}

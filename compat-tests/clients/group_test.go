@@ -23,7 +23,7 @@ const (
 func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
 	clients := allClients(t)
 	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
-		cluster := broker.StartForTest(t, broker.Config{Kind: kind})
+		cluster := broker.StartForTest(t, broker.Config{Kind: kind, Settings: heartbeatSettings("consumer")})
 
 		// The clients run side by side, and share one restart, which comes when all wait for it.
 		var busy, running sync.WaitGroup
@@ -53,7 +53,7 @@ func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
 // committed everything, so that a record which is delivered twice is a fault.
 type scenario struct {
 	t      *testing.T
-	client client
+	client namedClient
 	admin  *kadm.Client
 	topic  topic
 
@@ -134,19 +134,11 @@ func (s *scenario) awaitMembers(group string, count int) {
 	s.t.Helper()
 	want := slices.Repeat([]int{partitions / count}, count)
 	eventually(s.t, func(ctx context.Context) error {
-		groups, err := s.admin.DescribeGroups(ctx, group)
+		state, shares, err := s.client.protocol.describe(ctx, s.admin, group)
 		if err != nil {
 			return err
 		}
-		var shares []int
-		for _, m := range groups[group].Members {
-			share := 0
-			if assigned, ok := m.Assigned.AsConsumer(); ok && len(assigned.Topics) == 1 {
-				share = len(assigned.Topics[0].Partitions)
-			}
-			shares = append(shares, share)
-		}
-		if state := groups[group].State; state != "Stable" || !slices.Equal(shares, want) {
+		if state != "Stable" || !slices.Equal(shares, want) {
 			return fmt.Errorf("%s is %s with shares of %v partitions, want %v", group, state, shares, want)
 		}
 		return nil

@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
@@ -86,57 +83,5 @@ func parseRecords(output io.Reader, deliver func(record)) error {
 			return err
 		}
 		deliver(record{int32(partition), offset, message{fields[2], strings.TrimSuffix(fields[3], "\n")}})
-	}
-}
-
-func kcat(t *testing.T) program {
-	path, err := exec.LookPath("kcat")
-	must(t, err)
-	base := func(to topic) []string {
-		return []string{path, "-F", os.DevNull, "-b", strings.Join(to.brokers, ","), "-m", fmt.Sprint(patience.Seconds())}
-	}
-	return program{
-		producer: func(to topic, codec codec) []string {
-			return append(base(to), "-P", "-t", to.name, "-K", `\t`,
-				"-X", "enable.idempotence=true", "-X", "compression.codec="+codec.String(),
-				"-X", fmt.Sprint("message.max.bytes=", maxMessageBytes))
-		},
-		consumer: func(from topic, group string) []string {
-			// Without -E, kcat exits when its only broker goes away.
-			return append(base(from), "-G", group, "-E", "-f", `%p\t%o\t%k\t%s\n`,
-				"-X", "auto.offset.reset=earliest",
-				"-X", "queued.min.messages=1000000", // librdkafka pauses for a second whenever this queue fills.
-				"-X", fmt.Sprint("heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
-				"-X", fmt.Sprint("session.timeout.ms=", sessionTimeout.Milliseconds()),
-				"-X", fmt.Sprint("auto.commit.interval.ms=", commitInterval.Milliseconds()),
-				"-X", fmt.Sprint("fetch.wait.max.ms=", fetchWait.Milliseconds()),
-				from.name)
-		},
-	}
-}
-
-func java(t *testing.T) program {
-	jars, err := broker.Classpath(t.Context())
-	must(t, err)
-	classes := t.TempDir()
-	must(t, run(t.Context(), []string{"javac", "-proc:none", "-cp", jars, "-d", classes, "testdata/Client.java"}, nil, nil))
-	base := func(mode string, to topic) []string {
-		return slices.Concat([]string{"java"}, broker.QuickJVM(), []string{
-			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classes + string(os.PathListSeparator) + jars,
-			"Client", mode, to.name, "bootstrap.servers=" + strings.Join(to.brokers, ","),
-		})
-	}
-	return program{
-		producer: func(to topic, codec codec) []string {
-			return append(base("produce", to), "compression.type="+codec.String(),
-				fmt.Sprint("max.request.size=", maxMessageBytes))
-		},
-		consumer: func(from topic, group string) []string {
-			return append(base("consume", from), "group.id="+group, "auto.offset.reset=earliest",
-				fmt.Sprint("heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
-				fmt.Sprint("session.timeout.ms=", sessionTimeout.Milliseconds()),
-				fmt.Sprint("auto.commit.interval.ms=", commitInterval.Milliseconds()),
-				fmt.Sprint("fetch.max.wait.ms=", fetchWait.Milliseconds()))
-		},
 	}
 }

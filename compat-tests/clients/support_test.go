@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -51,19 +52,28 @@ func eventually(t *testing.T, check func(context.Context) error) {
 	}
 }
 
-func newAdmin(t *testing.T, cluster *broker.Cluster) *kadm.Client {
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond))
+func newClient(t *testing.T, brokers []string, opts ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
 	must(t, err)
-	t.Cleanup(admin.Close)
-	return admin
+	t.Cleanup(client.Close)
+	return client
 }
 
-func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions int32) topic {
+func newAdmin(t *testing.T, cluster *broker.Cluster) *kadm.Client {
+	return kadm.NewClient(newClient(t, cluster.Addrs()))
+}
+
+// createTopic makes a topic with a replica on each broker. Settings are KEY=VALUE.
+func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions int32, settings ...string) topic {
 	t.Helper()
 	admin := newAdmin(t, cluster)
 	// Some clients leave a batch's overhead out of their own limit.
 	configs := map[string]*string{"max.message.bytes": new(fmt.Sprint(2 * maxMessageBytes))}
-	_, err := admin.CreateTopic(patiently(t), partitions, 1, configs, name)
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		configs[key] = &value
+	}
+	_, err := admin.CreateTopic(patiently(t), partitions, int16(len(cluster.Addrs())), configs, name)
 	must(t, err)
 	created := topic{cluster.Addrs(), name}
 	endOffsets(t, admin, created)
@@ -122,7 +132,7 @@ func stored(t *testing.T, from topic, count int) iter.Seq2[record, codec] {
 
 // join runs a member of a group until leave is called or the test ends.
 // Calls to deliver do not overlap, and none follows leave.
-func join(t *testing.T, c client, from topic, group string, deliver func(record)) (leave func()) {
+func join(t *testing.T, c consumer, from topic, group string, deliver func(record)) (leave func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	var delivering sync.Mutex

@@ -24,16 +24,22 @@ import org.apache.kafka.common.serialization.StringSerializer;
  */
 public final class Client {
     public static void main(String[] args) throws Exception {
-        var settings = new Properties();
-        for (String setting : Arrays.copyOfRange(args, 2, args.length)) {
-            String[] pair = setting.split("=", 2);
-            settings.put(pair[0], pair[1]);
-        }
+        var settings = settings(args, 2);
         switch (args[0]) {
             case "produce" -> produce(args[1], settings);
             case "consume" -> consume(args[1], settings);
             default -> throw new IllegalArgumentException("unknown mode " + args[0]);
         }
+    }
+
+    /** Reads the arguments from an index on as SETTING=VALUE. */
+    static Properties settings(String[] args, int from) {
+        var settings = new Properties();
+        for (String setting : Arrays.copyOfRange(args, from, args.length)) {
+            String[] pair = setting.split("=", 2);
+            settings.put(pair[0], pair[1]);
+        }
+        return settings;
     }
 
     private static void produce(String topic, Properties settings) throws Exception {
@@ -61,8 +67,7 @@ public final class Client {
         settings.put("deserializer.encoding", ISO_8859_1.name());
         int status = 0;
         try (var consumer = new KafkaConsumer<String, String>(settings)) {
-            Thread main = Thread.currentThread();
-            Runtime.getRuntime().addShutdownHook(new Thread(() -> interrupt(consumer, main)));
+            onSignal(consumer::wakeup);
             consumer.subscribe(List.of(topic));
             printUntilWoken(consumer);
         } catch (IOException | RuntimeException e) {
@@ -73,13 +78,17 @@ public final class Client {
         Runtime.getRuntime().halt(status);
     }
 
-    private static void interrupt(KafkaConsumer<String, String> consumer, Thread main) {
-        consumer.wakeup();
-        try {
-            main.join();
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-        }
+    /** Makes SIGTERM run stop, and then wait for the calling thread. */
+    static void onSignal(Runnable stop) {
+        Thread caller = Thread.currentThread();
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+            stop.run();
+            try {
+                caller.join();
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+        }));
     }
 
     private static void printUntilWoken(KafkaConsumer<String, String> consumer) throws IOException {

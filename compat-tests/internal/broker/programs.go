@@ -57,6 +57,39 @@ func fetchJars(ctx context.Context, pom, jars string) error {
 	return os.Rename(partial, jars)
 }
 
+// Python returns the path of an interpreter that has the packages of kafka/requirements.txt.
+// The first call on a machine makes a virtual environment and fetches them with pip.
+func Python(ctx context.Context) (string, error) {
+	module, err := moduleDir(ctx)
+	if err != nil {
+		return "", err
+	}
+	requirements := filepath.Join(module, "kafka", "requirements.txt")
+	content, err := os.ReadFile(requirements)
+	if err != nil {
+		return "", err
+	}
+	entry, unlock, err := lockCacheEntry("python", content)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+
+	// An environment cannot be renamed, so a file tells a whole one from an interrupted one.
+	env := filepath.Join(entry, "env")
+	python, whole := filepath.Join(env, "bin", "python"), filepath.Join(env, "whole")
+	if _, err := os.Stat(whole); err == nil {
+		return python, nil
+	}
+	if _, err := output(exec.CommandContext(ctx, "python3", "-m", "venv", "--clear", env)); err != nil {
+		return "", err
+	}
+	if _, err := output(exec.CommandContext(ctx, python, "-m", "pip", "install", "--only-binary=:all:", "-r", requirements)); err != nil {
+		return "", err
+	}
+	return python, os.WriteFile(whole, nil, 0o600)
+}
+
 // KlammBinary returns the path of the klamm program: KLAMM_BINARY, or else a build of this checkout.
 func KlammBinary(ctx context.Context) (string, error) {
 	if prebuilt := os.Getenv("KLAMM_BINARY"); prebuilt != "" {
