@@ -259,3 +259,24 @@ func TestShareAcknowledgementFromBeforeAnAlteredOffsetIsFenced(t *testing.T) {
 	}
 	w.expect([2]int64{0, 1})
 }
+
+func TestShareGroupStartsAtItsAlteredOffsetThoughAnOldSessionLingers(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, start(t, options(t, 1, nil)).Addrs(), 1, 1)
+	w.expect([2]int64{0, 1})
+	check(t, w.ack(0, accept))
+	w.rewind()
+	w.name, w.epoch = "second", 0
+	w.expect([2]int64{0, 1})
+}
+
+func TestShareGroupStartsAfreshAfterItsDeletionThoughAnOldSessionLingers(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, start(t, options(t, 1, nil)).Addrs(), 1, 1)
+	w.expect([2]int64{0, 1})
+	check(t, w.ack(0, accept))
+	check(t, must(w.adm.DeleteGroup(bounded(t), "workers"))(t).Err)
+	w.rewind()
+	w.epoch = 0
+	w.expect([2]int64{0, 1})
+}

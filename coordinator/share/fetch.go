@@ -151,30 +151,35 @@ func (f *fetch) run(ctx context.Context, sess *session) {
 	}
 }
 
-// findQueues returns a channel that is closed once those that it made have loaded.
+// findQueues returns a channel that is closed once those that it made have loaded,
+// and the others that are new to the session have been checked.
 func (f *fetch) findQueues(sess *session) <-chan struct{} {
 	s, loaded := f.service, make(chan struct{})
-	var fresh []*queue
+	var fresh, joined []*queue
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range sess.wanted {
-		id := sess.wanted[(i+sess.rounds)%len(sess.wanted)]
-		q, created, err := s.use(sess, store.Key{Group: sess.key.group, ID: id}, true)
+		from := &sess.wanted[(i+sess.rounds)%len(sess.wanted)]
+		q, created, err := s.use(sess, store.Key{Group: sess.key.group, ID: from.id}, true)
 		if err != nil {
-			f.fail(id, err)
+			f.fail(from.id, err)
 			continue
 		}
 		if f.queues = append(f.queues, q); created {
 			fresh = append(fresh, q)
+		} else if !from.fetched {
+			joined = append(joined, q)
 		}
+		from.fetched = true
 	}
 	sess.rounds++
-	if len(fresh) == 0 {
+	if len(fresh)+len(joined) == 0 {
 		close(loaded)
 	} else {
 		s.tasks.Go(func() {
 			defer close(loaded)
 			s.load(sess.key.group, fresh)
+			s.dropOutdated(sess.key.group, joined)
 		})
 	}
 	return loaded

@@ -51,6 +51,29 @@ func (s *Service) load(group string, queues []*queue) {
 	}
 }
 
+// dropOutdated drops the queues whose state was moved or deleted after they loaded it.
+// A session that outlasts its membership keeps such a queue, and while that has nothing
+// to deliver, no fenced write tells it so.
+func (s *Service) dropOutdated(group string, queues []*queue) {
+	var loaded []*queue
+	var items []*store.Item
+	var starts []int64
+	for _, q := range queues {
+		q.mu.Lock()
+		if q.window != nil {
+			loaded, items, starts = append(loaded, q), append(items, &store.Item{ID: q.key.ID}), append(starts, q.storedStart)
+		}
+		q.mu.Unlock()
+	}
+	s.states.Do(s.life, store.Summarize, group, items)
+	for i, q := range loaded {
+		// The epochs of a group that is deleted and made again repeat.
+		if stored := items[i]; stored.Err == nil && (stored.Start < starts[i] || stored.StateEpoch != q.stateEpoch) {
+			s.fail(q, forConsumer(kerr.FencedStateEpoch))
+		}
+	}
+}
+
 // read first initializes the states that do not exist.
 func (s *Service) read(group string, items []*store.Item) {
 	s.states.Do(s.life, store.Read, group, items)
@@ -93,7 +116,7 @@ func (q *queue) open(stored store.State) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.err == nil {
-		q.window, q.stateEpoch = window.New(progress), stored.StateEpoch
+		q.window, q.stateEpoch, q.storedStart = window.New(progress), stored.StateEpoch, stored.Start
 		q.wake()
 	}
 }

@@ -20,7 +20,7 @@ import (
 const saveGrace = time.Second
 
 // queue is one group's view of one partition, in one leader epoch. It lasts while a
-// session uses it, so a group that was empty starts from what is stored.
+// session uses it, or until its stored state is found to have been moved or deleted.
 type queue struct {
 	service     *Service
 	key         store.Key
@@ -31,13 +31,14 @@ type queue struct {
 	users   int   // sessions
 	failure error // of a load or a save
 
-	mu         sync.Mutex
-	window     *window.Window // nil until loaded
-	stateEpoch int32
-	err        error // why it was dropped
-	waiters    map[chan struct{}]struct{}
-	alarm      *time.Timer
-	alarmAt    time.Time
+	mu          sync.Mutex
+	window      *window.Window // nil until loaded
+	stateEpoch  int32          // set once, with the window
+	storedStart int64          // the highest that is known to be saved
+	err         error          // why it was dropped
+	waiters     map[chan struct{}]struct{}
+	alarm       *time.Timer
+	alarmAt     time.Time
 }
 
 // leadership finds a partition that this broker leads.
@@ -203,9 +204,16 @@ func (c *saving) save(caller context.Context) {
 			item.Err = forConsumer(item.Err)
 			s.fail(c.queues[i], item.Err)
 		} else {
+			c.queues[i].noteStored(item.Start)
 			item.Err = c.queues[i].superseded()
 		}
 	}
+}
+
+func (q *queue) noteStored(start int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.storedStart = max(q.storedStart, start)
 }
 
 // superseded fails if the queue was dropped within its leader epoch. No epoch then keeps

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/coordinator/share/internal/store"
 	"github.com/klamm-broker/klamm/coordinator/share/internal/window"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/wire"
@@ -39,15 +40,21 @@ type session struct {
 
 	turn   sync.Mutex // held for a whole request; guards the rest
 	closed bool
-	wanted []metadata.PartitionID          // to fetch from
+	wanted []source                        // to fetch from
 	rounds int                             // fetches so far; each starts at another partition
 	queues map[metadata.PartitionID]*queue // in which it may hold records
 }
 
+// source is a partition that a session fetches from.
+type source struct {
+	id      metadata.PartitionID
+	fetched bool // since the session last added it
+}
+
 func newSessionKey(group, member *string) (sessionKey, error) {
 	switch {
-	case group == nil || *group == "":
-		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "the group id is missing")
+	case group == nil || *group == "" || len(*group) > store.MaxGroupLength:
+		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a group id has 1 to %d bytes", store.MaxGroupLength)
 	case member == nil || *member == "" || len(*member) > maxMemberIDLength:
 		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a member id has 1 to %d characters", maxMemberIDLength)
 	}
@@ -180,9 +187,13 @@ func (sess *session) want(added, forgotten []metadata.PartitionID) error {
 	for _, id := range forgotten {
 		seen[id] = true
 	}
-	wanted := slices.DeleteFunc(slices.Concat(sess.wanted, added), func(id metadata.PartitionID) bool {
-		again := seen[id]
-		seen[id] = true
+	wanted := slices.Clone(sess.wanted)
+	for _, id := range added {
+		wanted = append(wanted, source{id: id})
+	}
+	wanted = slices.DeleteFunc(wanted, func(from source) bool {
+		again := seen[from.id]
+		seen[from.id] = true
 		return again
 	})
 	if len(wanted) > maxSessionPartitions {
