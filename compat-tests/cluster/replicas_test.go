@@ -75,6 +75,14 @@ func TestConsumerReadsFromAFollowerInItsRack(t *testing.T) {
 			wantEqual(c, "whether the leader gave records to rack "+rack, len(answer.RecordBatches) > 0, want == -1)
 		}
 
+		incremental := topic.fetchRequest(-1)
+		incremental.Rack, incremental.SessionEpoch = rackOf(3), 0
+		incremental.SessionID = ask(c, 2, incremental).SessionID
+		incremental.SessionEpoch, incremental.Topics = 1, nil
+		unchanged := ask(c, 2, incremental)
+		wantEqual(c, "topics in an incremental answer", len(unchanged.Topics), 1)
+		wantEqual(c, "the replica in an incremental answer", unchanged.Topics[0].Partitions[0].PreferredReadReplica, 3)
+
 		var from source
 		consumer := c.connect(kgo.ConsumeTopics(topic.name), kgo.Rack(rackOf(3)), kgo.WithHooks(&from))
 		for _, next := range []string{"second", ""} {
