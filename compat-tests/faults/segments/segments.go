@@ -14,8 +14,9 @@ import (
 
 const (
 	// sizePrefix is the base offset and the length, which a batch's length does not count.
-	sizePrefix = 12
-	headerSize = 61
+	sizePrefix  = 12
+	headerSize  = 61
+	lastDeltaAt = 23
 )
 
 // files returns the segments of each partition in a data folder, oldest first, by partition name.
@@ -37,7 +38,9 @@ type batch struct {
 	whole      bool // as it was appended
 }
 
-func readBatches(paths []string) (batches []batch, err error) {
+// readBatches leaves out the batches below a log's start: they are deleted, and stay in
+// a file only until its whole segment can go.
+func readBatches(paths []string, start int64) (batches []batch, err error) {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -51,8 +54,11 @@ func readBatches(paths []string) (batches []batch, err error) {
 			if size < headerSize || size > len(data) {
 				return nil, fmt.Errorf("%s ends in %d bytes that are no batch", path, len(data))
 			}
-			origin, whole := readOrigin(data)
-			batches = append(batches, batch{int64(binary.BigEndian.Uint64(data)), crc32.ChecksumIEEE(data[:size]), origin, whole})
+			base := int64(binary.BigEndian.Uint64(data))
+			if last := base + int64(binary.BigEndian.Uint32(data[lastDeltaAt:])); last >= start {
+				origin, whole := readOrigin(data)
+				batches = append(batches, batch{base, crc32.ChecksumIEEE(data[:size]), origin, whole})
+			}
 			data = data[size:]
 		}
 	}
@@ -64,8 +70,12 @@ func readBatches(paths []string) (batches []batch, err error) {
 // Each replica compacts by itself, so those of the compacted topics may differ in what is gone.
 func Compare(dataDirs []string, compacted ...string) (batches int, differences []string, err error) {
 	folders, names := make([]map[string][]string, len(dataDirs)), map[string][]string{}
+	catalogs := make([]map[string]marks, len(dataDirs))
 	for i, dir := range dataDirs {
 		if folders[i], err = files(dir); err != nil {
+			return 0, nil, err
+		}
+		if catalogs[i], err = readCatalog(dir); err != nil {
 			return 0, nil, err
 		}
 		maps.Copy(names, folders[i])
@@ -77,7 +87,7 @@ func Compare(dataDirs []string, compacted ...string) (batches int, differences [
 			difference = compactedDifference
 		}
 		for i, folder := range folders {
-			got, err := readBatches(folder[name])
+			got, err := readBatches(folder[name], catalogs[i][name].start)
 			if err != nil {
 				return 0, nil, err
 			}

@@ -19,6 +19,7 @@ func testBatch(offset int64, fill byte) []byte {
 	b := slices.Repeat([]byte{fill}, 100)
 	binary.BigEndian.PutUint64(b, uint64(offset))
 	binary.BigEndian.PutUint32(b[8:], uint32(len(b)-sizePrefix))
+	binary.BigEndian.PutUint32(b[lastDeltaAt:], 0)
 	return b
 }
 
@@ -34,6 +35,17 @@ func folder(t *testing.T, files map[string][]byte) string {
 		}
 	}
 	return dir
+}
+
+func TestCompareGoesByEachLogsStart(t *testing.T) {
+	a, b, startsAtOne := testBatch(0, 'a'), testBatch(1, 'b'), []byte("t 0 id here 0 1 2 0 0 0\n")
+	trimmed := folder(t, map[string][]byte{secondSegment: b, "logs.catalog": startsAtOne})
+	for catalog, want := range map[string]int{string(startsAtOne): 0, "": 1} {
+		whole := folder(t, map[string][]byte{firstSegment: slices.Concat(a, b), "logs.catalog": []byte(catalog)})
+		if _, differences, err := Compare([]string{trimmed, whole}); err != nil || len(differences) != want {
+			t.Errorf("with the catalog %q: %q, %v; want %d differences", catalog, differences, err, want)
+		}
+	}
 }
 
 func TestCompare(t *testing.T) {

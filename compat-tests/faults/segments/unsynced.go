@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // point is a position in the segment with a base offset.
@@ -23,7 +22,7 @@ func LoseUnsynced(dataDir string, random *rand.Rand) (lost int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	recorded, err := catalogPoints(dataDir)
+	recorded, err := readCatalog(dataDir)
 	if err != nil {
 		return 0, err
 	}
@@ -32,7 +31,7 @@ func LoseUnsynced(dataDir string, random *rand.Rand) (lost int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		n, err := cutAbove(slices.Max(partitions[name]), []point{recorded[name], tail}, random)
+		n, err := cutAbove(slices.Max(partitions[name]), []point{recorded[name].recoveryPoint, tail}, random)
 		if err != nil {
 			return 0, err
 		}
@@ -67,22 +66,6 @@ func readIfPresent(path string) ([]byte, error) {
 		return nil, nil
 	}
 	return data, err
-}
-
-// catalogPoints reads the recovery points in a data folder's catalog, by partition name.
-func catalogPoints(dataDir string) (map[string]point, error) {
-	data, err := readIfPresent(filepath.Join(dataDir, "logs.catalog"))
-	points := map[string]point{}
-	for line := range strings.Lines(string(data)) {
-		var topic, partition, ignored string
-		var p point
-		// The topic id, creation time, log start and high watermark are of no use here.
-		if _, err := fmt.Sscanf(line, "%s %s %s here %s %s %s %d %d ",
-			&topic, &partition, &ignored, &ignored, &ignored, &ignored, &p.base, &p.position); err == nil {
-			points[topic+"-"+partition] = p
-		}
-	}
-	return points, err
 }
 
 // tailPoint reads the place of a partition's last checkpoint, which reaches the catalog only later.
