@@ -31,6 +31,10 @@ var allowedSkips = []string{
 	"TestIssueProduceBrokerTooOldFailsRecords",
 }
 
+// racyOnClusters polls until it has records of any two topics, and then demands two certain
+// ones. It also reads __consumer_offsets, so it fails if one broker answers ahead of another.
+const racyOnClusters = "^Test848RegexBrokerResolves$"
+
 func TestSuite(t *testing.T) {
 	for _, brokers := range []int{1, 3} {
 		t.Run(fmt.Sprint("brokers=", brokers), func(t *testing.T) {
@@ -38,6 +42,9 @@ func TestSuite(t *testing.T) {
 			suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=30m",
 				"github.com/twmb/franz-go/pkg/kgo", "github.com/twmb/franz-go/pkg/kadm")
 			suite.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), "KGO_TEST_RF="+strconv.Itoa(brokers))
+			if brokers > 1 {
+				suite.Args = append(suite.Args, "-skip="+racyOnClusters)
+			}
 			if !*full { // most of its time is spent waiting, so it can run wider than the cores
 				suite.Args = append(suite.Args, "-parallel=16")
 				suite.Env = append(suite.Env, "KGO_TEST_RECORDS=5000")
