@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 // awaitCoordinator returns the coordinator of a group, once that is not the given node.
@@ -74,6 +76,10 @@ func TestCoordinatorFailoverKeepsOffsetsAndMembers(t *testing.T) {
 		var fetched *kmsg.OffsetFetchResponse
 		c.wantCode("fetching offsets", c.whenLoaded(func() int16 {
 			fetched = ask(c, second, &kmsg.OffsetFetchRequest{Version: 7, Group: group})
+			if c.cluster.Kind == broker.Kafka && fetched.ErrorCode == 0 && len(fetched.Topics) == 0 {
+				// Kafka answers as of its high watermark, which trails just after a failover. Klamm waits for it.
+				return kerr.CoordinatorLoadInProgress.Code
+			}
 			return fetched.ErrorCode
 		}), nil)
 		c.wantCode("a heartbeat to the new coordinator", heartbeat(second), nil)
