@@ -32,7 +32,8 @@ var allowedSkips = []string{
 }
 
 // racyOnClusters polls until it has records of any two topics, and then demands two certain
-// ones. It also reads __consumer_offsets, so it fails if one broker answers ahead of another.
+// ones. It also reads __consumer_offsets, so it fails if one topic comes late, as it can
+// on a cluster when many tests run at once.
 const racyOnClusters = "^Test848RegexBrokerResolves$"
 
 func TestSuite(t *testing.T) {
@@ -42,7 +43,7 @@ func TestSuite(t *testing.T) {
 			suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=30m",
 				"github.com/twmb/franz-go/pkg/kgo", "github.com/twmb/franz-go/pkg/kadm")
 			suite.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), "KGO_TEST_RF="+strconv.Itoa(brokers))
-			if brokers > 1 {
+			if brokers > 1 && !*full {
 				suite.Args = append(suite.Args, "-skip="+racyOnClusters)
 			}
 			if !*full { // most of its time is spent waiting, so it can run wider than the cores
