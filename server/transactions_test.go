@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -46,8 +47,16 @@ func rotateLeader(t *testing.T, adm *kadm.Client, topic string) {
 	t.Helper()
 	ctx := bounded(t)
 	replicas := must(adm.Metadata(ctx, topic))(t).Topics[topic].Partitions[0].Replicas
-	check(t, must(adm.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{topic: {0: append(replicas[1:], replicas[0])}}))(t).Error())
-	check(t, must(adm.ElectLeaders(ctx, kadm.ElectPreferredReplica, kadm.TopicsSet{topic: {0: {}}}))(t)[topic][0].Err)
+	preferNext := func() error {
+		replicas = slices.Concat(replicas[1:], replicas[:1])
+		check(t, must(adm.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}}))(t).Error())
+		return must(adm.ElectLeaders(ctx, kadm.ElectPreferredReplica, kadm.TopicsSet{topic: {0: {}}}))(t)[topic][0].Err
+	}
+	err := preferNext()
+	if errors.Is(err, kerr.ElectionNotNeeded) { // The client's metadata was one rotation behind.
+		err = preferNext()
+	}
+	check(t, err)
 }
 
 func TestTransactionsStayWholeWhileLeadersAndCoordinatorsMove(t *testing.T) {
