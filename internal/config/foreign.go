@@ -11,7 +11,6 @@ import (
 // refusedKeys stop the start, because ignoring them would drop a protection or
 // leave the node somewhere else than intended.
 var refusedKeys = map[string]string{
-	"authorizer.class.name":          "Klamm has no authorizer, so every client would be allowed everything",
 	"alter.config.policy.class.name": noPlugins,
 	"create.topic.policy.class.name": noPlugins,
 	"client.quota.callback.class":    noPlugins,
@@ -56,7 +55,7 @@ var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
-	"ssl.", "sasl.", "listener.name.", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
+	"ssl.", "sasl.", "listener.name.", "delegation.token.",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
 	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",
 	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",

@@ -33,6 +33,8 @@ type Node struct {
 
 	CreateTopics []TopicSpec
 
+	Authorizer *Authorizer // nil while ACLs are off
+
 	static  map[string]string // as given
 	derived map[string]string // defaults that follow from other settings
 }
@@ -52,7 +54,7 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 	}
 	n.deriveDefaults()
 	for _, step := range []func() error{
-		n.readIdentity, n.readListeners, n.readQuorum, n.readFolders, n.readTopics, n.checkOrderings,
+		n.readIdentity, n.readListeners, n.readQuorum, n.readFolders, n.readTopics, n.readAuthorizer, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
