@@ -127,7 +127,7 @@ func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
 		if s.Config.Controller != controller {
 			continue
 		}
-		listener := n.transport.Serve(s.Listener, s.Config.Name, dispatcher)
+		listener := n.transport.Serve(s.Listener, s.Config.Name, nil, dispatcher)
 		n.onStop(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 			defer cancel()

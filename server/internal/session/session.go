@@ -16,10 +16,19 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
+// Anonymous is the principal of a client that has not said who it is.
+const Anonymous = "User:ANONYMOUS"
+
 // Client is the other end of one connection.
 type Client struct {
 	Listener              string
 	LocalAddr, RemoteAddr net.Addr
+
+	Principal string // Anonymous, unless the listener's greeting sets it
+	Proven    bool   // by SASL or a client certificate
+	ByToken   bool   // logged in with a delegation token
+	Login     Login  // nil without SASL
+
 	// FirstBatchRefused is set by the worker once a producer's batch at sequence 0
 	// has failed on this connection in a way that makes the client send it again.
 	FirstBatchRefused bool

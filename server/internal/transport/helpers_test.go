@@ -139,7 +139,7 @@ func (f *fixture) serve(h handler) {
 	if f.addr = l.Addr().String(); f.wrap != nil {
 		l = f.wrap(l)
 	}
-	f.listener = f.transport.Serve(l, "TEST", h)
+	f.listener = f.transport.Serve(l, "TEST", nil, h)
 }
 
 // wantLog closes the transport and checks that it logged one line for each text.

@@ -24,21 +24,23 @@ type Listener struct {
 	transport  *Transport
 	listener   net.Listener
 	name       string
+	greeter    Greeter
 	dispatcher session.Dispatcher
 
 	stop     context.CancelFunc
 	accepted chan struct{} // closed when accepting has ended
+	greeting sync.WaitGroup
 
 	mu      sync.Mutex
 	conns   map[*session.Conn]struct{}
 	emptied chan struct{} // if set, closed when the last connection goes
 }
 
-// Serve takes over nl and accepts from it in the background.
-func (t *Transport) Serve(nl net.Listener, name string, d session.Dispatcher) *Listener {
+// Serve takes over nl and accepts from it in the background. greet may be nil.
+func (t *Transport) Serve(nl net.Listener, name string, greet Greeter, d session.Dispatcher) *Listener {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &Listener{
-		transport: t, listener: nl, name: name, dispatcher: d,
+		transport: t, listener: nl, name: name, greeter: greet, dispatcher: d,
 		stop: stop, accepted: make(chan struct{}), conns: map[*session.Conn]struct{}{},
 	}
 	t.mu.Lock()
@@ -57,7 +59,7 @@ func (l *Listener) accept(ctx context.Context) {
 		nc, err := l.listener.Accept()
 		if err == nil {
 			pause = minAcceptPause
-			l.start(nc)
+			l.welcome(ctx, nc)
 			continue
 		}
 		if ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
@@ -76,10 +78,25 @@ func (l *Listener) accept(ctx context.Context) {
 	}
 }
 
-func (l *Listener) start(nc net.Conn) {
+func (l *Listener) welcome(ctx context.Context, nc net.Conn) {
+	if tcp, ok := nc.(*net.TCPConn); ok {
+		l.setBuffers(tcp)
+	}
+	client := session.Client{Listener: l.name, LocalAddr: nc.LocalAddr(), RemoteAddr: nc.RemoteAddr(), Principal: session.Anonymous}
+	if l.greeter == nil {
+		l.start(nc, client)
+		return
+	}
+	l.greeting.Go(func() {
+		if greeted, ok := l.greet(ctx, nc, &client); ok {
+			l.start(greeted, client)
+		}
+	})
+}
+
+func (l *Listener) start(nc net.Conn, client session.Client) {
 	t := l.transport
 	open := func(link session.Link) *session.Conn {
-		client := session.Client{Listener: l.name, LocalAddr: nc.LocalAddr(), RemoteAddr: nc.RemoteAddr()}
 		t.open.Add(1)
 		c := t.sessions.Open(link, client, l.dispatcher, l.forget)
 		l.mu.Lock()
@@ -87,11 +104,8 @@ func (l *Listener) start(nc net.Conn) {
 		l.conns[c] = struct{}{}
 		return c
 	}
-	if tcp, ok := nc.(*net.TCPConn); ok {
-		l.setBuffers(tcp)
-		if t.loop != nil && t.loop.adopt(tcp, open) {
-			return
-		}
+	if tcp, ok := nc.(*net.TCPConn); ok && t.loop != nil && t.loop.adopt(tcp, open) {
+		return
 	}
 	c := open(portableLink{nc})
 	t.open.Go(func() { pump(c, nc) })
@@ -129,6 +143,7 @@ func (l *Listener) Close(ctx context.Context) {
 	l.stop()
 	_ = l.listener.Close() // fails only if it is closed already
 	<-l.accepted
+	l.greeting.Wait()
 
 	l.mu.Lock()
 	conns := slices.Collect(maps.Keys(l.conns))
