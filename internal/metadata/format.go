@@ -57,7 +57,23 @@ func (im *Image) Snapshot() []byte {
 			records = append(records, PartitionRecord{PartitionID{t.ID, int32(i)}, *p})
 		}
 	}
-	return EncodeRecords(records)
+	return EncodeRecords(im.appendSecurity(records))
+}
+
+func (im *Image) appendSecurity(records []Record) []Record {
+	for a := range im.ACLs().All() {
+		records = append(records, ACLRecord{a})
+	}
+	for id, credential := range im.ScramCredentials() {
+		records = append(records, ScramRecord{id, credential})
+	}
+	for t := range im.Tokens() {
+		records = append(records, TokenRecord{*t})
+	}
+	for entity, values := range im.Quotas().All() {
+		records = append(records, QuotaRecord{entity, values})
+	}
+	return records
 }
 
 // FromSnapshot rebuilds the image whose Snapshot and Index are given.
@@ -97,6 +113,20 @@ func (d *decoder) record() Record {
 		return ProducerIDsRecord{d.int()}
 	case kindFeature:
 		return FeatureRecord{d.string(), int16(d.int())}
+	case kindACL:
+		return ACLRecord{d.acl()}
+	case kindRemoveACL:
+		return RemoveACLRecord{d.acl()}
+	case kindScram:
+		return d.scram()
+	case kindRemoveScram:
+		return RemoveScramRecord{d.scramID()}
+	case kindToken:
+		return d.token()
+	case kindRemoveToken:
+		return RemoveTokenRecord{d.string()}
+	case kindQuota:
+		return d.quota()
 	}
 	d.fail(fmt.Errorf("record kind %d is unknown; a newer Klamm may have written it", k))
 	return nil

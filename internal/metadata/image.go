@@ -25,6 +25,10 @@ type Image struct {
 	brokers        []*Broker // sorted by id
 	configs        *brokerConfigs
 	groupConfigs   map[string]map[string]string
+	acls           *tree[ACL, struct{}]
+	credentials    *tree[ScramID, ScramCredential]
+	tokens         *tree[tokenID, *Token]
+	quotas         *quotaTree
 	byName         table
 	byID           table
 }

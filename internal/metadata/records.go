@@ -69,6 +69,13 @@ const (
 	kindProducerIDs
 	kindGroupConfig
 	kindFeature
+	kindACL
+	kindRemoveACL
+	kindScram
+	kindRemoveScram
+	kindToken
+	kindRemoveToken
+	kindQuota
 )
 
 func (ClusterRecord) kind() kind      { return kindCluster }
