@@ -29,7 +29,7 @@ func Validate(scope Scope, overrides map[string]string) error {
 		return validateTopic(overrides)
 	}
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
-		if err := validateDynamic(name, overrides[name]); err != nil {
+		if err := validateDynamic(scope, name, overrides[name]); err != nil {
 			return fmt.Errorf("%w: %w", ErrNotDynamic, err)
 		}
 	}
@@ -59,8 +59,8 @@ func validateTopic(overrides map[string]string) error {
 	return nil
 }
 
-func validateDynamic(name, raw string) error {
-	s := brokerSetting[name]
+func validateDynamic(scope Scope, name, raw string) error {
+	s := rowOf(name)
 	if s == nil {
 		// Kafka stores keys that it does not know, for plugins to read.
 		if reason := foreignReason(name); reason != "" {
@@ -71,7 +71,10 @@ func validateDynamic(name, raw string) error {
 	if !s.is(dynamic) {
 		return fmt.Errorf("%s is read only at start", name)
 	}
-	v, err := s.parse(raw)
+	if s.is(oneSocket) && (name == s.name || scope != ScopeBroker) {
+		return fmt.Errorf("%s can be changed only for one broker and one listener, as %s", s.name, overridePrefix+"LISTENER."+s.name)
+	}
+	v, err := s.parseKey(name, raw)
 	if err == nil && s.kind == list && len(v.items) < len(splitList(raw)) {
 		return badValue(name, raw, "repeats an item")
 	}

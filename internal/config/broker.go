@@ -103,20 +103,28 @@ type layer struct {
 // layers lists sources of broker settings, strongest first.
 type layers []layer
 
-// get returns a setting's value. It passes over a stored value that this
-// version would refuse, since a broker must run on whatever is committed.
+// get returns a setting's value.
 func (ls layers) get(name string) value {
-	s := brokerSetting[name]
+	if v, given := ls.given(name); given {
+		return v
+	}
+	return rowOf(name).defaultValue()
+}
+
+// given returns a key's strongest value. It passes over a stored value that this
+// version would refuse, since a broker must run on whatever is committed.
+func (ls layers) given(key string) (value, bool) {
+	s := rowOf(key)
 	for _, l := range ls {
-		raw, ok := l.values[name]
-		if !ok || l.isDynamic() && !s.is(dynamic) {
+		raw, ok := l.values[key]
+		if !ok || s == nil || l.isDynamic() && !s.is(dynamic) {
 			continue
 		}
 		if v, err := s.parse(raw); err == nil {
-			return v
+			return v, true
 		}
 	}
-	return s.defaultValue()
+	return value{}, false
 }
 
 func (l layer) isDynamic() bool {

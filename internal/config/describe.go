@@ -88,7 +88,7 @@ func (b *Broker) DescribeBroker() []Entry {
 	entries := make([]Entry, 0, len(names))
 	for _, name := range slices.Compact(names) {
 		var shown *string
-		if brokerSetting[name] != nil {
+		if rowOf(name) != nil {
 			shown = b.layers.get(name).pointer()
 		}
 		entries = append(entries, brokerEntry(name, shown, b.layers.synonyms(name, brokerSynonyms(name))))
@@ -110,16 +110,23 @@ func (b *Broker) DescribeCluster() []Entry {
 }
 
 func brokerEntry(name string, shown *string, synonyms []Synonym) Entry {
-	if s := brokerSetting[name]; s != nil {
-		e := s.entry(shown, synonyms)
-		e.ReadOnly = !s.is(dynamic)
-		return e
+	e := Entry{Name: name, ReadOnly: true, Synonyms: synonyms}
+	s := rowOf(name)
+	if s == nil {
+		e.Source = synonyms[0].Source
+	} else {
+		e = s.entry(shown, synonyms)
+		// Kafka calls every override read-only, even one that it lets change.
+		e.Name, e.ReadOnly = name, !s.is(dynamic) || name != s.name
 	}
-	// A key that is not in the table may hold a secret.
-	for i := range synonyms {
-		synonyms[i].Value = nil
+	// A key that is not in the table may hold a secret too.
+	if s == nil || s.kind == password {
+		e.Value, e.Sensitive = nil, true
+		for i := range synonyms {
+			synonyms[i].Value = nil
+		}
 	}
-	return Entry{Name: name, Source: synonyms[0].Source, ReadOnly: true, Sensitive: true, Synonyms: synonyms}
+	return e
 }
 
 func (s *setting) entry(shown *string, synonyms []Synonym) Entry {

@@ -14,15 +14,13 @@ var refusedKeys = map[string]string{
 	"alter.config.policy.class.name": noPlugins,
 	"create.topic.policy.class.name": noPlugins,
 	"client.quota.callback.class":    noPlugins,
-	"principal.builder.class":        noPlugins,
 	"security.providers":             noPlugins,
 	"config.providers":               noPlugins,
 	"zookeeper.connect":              "Klamm does not use ZooKeeper; remove this, and set controller.quorum.voters for a cluster",
 }
 
 const (
-	noPlugins               = "Klamm cannot load Java classes"
-	defaultPrincipalBuilder = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
+	noPlugins = "Klamm cannot load Java classes"
 
 	jvmReason     = "it tunes a part of Kafka's Java implementation that Klamm does not have"
 	featureReason = "it belongs to a Kafka feature that Klamm does not have"
@@ -55,7 +53,7 @@ var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
-	"ssl.", "sasl.", "listener.name.", "delegation.token.",
+	"sasl.", "delegation.token.",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
 	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",
 	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
@@ -72,6 +70,8 @@ func matchesKey(keys []string, name string) bool {
 // Kafka does not know either.
 func foreignReason(name string) string {
 	switch {
+	case strings.HasPrefix(name, overridePrefix):
+		return "it names no setting that Klamm has for one listener"
 	case matchesKey(jvmKeys, name):
 		return jvmReason
 	case matchesKey(featureKeys, name):
@@ -93,7 +93,7 @@ func inertReason(name string) string {
 func foreignKey(name, raw string) (warning string, err error) {
 	given := strings.TrimSpace(raw)
 	if cause, refused := refusedKeys[name]; refused {
-		if given == "" || given == defaultPrincipalBuilder {
+		if given == "" {
 			return "", nil
 		}
 		return "", badValue(name, raw, "%s", cause)

@@ -12,18 +12,13 @@ import (
 // Listener is an address that the node accepts connections on.
 type Listener struct {
 	Name           string // in upper case
-	Protocol       string
+	Protocol       Protocol
 	Host           string // "" is every interface
 	Port           int    // 0 is any free port
 	AdvertisedHost string // "" for a wildcard with nothing advertised
 	AdvertisedPort int    // 0 is the bound port
 	Controller     bool
 }
-
-const (
-	plaintext      = "PLAINTEXT"
-	protocolMapKey = "listener.security.protocol.map"
-)
 
 // An endpoint is an item of listeners or advertised.listeners.
 type endpoint struct {
@@ -140,67 +135,15 @@ func (n *Node) readListeners() error {
 		n.ControllerListener = controllerNames[0]
 	}
 	for _, e := range bound {
-		l := Listener{Name: e.name, Protocol: plaintext, Host: e.host, Port: e.port, Controller: slices.Contains(controllerNames, e.name)}
+		l := Listener{Name: e.name, Host: e.host, Port: e.port, Controller: slices.Contains(controllerNames, e.name)}
 		if !isWildcard(e.host) {
 			l.AdvertisedHost = e.host
 		}
 		n.Listeners = append(n.Listeners, l)
 	}
-	for _, step := range []func() error{n.checkListenerRoles, n.checkProtocols, n.readAdvertised, n.readInterBroker} {
+	for _, step := range []func() error{n.checkListenerRoles, n.readProtocols, n.readAdvertised, n.readInterBroker} {
 		if err := step(); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func parseProtocolMap(raw string) (map[string]string, error) {
-	protocols := map[string]string{}
-	for _, item := range splitList(strings.ToUpper(raw)) {
-		if item == "" {
-			continue
-		}
-		name, protocol, ok := strings.Cut(item, ":")
-		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
-		if !ok || !slices.Contains([]string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, protocol) {
-			return nil, fmt.Errorf("%q is not NAME:PROTOCOL with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", item)
-		}
-		if former, ok := protocols[name]; ok && former != protocol {
-			return nil, fmt.Errorf("%q has two protocols", name)
-		}
-		protocols[name] = protocol
-	}
-	return protocols, nil
-}
-
-// checkProtocols covers the listeners that the node binds or connects to.
-func (n *Node) checkProtocols() error {
-	protocols, err := parseProtocolMap(n.get(protocolMapKey).text)
-	if err != nil {
-		return n.refuse(protocolMapKey, "%w", err)
-	}
-	inUse := n.controllerNames()
-	for _, name := range inUse {
-		if protocols[name] == "" && !n.has(protocolMapKey) {
-			protocols[name] = plaintext
-		}
-	}
-	for _, l := range n.Listeners {
-		inUse = append(inUse, l.Name)
-	}
-	blamed := "listeners"
-	if n.has(protocolMapKey) {
-		blamed = protocolMapKey
-	}
-	for _, name := range inUse {
-		switch protocol := protocols[name]; {
-		case protocol == plaintext:
-		case protocol == "" && name == "CONTROLLER" && n.ControllerListener == "":
-			return n.refuse("controller.listener.names", "must name the listener CONTROLLER")
-		case protocol == "":
-			return n.refuse(blamed, "listener %q has no protocol; add %q to %s", name, name+":"+plaintext, protocolMapKey)
-		default:
-			return n.refuse(blamed, "listener %q uses %s, but Klamm has no TLS or SASL", name, protocol)
 		}
 	}
 	return nil
@@ -259,9 +202,9 @@ func (n *Node) readAdvertised() error {
 }
 
 func (n *Node) readInterBroker() error {
-	const key = "inter.broker.listener.name"
-	if n.has(key) && n.has("security.inter.broker.protocol") {
-		return n.refuse(key, "cannot be set together with security.inter.broker.protocol")
+	const key, byProtocol = "inter.broker.listener.name", "security.inter.broker.protocol"
+	if n.has(key) && n.has(byProtocol) {
+		return n.refuse(key, "cannot be set together with %s", byProtocol)
 	}
 	if !n.IsBroker {
 		return nil
@@ -270,6 +213,11 @@ func (n *Node) readInterBroker() error {
 	switch {
 	case n.has(key):
 		n.InterBrokerListener = strings.ToUpper(n.get(key).text)
+	case n.has(byProtocol):
+		n.InterBrokerListener = strings.ToUpper(n.get(byProtocol).text)
+		if !slices.Contains(clients, n.InterBrokerListener) {
+			return n.refuse(byProtocol, "no listener has that name; set %s instead, to one of %s", key, strings.Join(clients, ", "))
+		}
 	case len(clients) == 1:
 		n.InterBrokerListener = clients[0]
 	default:

@@ -72,6 +72,7 @@ func manualTables() string {
 	table("### Consumer and share groups", "Live", brokerAssignedSettings, live)
 	table("### Share coordinator", "Live", shareStateSettings, live)
 	table("### Transactions", "Live", transactionSettings, live)
+	table("### TLS", "Live", sslSettings, live)
 	table("### ACLs", "Live", aclSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)

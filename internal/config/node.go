@@ -35,8 +35,9 @@ type Node struct {
 
 	Authorizer *Authorizer // nil while ACLs are off
 
-	static  map[string]string // as given
-	derived map[string]string // defaults that follow from other settings
+	protocols map[string]Protocol // by listener
+	static    map[string]string   // as given
+	derived   map[string]string   // defaults that follow from other settings
 }
 
 // NewNode checks a node's raw settings. It returns one warning for each key
@@ -53,8 +54,13 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 		}
 	}
 	n.deriveDefaults()
+	matchOverrides := func() error {
+		unmatched, err := n.matchOverrides()
+		warnings = append(warnings, unmatched...)
+		return err
+	}
 	for _, step := range []func() error{
-		n.readIdentity, n.readListeners, n.readQuorum, n.readFolders, n.readTopics, n.readAuthorizer, n.checkOrderings,
+		n.readIdentity, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readAuthorizer, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
@@ -64,15 +70,15 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 }
 
 func (n *Node) admit(name, raw string) (warning string, err error) {
-	s := brokerSetting[name]
+	s := rowOf(name)
 	if s == nil {
 		n.static[name] = raw
 		return foreignKey(name, raw)
 	}
-	if s.def == noDefault && s.kind == text && strings.TrimSpace(raw) == "" {
+	if s.def == noDefault && (s.kind == text || s.kind == password) && name == s.name && strings.TrimSpace(raw) == "" {
 		return "", nil // Templates leave such keys blank.
 	}
-	if _, err := s.parse(raw); err != nil {
+	if _, err := s.parseKey(name, raw); err != nil {
 		return "", err
 	}
 	n.static[name] = raw
@@ -95,7 +101,7 @@ func (n *Node) has(name string) bool {
 
 // refuse blames a setting, given or default.
 func (n *Node) refuse(name, format string, args ...any) error {
-	return badValue(name, n.get(name).text, format, args...)
+	return rowOf(name).complain(name, n.get(name).text, fmt.Errorf(format, args...))
 }
 
 func (n *Node) deriveDefaults() {

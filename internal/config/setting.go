@@ -20,6 +20,9 @@ const (
 	long    = kmsg.ConfigTypeLong
 	double  = kmsg.ConfigTypeDouble
 	list    = kmsg.ConfigTypeList
+
+	// A password is text that no error, warning or description shows.
+	password = kmsg.ConfigTypePassword
 )
 
 // A setting is one row of the table.
@@ -45,9 +48,12 @@ const (
 type trait uint8
 
 const (
-	dynamic trait = 1 << iota // a broker setting that may change while serving
-	inert                     // accepted, with no effect
-	hidden                    // described only when set
+	dynamic      trait = 1 << iota // a broker setting that may change while serving
+	inert                          // accepted, with no effect
+	hidden                         // described only when set
+	perListener                    // may be overridden as listener.name.LISTENER.NAME
+	perMechanism                   // likewise, and as listener.name.LISTENER.MECHANISM.NAME
+	oneSocket                      // dynamic only for one listener of one broker
 )
 
 func (s *setting) is(t trait) bool { return s.traits&t != 0 }
@@ -90,14 +96,25 @@ func badValue(name, raw, format string, args ...any) error {
 	return fmt.Errorf("%s=%q: %w", name, raw, fmt.Errorf(format, args...))
 }
 
+// complain is badValue for a key of this row, which may hold a secret.
+func (s *setting) complain(key, raw string, cause error) error {
+	if s.kind == password {
+		return fmt.Errorf("%s: %w", key, cause)
+	}
+	return badValue(key, raw, "%w", cause)
+}
+
 // parse reads and checks a raw value.
-func (s *setting) parse(raw string) (value, error) {
+func (s *setting) parse(raw string) (value, error) { return s.parseKey(s.name, raw) }
+
+// parseKey is parse for the setting's name or for an override of it.
+func (s *setting) parseKey(key, raw string) (value, error) {
 	v, err := parseAs(s.kind, strings.TrimSpace(raw))
 	if err == nil && s.limit.check != nil {
 		err = s.limit.check(v)
 	}
 	if err != nil {
-		return value{}, badValue(s.name, raw, "%w", err)
+		return value{}, s.complain(key, raw, err)
 	}
 	return v, nil
 }

@@ -7,7 +7,7 @@ import (
 
 var (
 	brokerSettings = slices.Concat(nodeSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
-		shareStateSettings, transactionSettings, aclSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
+		shareStateSettings, transactionSettings, sslSettings, aclSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
 
 	topicSetting    = byName(topicSettings)
 	perGroupSetting = byName(perGroupSettings)
@@ -43,6 +43,9 @@ func brokerSynonyms(name string) []string {
 		if names := topicSettings[i].brokerNames; slices.Contains(names, name) {
 			return names
 		}
+	}
+	if _, s := splitOverride(name); s != nil {
+		return []string{name, s.name}
 	}
 	return []string{name}
 }
