@@ -36,25 +36,16 @@ type FetchTarget struct {
 // Fetch reads each target, and waits up to MaxWait, or until ctx ends, for MinBytes.
 // The answers are in the targets' order, and the caller releases their records.
 func (m *Manager) Fetch(ctx context.Context, o FetchOptions, targets []FetchTarget) []wire.FetchPartition {
-	f := fetch{
-		options:   o,
-		targets:   targets,
-		answers:   make([]wire.FetchPartition, len(targets)),
-		satisfied: o.MaxWait <= 0 || o.MinBytes <= 0 || len(targets) == 0,
-	}
+	f := newFetch(o, targets)
+	defer f.close()
 	for i := range targets {
 		f.read(i, m.hosted(targets[i].ID), true)
 	}
-	if !f.satisfied {
-		f.wait(ctx)
-	}
-	if f.poll != nil {
-		f.poll.close()
-	}
+	f.wait(ctx)
 	return f.answers
 }
 
-// fetch is one call of Fetch.
+// fetch is one call of Fetch, or the calls of a Watchlist.
 type fetch struct {
 	options FetchOptions
 	targets []FetchTarget
@@ -65,6 +56,27 @@ type fetch struct {
 	throttled time.Time // when records held back by the throttle may go
 	poll      *poll     // made when it first seems that the fetch will wait
 	epochs    []int32   // each partition's leader epoch when the watch began
+
+	kept       bool  // by a Watchlist, which alone uses the next two
+	unsettled  []int // to be read by the next call, whatever happens to them
+	incomplete bool  // a target was refused, or has records that did not fit
+}
+
+func newFetch(o FetchOptions, targets []FetchTarget) fetch {
+	f := fetch{targets: targets, answers: make([]wire.FetchPartition, len(targets)), incomplete: len(targets) == 0}
+	f.begin(o)
+	return f
+}
+
+func (f *fetch) begin(o FetchOptions) {
+	f.options, f.bytes, f.throttled, f.unsettled = o, 0, time.Time{}, f.unsettled[:0]
+	f.satisfied = o.MaxWait <= 0 || o.MinBytes <= 0 || len(f.targets) == 0
+}
+
+func (f *fetch) close() {
+	if f.poll != nil {
+		f.poll.close()
+	}
 }
 
 // read reads one target, or reads it again. Only the first read of a request says
@@ -74,7 +86,8 @@ func (f *fetch) read(i int, p *Partition, first bool) {
 	f.bytes -= int(answer.Records.Length)
 	answer.Records.Release()
 	if p == nil {
-		*answer, f.satisfied = refusal(f.targets[i].ID.Index, kerr.NotLeaderForPartition), true
+		*answer = refusal(f.targets[i].ID.Index, kerr.NotLeaderForPartition)
+		f.satisfied, f.incomplete = true, true
 		return
 	}
 
@@ -94,8 +107,14 @@ func (f *fetch) read(i int, p *Partition, first bool) {
 	if !r.throttled.IsZero() {
 		f.throttled = r.throttled
 	}
-	if first && !f.satisfied {
+	if first && (f.kept || !f.satisfied) {
 		f.watch(i, p)
+	}
+	f.incomplete = f.incomplete || r.starved || answer.ErrorCode != 0 || answer.Diverging != nil
+	if f.kept && (!first || answer.Records.Length > 0) {
+		if f.unsettled = append(f.unsettled, i); len(f.unsettled) > 2*len(f.targets) {
+			f.unsettled = sortedSet(f.unsettled)
+		}
 	}
 }
 
@@ -103,7 +122,7 @@ func (f *fetch) watch(i int, p *Partition) {
 	if f.poll == nil {
 		events := committed
 		if f.options.fromFollower() {
-			events |= appended
+			events = anyEvent
 		}
 		f.poll, f.epochs = newPoll(len(f.targets), events), make([]int32, len(f.targets))
 	}
@@ -113,6 +132,9 @@ func (f *fetch) watch(i int, p *Partition) {
 
 // wait reads again only the partitions to which something has happened.
 func (f *fetch) wait(ctx context.Context) {
+	if f.satisfied {
+		return
+	}
 	deadline := time.Now().Add(f.options.MaxWait)
 	timer := time.NewTimer(f.options.MaxWait)
 	defer timer.Stop()

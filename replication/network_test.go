@@ -188,11 +188,35 @@ type fetchSession struct {
 	epoch   int32
 	targets []replication.FetchTarget
 	told    map[metadata.PartitionID][3]int64
+	watched *replication.Watchlist
+}
+
+func (s *fetchSession) unwatch() {
+	if s.watched != nil {
+		s.watched.Close()
+		s.watched = nil
+	}
+}
+
+func (s *fetchSession) read(ctx context.Context, m *replication.Manager, req *kmsg.FetchRequest) ([]replication.FetchTarget, []wire.FetchPartition) {
+	o := replication.FetchOptions{
+		ReplicaID: req.ReplicaState.ID, ReplicaEpoch: req.ReplicaState.Epoch,
+		MaxWait: time.Duration(req.MaxWaitMillis) * time.Millisecond, MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
+	}
+	moved := s.update(req)
+	if s.watched != nil && len(req.ForgottenTopics) == 0 && s.watched.Serves(moved) {
+		return s.watched.Fetch(ctx, o, moved)
+	}
+	s.unwatch()
+	var answers []wire.FetchPartition
+	answers, s.watched = m.FetchAndWatch(ctx, o, s.targets)
+	return s.targets, answers
 }
 
 func (s *fetchSession) fetch(ctx context.Context, m *replication.Manager, req *kmsg.FetchRequest, grant bool) *wire.FetchResponse {
 	resp := &wire.FetchResponse{Version: req.Version}
 	if req.SessionEpoch == 0 {
+		s.unwatch()
 		*s = fetchSession{told: map[metadata.PartitionID][3]int64{}}
 	} else if req.SessionEpoch != s.epoch {
 		resp.ErrorCode = kerr.InvalidFetchSessionEpoch.Code
@@ -201,13 +225,9 @@ func (s *fetchSession) fetch(ctx context.Context, m *replication.Manager, req *k
 	if grant {
 		resp.SessionID, s.epoch = 1, s.epoch+1
 	}
-	s.update(req)
-	answers := m.Fetch(ctx, replication.FetchOptions{
-		ReplicaID: req.ReplicaState.ID, ReplicaEpoch: req.ReplicaState.Epoch,
-		MaxWait: time.Duration(req.MaxWaitMillis) * time.Millisecond, MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
-	}, s.targets)
+	targets, answers := s.read(ctx, m, req)
 	for i, a := range answers {
-		id, bounds := s.targets[i].ID, [3]int64{a.HighWatermark, a.LogStartOffset, a.RemovableBelow}
+		id, bounds := targets[i].ID, [3]int64{a.HighWatermark, a.LogStartOffset, a.RemovableBelow}
 		if told, ok := s.told[id]; !ok || told != bounds || a.ErrorCode != 0 || a.Diverging != nil || a.Records.Length > 0 {
 			s.told[id] = bounds
 			resp.Topics = append(resp.Topics, wire.FetchTopic{ID: id.TopicID, Partitions: []wire.FetchPartition{a}})
@@ -216,7 +236,7 @@ func (s *fetchSession) fetch(ctx context.Context, m *replication.Manager, req *k
 	return resp
 }
 
-func (s *fetchSession) update(req *kmsg.FetchRequest) {
+func (s *fetchSession) update(req *kmsg.FetchRequest) (moved []replication.FetchTarget) {
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			target := replication.FetchTarget{
@@ -224,6 +244,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				LogStartOffset: p.LogStartOffset, HighWatermark: p.HighWatermark, CleanedTo: replication.CleanedTo(&p),
 				MaxBytes: p.PartitionMaxBytes, CurrentLeaderEpoch: p.CurrentLeaderEpoch, LastFetchedEpoch: p.LastFetchedEpoch,
 			}
+			moved = append(moved, target)
 			if at := slices.IndexFunc(s.targets, func(t replication.FetchTarget) bool { return t.ID == target.ID }); at >= 0 {
 				s.targets[at] = target
 			} else {
@@ -238,4 +259,5 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 			delete(s.told, id)
 		}
 	}
+	return moved
 }

@@ -22,6 +22,7 @@ type reading struct {
 
 	urgent    bool      // the answer should go out now, whatever its size
 	throttled time.Time // records were held back until then
+	starved   bool      // a follower got none of the records that it lacks
 }
 
 func refusal(index int32, err error) wire.FetchPartition {
@@ -124,6 +125,7 @@ func (p *Partition) readForFollower(r *reading, bounds log.Bounds) (answer wire.
 		if answer, err = p.readThrottled(r, answer); err != nil {
 			return answer, err
 		}
+		r.starved = answer.Records.Length == 0
 	}
 	if p.config.Compact {
 		answer.RemovableBelow = p.leader.RemovableBelow(p.log.CleanedTo())

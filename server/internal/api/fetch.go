@@ -32,8 +32,11 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 			targets = append(targets, target)
 		}
 	}
-	if len(targets) > 0 {
-		read := b.Replicas.Fetch(ctx, options, targets)
+	if round.Resumes() {
+		targets, answers = round.Resume(ctx, options)
+		resp.Brokers = b.explainFetchErrors(call, targets, answers)
+	} else if len(targets) > 0 {
+		read := round.Read(ctx, b.Replicas, options, targets)
 		resp.Brokers = b.explainFetchErrors(call, targets, read)
 		for i := range answers {
 			if answers[i].ErrorCode == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -45,6 +46,12 @@ type Round struct {
 	cache       *Cache
 	session     *session // nil without one
 	incremental bool
+
+	epoch     int32 // the session's, until another request comes
+	watches   bool
+	resumes   bool
+	watchlist *replication.Watchlist
+	moved     []replication.FetchTarget
 }
 
 // Begin applies req to its session, opening one if the client asks and one of
@@ -58,6 +65,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, 
 		epoch:        1,
 		usesTopicIDs: req.Version >= firstVersionWithTopicIDs,
 		follower:     follower,
+		replica:      max(req.ReplicaID, req.ReplicaState.ID),
 		entries:      make(map[key]*entry),
 	}
 	s.update(req)
@@ -70,6 +78,9 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, 
 	defer c.mu.Unlock()
 	if old := c.sessions[req.SessionID]; old != nil {
 		c.remove(old)
+	}
+	if follower {
+		c.unwatchFormer(s.replica)
 	}
 	if req.SessionEpoch == epochOpen && c.makeRoom(s, slots) {
 		c.add(s)
@@ -105,7 +116,11 @@ func (c *Cache) resume(req *kmsg.FetchRequest) (Round, error) {
 	s.epoch = s.epoch%math.MaxInt32 + 1
 	s.lastUsed = time.Now()
 	c.byUse.MoveToBack(s.place)
-	return Round{SessionID: s.id, Partitions: s.positions(), cache: c, session: s, incremental: true}, nil
+	round := Round{SessionID: s.id, cache: c, session: s, incremental: true, epoch: s.epoch}
+	if !s.lend(&round, req) {
+		round.Partitions = s.positions()
+	}
+	return round, nil
 }
 
 // makeRoom evicts sessions until s fits: stale ones and, for a follower, any
@@ -139,6 +154,7 @@ func (c *Cache) add(s *session) {
 }
 
 func (c *Cache) remove(s *session) {
+	s.unwatch()
 	delete(c.sessions, s.id)
 	c.byUse.Remove(s.place)
 	c.partitions -= len(s.order)
@@ -150,6 +166,7 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 	if r.session != nil {
 		r.cache.mu.Lock()
 		defer r.cache.mu.Unlock()
+		r.handBack()
 	}
 	var topics []wire.FetchTopic
 	var served []*entry
@@ -170,7 +187,7 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 		}
 		topics[last].Partitions = append(topics[last].Partitions, *answer)
 	}
-	if r.session != nil {
+	if r.session != nil && !r.resumes {
 		r.session.sendToBack(served)
 	}
 	return topics

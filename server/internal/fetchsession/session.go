@@ -56,6 +56,8 @@ type session struct {
 	id, epoch    int32
 	usesTopicIDs bool
 	follower     bool
+	replica      int32 // a follower's id
+	watchlist    *replication.Watchlist
 	order        []*entry
 	entries      map[key]*entry
 	lastUsed     time.Time
