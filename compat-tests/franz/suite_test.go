@@ -36,10 +36,14 @@ var allowedSkips = []string{
 // on a cluster when many tests run at once.
 const racyOnClusters = "^Test848RegexBrokerResolves$"
 
+// The suite's share consumers release records and quit so often that one may use up the default
+// of 5 deliveries, and be dropped. franz-go raises the limit likewise when it tests on Kafka.
+var settings = map[string]string{"group.share.delivery.count.limit": "10"}
+
 func TestSuite(t *testing.T) {
 	for _, brokers := range []int{1, 3} {
 		t.Run(fmt.Sprint("brokers=", brokers), func(t *testing.T) {
-			cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, brokers)})
+			cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, brokers), Settings: settings})
 			suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=30m",
 				"github.com/twmb/franz-go/pkg/kgo", "github.com/twmb/franz-go/pkg/kadm")
 			suite.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), "KGO_TEST_RF="+strconv.Itoa(brokers))
