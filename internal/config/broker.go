@@ -27,6 +27,10 @@ type Broker struct {
 	MaxIncrementalFetchSessionCacheSlots int
 	RequestTimeout                       time.Duration
 
+	TokenMaxLifetime         time.Duration
+	TokenRenewalPeriod       time.Duration
+	TokenExpiryCheckInterval time.Duration
+
 	LogRetentionCheckInterval         time.Duration
 	LogCheckpointInterval             time.Duration
 	ProducerIDExpiration              time.Duration
@@ -166,6 +170,7 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 	b.readShareState(b.layers.get, n.static)
 	b.readTransactions(b.layers.get, n.static)
 	b.readCluster(b.layers.get)
+	b.readTokens(b.layers.get)
 	if _, given := n.static["offsets.topic.replication.factor"]; !given {
 		b.OffsetsTopicReplicationFactor = 0
 	}

@@ -53,7 +53,7 @@ var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
-	"sasl.", "delegation.token.",
+	"sasl.",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
 	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",
 	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",

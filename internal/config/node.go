@@ -32,6 +32,8 @@ type Node struct {
 	MetadataDir string   // absolute
 
 	CreateTopics []TopicSpec
+	InitialUsers []InitialUser
+	TokenSecret  string // "" while delegation tokens are off
 
 	Authorizer *Authorizer // nil while ACLs are off
 
@@ -60,7 +62,7 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 		return err
 	}
 	for _, step := range []func() error{
-		n.readIdentity, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readAuthorizer, n.checkOrderings,
+		n.readIdentity, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readUsers, n.readAuthorizer, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/klamm-broker/klamm/internal/controller"
-	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -47,7 +46,11 @@ func (n *Node) firstSnapshot(clusterID string) ([]byte, error) {
 		return nil, fmt.Errorf("the data folders belong to the cluster %q, but its metadata log is missing from %s; "+
 			"restore it, or empty the folders to start a new cluster", former, n.options.Node.MetadataDir)
 	}
-	image, err := metadata.Empty().Apply(1, controller.Bootstrap(cmp.Or(clusterID, randomClusterID())))
+	users, err := n.initialUsers()
+	if err != nil {
+		return nil, err
+	}
+	image, err := users.Apply(1, controller.Bootstrap(cmp.Or(clusterID, randomClusterID())))
 	if err != nil {
 		return nil, err
 	}

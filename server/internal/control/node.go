@@ -41,6 +41,8 @@ type Node struct {
 	incarnation [16]byte
 	clientID    string
 	started     time.Time
+	// initialUsers hashes passwords, so it runs only if it is needed.
+	initialUsers func() (*metadata.Image, error)
 
 	life    context.Context // ends with the reason why the node stopped
 	stop    context.CancelCauseFunc
@@ -85,6 +87,7 @@ func Start(o Options) (*Node, error) {
 		failed:      make(chan error, 1),
 		memberships: make(chan *Membership, 1),
 	}
+	n.initialUsers = sync.OnceValues(func() (*metadata.Image, error) { return imageOfUsers(o.Node.InitialUsers) })
 	rand.Read(n.incarnation[:])
 	n.life, n.stop = context.WithCancelCause(context.Background())
 	n.metadata = newMachine(o.Node, n.static)

@@ -40,6 +40,7 @@ func (n *Node) establish() {
 		n.fail(err)
 		return
 	}
+	n.warnOfMissingUsers()
 	n.established.set(true)
 	sameID := func(a, b config.Voter) bool { return a.ID == b.ID }
 	if listed, actual := sortedVoters(n.options.Node.Voters), n.knownVoters(); len(listed) > 0 && !slices.EqualFunc(listed, actual, sameID) {
