@@ -59,6 +59,7 @@ type Broker struct {
 	MaxShareSessions     int
 
 	ShareState ShareState
+	Limits     Limits
 
 	TransactionMaxTimeout              time.Duration
 	TransactionalIDExpiration          time.Duration
@@ -170,6 +171,7 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 	b.readShareState(b.layers.get, n.static)
 	b.readTransactions(b.layers.get, n.static)
 	b.readCluster(b.layers.get)
+	b.readLimits(n.Listeners)
 	b.readTokens(b.layers.get)
 	if _, given := n.static["offsets.topic.replication.factor"]; !given {
 		b.OffsetsTopicReplicationFactor = 0

@@ -55,7 +55,6 @@ var featureKeys = []string{
 	"errors.deadletterqueue.",
 	"sasl.",
 	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
-	"max.connection.creation.rate", "max.connections", "max.connections.", "quota.window.", "controller.quota.window.",
 	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
 	"controller.quorum.auto.join.enable", "cordoned.log.dirs", "telemetry.max.bytes",
 }
@@ -97,9 +96,6 @@ func foreignKey(name, raw string) (warning string, err error) {
 			return "", nil
 		}
 		return "", badValue(name, raw, "%s", cause)
-	}
-	if name == "max.connections.per.ip" && given == "0" {
-		return "", badValue(name, raw, "Klamm cannot limit connections to a list of addresses")
 	}
 	if reason := foreignReason(name); reason != "" {
 		return ignored(name, reason), nil
