@@ -98,7 +98,7 @@ func (c *Cluster) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	c.shared = sharedProperties(c.nodes)
+	c.shared = c.config.sharedProperties(c.nodes)
 	return eachNode(c.nodes, func(n *Node) error { return n.prepare(ctx) })
 }
 
@@ -134,11 +134,14 @@ func (c *Cluster) Nodes() []*Node {
 func (c *Cluster) Node(id int32) *Node { return c.Nodes()[id-1] }
 
 // Addrs returns the advertised client address of each broker, running or not.
-func (c *Cluster) Addrs() []string {
+func (c *Cluster) Addrs() []string { return c.AddrsOf(Client) }
+
+// AddrsOf is Addrs for any listener of the brokers.
+func (c *Cluster) AddrsOf(l Listener) []string {
 	var addrs []string
 	for _, n := range c.Nodes() {
 		if n.Roles != ControllerOnly {
-			addrs = append(addrs, n.Addr())
+			addrs = append(addrs, n.Advertised(l))
 		}
 	}
 	return addrs

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Config describes a cluster. Only Kind is required.
@@ -17,6 +19,11 @@ type Config struct {
 	Nodes []NodeConfig
 	// Settings override the generated properties of every node. An empty value removes the key.
 	Settings map[string]string
+	// Protocols gives listeners another protocol than PLAINTEXT, such as SASL_SSL. A name other
+	// than Client, Peer and Controller adds a listener to each broker.
+	Protocols map[Listener]string
+	// Login lets a client onto the Client listener, if that is not plaintext.
+	Login []kgo.Opt
 	// JVMFlags are for Kafka. The default is QuickJVM.
 	JVMFlags []string
 	// Launcher is a command put before each node's own, such as a tracer. It must exec the node,
@@ -58,7 +65,7 @@ func (r Roles) listeners() []Listener {
 	}[r]
 }
 
-// Listener is the name of one of a node's listeners. All are plaintext.
+// Listener is the name of one of a node's listeners.
 type Listener string
 
 // Each kind of traffic has its own listener, so that a proxy can tell them apart.
@@ -69,7 +76,7 @@ const (
 )
 
 // sharedProperties returns what all nodes have in common, given the cluster's first nodes.
-func sharedProperties(nodes []*Node) map[string]string {
+func (config Config) sharedProperties(nodes []*Node) map[string]string {
 	var voters []string
 	brokers := 0
 	for _, n := range nodes {
@@ -84,7 +91,7 @@ func sharedProperties(nodes []*Node) map[string]string {
 		"controller.quorum.voters":         strings.Join(voters, ","),
 		"controller.listener.names":        string(Controller),
 		"inter.broker.listener.name":       string(Peer),
-		"listener.security.protocol.map":   "PLAINTEXT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"listener.security.protocol.map":   config.protocolMap(),
 		"offsets.topic.replication.factor": strconv.Itoa(min(max(brokers, 1), 3)),
 		"group.initial.rebalance.delay.ms": "0",
 
@@ -95,7 +102,7 @@ func sharedProperties(nodes []*Node) map[string]string {
 
 func (n *Node) ownProperties() map[string]string {
 	var bound, advertised []string
-	for _, l := range n.Roles.listeners() {
+	for _, l := range n.cluster.config.listeners(n.Roles) {
 		bound = append(bound, string(l)+"://"+n.Bound(l))
 		advertised = append(advertised, string(l)+"://"+n.Advertised(l))
 	}
@@ -117,7 +124,7 @@ func renderProperties(layers ...map[string]string) []byte {
 	var file []byte
 	for _, key := range slices.Sorted(maps.Keys(merged)) {
 		if value := merged[key]; value != "" {
-			file = fmt.Appendf(file, "%s=%s\n", key, value)
+			file = fmt.Appendf(file, "%s=%s\n", key, strings.ReplaceAll(value, "\n", `\n`))
 		}
 	}
 	return file

@@ -55,7 +55,7 @@ func newNode(c *Cluster, id int32, config NodeConfig) (*Node, error) {
 }
 
 func (n *Node) reservePorts() error {
-	for _, l := range n.Roles.listeners() {
+	for _, l := range n.cluster.config.listeners(n.Roles) {
 		port, err := ReservePort()
 		if err != nil {
 			return err

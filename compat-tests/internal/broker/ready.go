@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -50,12 +52,27 @@ func (n *Node) waitUntilItLists(ctx context.Context, brokers []int32) error {
 }
 
 func (n *Node) probe(ctx context.Context, brokers []int32) error {
+	config := n.cluster.config
+	if n.Roles == ControllerOnly && strings.HasSuffix(config.Protocols[Controller], "SSL") {
+		// Only a node may be able to get further. The brokers' readiness shows the rest.
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Bound(Controller))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
 	if n.Roles == ControllerOnly {
 		return ask(ctx, n.Bound(Controller), &kmsg.ApiVersionsRequest{}, &kmsg.ApiVersionsResponse{})
 	}
 	req := kmsg.MetadataRequest{Version: 1, Topics: []kmsg.MetadataRequestTopic{}}
 	resp := kmsg.MetadataResponse{Version: 1}
-	if err := ask(ctx, n.Bound(Client), &req, &resp); err != nil {
+	var err error
+	if config.Login == nil {
+		err = ask(ctx, n.Bound(Client), &req, &resp)
+	} else {
+		resp, err = askLoggedIn(ctx, n.Bound(Client), config.Login, &req)
+	}
+	if err != nil {
 		return err
 	}
 	for _, id := range brokers {
@@ -64,6 +81,21 @@ func (n *Node) probe(ctx context.Context, brokers []int32) error {
 		}
 	}
 	return nil
+}
+
+func askLoggedIn(ctx context.Context, addr string, login []kgo.Opt, req *kmsg.MetadataRequest) (kmsg.MetadataResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(addr), kgo.DisableClientMetrics()}, login...)...)
+	if err != nil {
+		return kmsg.MetadataResponse{}, err
+	}
+	defer client.Close()
+	resp, err := req.RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		return kmsg.MetadataResponse{}, err
+	}
+	return *resp, nil
 }
 
 // ask makes one request, of a version without tagged fields, on a connection of its own.
