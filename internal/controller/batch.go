@@ -37,7 +37,7 @@ func (c *Controller) begin(in Input) *batch {
 	return &batch{Input: in, c: c}
 }
 
-// stage adds a record about a broker or about settings, and applies it to b.Image.
+// stage adds a record about anything but partitions, and applies it to b.Image.
 func (b *batch) stage(r metadata.Record) {
 	image, err := b.Image.Apply(b.Image.Index(), []metadata.Record{r})
 	if err != nil {

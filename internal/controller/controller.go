@@ -7,6 +7,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,7 @@ type Controller struct {
 	census     census
 	settings   *config.Broker // under which leaderless partitions were last tried
 	rebalanced time.Time
+	swept      time.Time // when expired tokens were last removed
 }
 
 // Input is the state that a decision starts from.
@@ -41,6 +43,8 @@ type Input struct {
 	Image    *metadata.Image
 	Settings *config.Broker // with the image's dynamic settings applied
 	Now      time.Time
+	// Controllers are the members of the quorum, with a vote or without.
+	Controllers []peer.Member
 }
 
 // Decision is one atomic batch of records, and the answer that they justify.
@@ -61,6 +65,7 @@ func New(random io.Reader, now time.Time) *Controller {
 		sessions:   make(map[int32]*session),
 		census:     newCensus(),
 		rebalanced: now,
+		swept:      now,
 	}
 }
 
@@ -122,6 +127,16 @@ func (b *batch) handle(req kmsg.Request) (kmsg.Response, error) {
 		return listReassignments(b.Image, req), nil
 	case *kmsg.UpdateFeaturesRequest:
 		return b.updateFeatures(req)
+	case *kmsg.CreateACLsRequest:
+		return b.createACLs(req)
+	case *kmsg.DeleteACLsRequest:
+		return b.deleteACLs(req)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		return b.alterScram(req), nil
+	case *kmsg.AlterClientQuotasRequest:
+		return b.alterQuotas(req), nil
+	case *peer.TokenRequest:
+		return b.changeToken(req)
 	case *kmsg.BrokerRegistrationRequest:
 		return b.register(req)
 	case *kmsg.BrokerHeartbeatRequest:
@@ -139,8 +154,9 @@ func (b *batch) handle(req kmsg.Request) (kmsg.Response, error) {
 }
 
 // Tick does what is due by now: it fences silent brokers, holds the unclean
-// elections that new settings allow, and returns leaderships to preferred
-// replicas. Call it at next, unless that is zero, and after any other call.
+// elections that new settings allow, returns leaderships to preferred replicas,
+// and removes expired tokens. Call it at next, unless that is zero, and after
+// any other call.
 func (c *Controller) Tick(in Input) (records []metadata.Record, next time.Time) {
 	b := c.begin(in)
 	// A lone broker has nobody to hand over to, so it needs no timer.
@@ -149,6 +165,10 @@ func (c *Controller) Tick(in Input) (records []metadata.Record, next time.Time) 
 		if in.Settings.AutoLeaderRebalance {
 			next = earlier(next, b.rebalanceLeaders())
 		}
+	}
+	if in.Image.TokenCount() > 0 {
+		sweep := b.sweepTokens()
+		next = earlier(cmp.Or(next, sweep), sweep)
 	}
 	if c.settings != in.Settings {
 		c.settings = in.Settings

@@ -46,6 +46,16 @@ func refuseAdmin(req kmsg.Request, err error) kmsg.Response {
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
 	case *kmsg.UpdateFeaturesRequest:
 		return &kmsg.UpdateFeaturesResponse{ErrorCode: code, ErrorMessage: message}
+	case *kmsg.CreateACLsRequest:
+		return &kmsg.CreateACLsResponse{Results: refuseEach(req.Creations, creationAnswer, err)}
+	case *kmsg.DeleteACLsRequest:
+		return &kmsg.DeleteACLsResponse{Results: refuseEach(req.Filters, deletionAnswer, err)}
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		return refuseScram(req, err)
+	case *kmsg.AlterClientQuotasRequest:
+		return &kmsg.AlterClientQuotasResponse{Entries: refuseEach(req.Entries, quotaAnswer, err)}
+	case *peer.TokenRequest:
+		return &peer.TokenResponse{Result: peer.ResultOf(err)}
 	case *kmsg.UnregisterBrokerRequest:
 		return &kmsg.UnregisterBrokerResponse{ErrorCode: code, ErrorMessage: message}
 	}

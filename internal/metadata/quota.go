@@ -102,3 +102,23 @@ func (d *decoder) quota() QuotaRecord {
 	}
 	return r
 }
+
+// QuotaEntityTypes are the names that requests give to the parts of an entity.
+func QuotaEntityTypes() [3]string { return [...]string{"user", "client-id", "ip"} }
+
+// Part returns the part that an entity type names, or nil for an unknown type.
+func (a *QuotaEntity) Part(entityType string) *QuotaName {
+	types := QuotaEntityTypes()
+	if i := slices.Index(types[:], entityType); i >= 0 {
+		return [...]*QuotaName{&a.User, &a.ClientID, &a.IP}[i]
+	}
+	return nil
+}
+
+// QuotaNameOf reads a name as requests give it, where null is the default.
+func QuotaNameOf(name *string) QuotaName {
+	if name == nil {
+		return QuotaName{Kind: QuotaDefault}
+	}
+	return QuotaName{QuotaNamed, *name}
+}

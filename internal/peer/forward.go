@@ -41,8 +41,11 @@ type ForwardResponse struct {
 // is costly, it first shows admit an empty request of that kind.
 func (m *ForwardRequest) InnerRequest(admit func(kmsg.Request) error) (kmsg.Request, error) {
 	inner := kmsg.RequestForKey(m.InnerKey)
-	if m.InnerKey == keyReplicaReport {
+	switch m.InnerKey {
+	case keyReplicaReport:
 		inner = new(ReplicaReportRequest)
+	case keyToken:
+		inner = new(TokenRequest)
 	}
 	if inner == nil || m.InnerVersion < 0 || m.InnerVersion > inner.MaxVersion() {
 		return nil, wire.Errorf(kerr.UnsupportedVersion, "this controller does not know version %d of API %d", m.InnerVersion, m.InnerKey)

@@ -10,6 +10,7 @@ const (
 	keyFollow
 	keyForward
 	keyCatchUp
+	keyToken
 )
 
 // Requests returns a constructor for each of Klamm's own messages that arrive
