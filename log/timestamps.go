@@ -122,7 +122,7 @@ func (s *segment) eachRecord(position, start int64, wanted func(header wire.Batc
 		if !needed(b) {
 			return nil
 		}
-		for record, err := range b.Records() {
+		for record, err := range b.Stamps() {
 			if err != nil {
 				return r.damaged(err.Error())
 			}

@@ -19,6 +19,8 @@ type Rules struct {
 	Recompress          bool  // store the batch in Codec instead of the producer's
 	Codec               Codec
 	Level               int // as in Kafka's compression.*.level; 0 is the codec's default
+	// Inflation is shared by the batches of a request. With nil, each has only its own limit.
+	Inflation *Inflation
 }
 
 const (
@@ -105,6 +107,12 @@ func Admit(b Batch, r Rules) (Batch, error) {
 		return nil, Errorf(kerr.UnknownServerError, "the records of a compressed batch must have the offset deltas 0, 1, 2 and so on")
 	}
 	if recode || found.misnumbered {
+		// Rewriting holds a whole record twice, in buffers that grow.
+		end, err := r.Inflation.begin(b, 5*int64(found.largest))
+		if err != nil {
+			return nil, err
+		}
+		defer end()
 		return renumber(b, attributes, maxTimestamp, &r)
 	}
 	if maxTimestamp != b.MaxTimestamp() || r.LogAppendTime != b.hasLogAppendTime() {
@@ -138,6 +146,7 @@ func checkHeader(b Batch, maxBytes int) error {
 // findings is what a pass over a batch's records learns.
 type findings struct {
 	maxTimestamp int64
+	largest      int  // record, once inflated
 	misnumbered  bool // the offset deltas are not 0, 1, 2...
 	refused      int
 	badTimestamp bool
@@ -145,8 +154,17 @@ type findings struct {
 }
 
 func checkRecords(b Batch, r *Rules) (findings, error) {
-	c := openCursor(b, min(max(maxInflated, maxInflation*int64(len(b))), maxStoredInflated))
+	if err := r.Inflation.checkLeft(b); err != nil {
+		return findings{}, err
+	}
+	end, err := r.Inflation.begin(b, 0)
+	if err != nil {
+		return findings{}, err
+	}
+	defer end()
+	c := openCursor(b, r.Inflation.limit(b))
 	defer c.close()
+	defer r.Inflation.count(b, c)
 
 	found := findings{maxTimestamp: noTimestamp}
 	first, stamped := b.FirstTimestamp(), b.hasLogAppendTime()
@@ -164,6 +182,7 @@ func checkRecords(b Batch, r *Rules) (findings, error) {
 			timestamp = b.MaxTimestamp()
 		}
 		found.maxTimestamp = max(found.maxTimestamp, timestamp)
+		found.largest = max(found.largest, record.size)
 		found.misnumbered = found.misnumbered || record.offsetDelta != int64(index)
 
 		switch age := r.Now - timestamp; {

@@ -19,9 +19,14 @@ const maxStoredInflated = math.MaxInt32
 
 // Records yields the batch's records, in any codec, and stops after an error.
 // A record's slices are valid until the next step.
-func (b Batch) Records() iter.Seq2[Record, error] {
+func (b Batch) Records() iter.Seq2[Record, error] { return b.records(true) }
+
+// Stamps is Records without keys and values, so that no record has to be held in memory.
+func (b Batch) Stamps() iter.Seq2[Record, error] { return b.records(false) }
+
+func (b Batch) records(whole bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		for r, err := range b.storedRecords() {
+		for r, err := range b.storedRecords(whole) {
 			if err == nil && b.hasLogAppendTime() {
 				r.Timestamp = b.MaxTimestamp()
 			}
@@ -33,7 +38,7 @@ func (b Batch) Records() iter.Seq2[Record, error] {
 }
 
 // storedRecords yields each record with the timestamp that its producer gave it.
-func (b Batch) storedRecords() iter.Seq2[Record, error] {
+func (b Batch) storedRecords(whole bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		if len(b) < BatchHeaderSize || b.RecordCount() < 0 {
 			yield(Record{}, Errorf(kerr.CorruptMessage, "the batch header is damaged"))
@@ -47,11 +52,14 @@ func (b Batch) storedRecords() iter.Seq2[Record, error] {
 		for range b.RecordCount() {
 			var r Record
 			size := c.recordSize()
-			if !c.buffer(size) {
+			if whole && !c.buffer(size) {
 				c.failShort()
 			}
 			if c.readRecord(&r, size); c.err != nil {
 				break
+			}
+			if !whole {
+				r = Record{Offset: r.Offset, Timestamp: r.Timestamp}
 			}
 			r.Offset += b.BaseOffset()
 			r.Timestamp += b.FirstTimestamp()

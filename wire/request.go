@@ -36,7 +36,7 @@ func ParseRequestHeader(frame []byte) (h RequestHeader, rest []byte, err error) 
 // are ignored. Byte fields of the result alias rest.
 //
 // Decoding can take about a hundred times the memory of its input, so the caller must
-// cap the size of every request but Produce, whose shape is checked here first.
+// bound every request but Produce, whose shape is checked here first.
 func DecodeRequest(h RequestHeader, rest []byte, into kmsg.Request) error {
 	if h.Version < 0 || h.Version > into.MaxVersion() {
 		return fmt.Errorf("%s has no version %d", kmsg.NameForKey(h.Key), h.Version)

@@ -82,6 +82,9 @@ func (r *Response) finish() *Response {
 // Size is the number of bytes that the response puts on the wire.
 func (r *Response) Size() int64 { return int64(len(r.buf)) + r.inFiles }
 
+// Memory is the number of bytes that the response keeps from the collector.
+func (r *Response) Memory() int64 { return int64(cap(r.buf)) }
+
 // Parts yields the frame in order, each time some bytes and then a file range. The
 // last range is empty. The response still owns both.
 func (r *Response) Parts() iter.Seq2[[]byte, FileRange] {

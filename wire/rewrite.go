@@ -58,7 +58,7 @@ func rewrite(b, header Batch, level, maxBytes int, edit func(index int, r *Recor
 	}
 	w := recordWriter{deflater: deflater, header: header}
 	index := 0
-	for r, readErr := range b.storedRecords() {
+	for r, readErr := range b.storedRecords(true) {
 		if err = readErr; err == nil && edit(index, &r) {
 			err = w.write(&r)
 		}

@@ -65,8 +65,9 @@ func (z *zstdInflater) appendNext(dst []byte) ([]byte, error) {
 		}
 	}
 	var err error
+	window := zstdStreamWindow(input)
 	z.stream, err = zstd.NewReader(bytes.NewReader(input), zstd.WithDecoderConcurrency(1),
-		zstd.WithDecoderMaxWindow(maxZstdStreamWindow), zstd.WithDecoderMaxMemory(maxZstdStreamWindow))
+		zstd.WithDecoderMaxWindow(window), zstd.WithDecoderMaxMemory(window))
 	return dst, err
 }
 
