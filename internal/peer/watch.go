@@ -12,6 +12,8 @@ import (
 const (
 	probeTimeout  = time.Second
 	probeInterval = 100 * time.Millisecond
+	// silentHold is less than a listener waits for a handshake or a login.
+	silentHold = 5 * time.Second
 )
 
 // Watch holds an idle connection to the node at addr until ctx ends. It calls
@@ -40,6 +42,30 @@ func Watch(ctx context.Context, addr string, dial Dialer, clientID string, repor
 		default:
 			dropped = false
 		}
+		select {
+		case <-time.After(time.Until(next)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// WatchPort is Watch for a port that the caller cannot log in to. It sends
+// nothing, so a node may hang up on it, and only a refused dial is proof.
+func WatchPort(ctx context.Context, addr string, dial Dialer, report func(gone bool)) {
+	held := false
+	for ctx.Err() == nil {
+		next := time.Now().Add(probeInterval)
+		hold, cancel := context.WithTimeout(ctx, silentHold)
+		conn, err := dial(hold, addr)
+		if err == nil {
+			report(false)
+			context.AfterFunc(hold, func() { conn.Close() })
+			_, _ = conn.Read(make([]byte, 1))
+		} else if held && IsRefusal(err) {
+			report(true)
+		}
+		cancel()
+		held = err == nil
 		select {
 		case <-time.After(time.Until(next)):
 		case <-ctx.Done():

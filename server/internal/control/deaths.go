@@ -11,10 +11,20 @@ import (
 // A target is a process whose death calls for action: a leader or a broker.
 type target struct {
 	addr        string
+	port        portKind
 	leaderID    uint64 // 0 for a broker
 	brokerID    int32
 	brokerEpoch int64
 }
+
+type portKind int8
+
+const (
+	controllerPort portKind = iota
+	plainBrokerPort
+	// A controller need not have the keys or the login for a secureBrokerPort.
+	secureBrokerPort
+)
 
 type watcher struct {
 	stop context.CancelFunc
@@ -67,13 +77,16 @@ func (n *Node) brokerTargets(image *metadata.Image, members []peer.Member) (targ
 		if broker.Fenced || broker.ID == n.self.NodeID || len(broker.Endpoints) == 0 {
 			continue
 		}
-		addr := broker.Endpoints[0].Addr()
+		t := target{addr: broker.Endpoints[0].Addr(), port: plainBrokerPort, brokerID: broker.ID, brokerEpoch: broker.Epoch}
+		if broker.Endpoints[0].Protocol != 0 {
+			t.port = secureBrokerPort
+		}
 		if member, ok := findMember(members, func(m peer.Member) bool {
 			return m.NodeID == broker.ID && m.Addr != "" && slices.Contains(broker.Folders, m.Directory)
 		}); ok {
-			addr = member.Addr
+			t.addr, t.port = member.Addr, controllerPort
 		}
-		targets = append(targets, target{addr: addr, brokerID: broker.ID, brokerEpoch: broker.Epoch})
+		targets = append(targets, t)
 	}
 	return targets
 }
@@ -93,12 +106,23 @@ func (n *Node) updateWatchers(watchers map[target]*watcher, targets []target, si
 		w := &watcher{stop: stop}
 		watchers[t] = w
 		n.running.Go(func() {
-			peer.Watch(ctx, t.addr, n.options.Dial, n.clientID, func(gone bool) {
+			n.watchTarget(ctx, t, func(gone bool) {
 				select {
 				case sightings <- sighting{w, gone}:
 				case <-ctx.Done():
 				}
 			})
 		})
+	}
+}
+
+func (n *Node) watchTarget(ctx context.Context, t target, report func(gone bool)) {
+	switch t.port {
+	case controllerPort:
+		peer.Watch(ctx, t.addr, n.options.Dial, n.clientID, report)
+	case plainBrokerPort:
+		peer.Watch(ctx, t.addr, n.options.DialBare, n.clientID, report)
+	case secureBrokerPort:
+		peer.WatchPort(ctx, t.addr, n.options.DialBare, report)
 	}
 }

@@ -147,7 +147,7 @@ func (c *cluster) open(p *process, node *config.Node) (err error) {
 	if p.folders, err = datadir.Open(p.fs, node.LogDirs, node.ID, node.ClusterID); err != nil {
 		return err
 	}
-	o := Options{Node: node, FS: p.fs, Folders: p.folders, Dial: p.host.Dial, Logger: slog.New(slog.NewTextHandler(&p.log, nil))}
+	o := Options{Node: node, FS: p.fs, Folders: p.folders, Dial: p.host.Dial, DialBare: p.host.Dial, Logger: slog.New(slog.NewTextHandler(&p.log, nil))}
 	o.ControllerAddr = p.listenerAddr()
 	if p.Node, err = Start(o); err != nil || o.ControllerAddr == "" {
 		return err

@@ -29,7 +29,8 @@ type Options struct {
 	Folders *datadir.Set // includes Node.MetadataDir
 	// ControllerAddr is the advertised address of the controller listener, or "".
 	ControllerAddr string
-	Dial           peer.Dialer
+	// Dial reaches controller listeners. DialBare connects without TLS or a login.
+	Dial, DialBare peer.Dialer
 	Logger         *slog.Logger
 }
 

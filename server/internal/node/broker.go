@@ -33,7 +33,7 @@ const (
 )
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
-	b := &api.Broker{Node: n.Config, Control: n.control, Dial: dial, Logger: n.logger}
+	b := &api.Broker{Node: n.Config, Control: n.control, Dial: n.security.dialBroker, Logger: n.logger}
 	n.broker = b
 	if err := n.openLogs(); err != nil {
 		return err
@@ -65,8 +65,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	if err := b.Views.Await(ctx, n.control.Image().Index()); err != nil {
 		return err
 	}
-	n.serve(false, b.Dispatcher())
-	return nil
+	return n.serve(false, b.Dispatcher())
 }
 
 func (n *Node) startCoordinators() {
@@ -125,7 +124,7 @@ func (n *Node) openLogs() error {
 	})
 	replicas.Store(replication.New(replication.Options{
 		NodeID: n.Config.ID, InterBrokerListener: n.Config.InterBrokerListener,
-		Store: store, Dial: dial, Controller: n.control.Do, Logger: n.logger,
+		Store: store, Dial: n.security.dialBroker, Controller: n.control.Do, Logger: n.logger,
 	}))
 	n.broker.Store, n.broker.Replicas = store, replicas.Load()
 	n.onStop(n.broker.Replicas.Close)

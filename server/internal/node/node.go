@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +33,9 @@ type Node struct {
 	Config  *config.Node
 	Sockets []*Socket
 
-	fs     disk.FS
-	logger *slog.Logger
+	fs       disk.FS
+	logger   *slog.Logger
+	security security
 
 	folders    *datadir.Set
 	control    *control.Node
@@ -48,14 +48,18 @@ type Node struct {
 	stops []func() error
 }
 
-// Bind takes the node's ports and touches no data, so that a port in use stops
-// the start before anything is written.
+// Bind reads the node's key stores and takes its ports. It touches no data, so
+// that a bad store or a port in use stops the start before anything is written.
 func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger) (*Node, error) {
+	n := &Node{Config: cfg, fs: fs, logger: logger}
+	if err := n.openSecurity(); err != nil {
+		return nil, err
+	}
 	sockets, err := bindAll(cfg.Listeners)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Config: cfg, Sockets: sockets, fs: fs, logger: logger}
+	n.Sockets = sockets
 	n.onStop(func() { closeAll(sockets) })
 	return n, nil
 }
@@ -102,38 +106,41 @@ func (n *Node) openFolders() (err error) {
 
 func (n *Node) startControl() (err error) {
 	n.control, err = control.Start(control.Options{
-		Node: n.Config, FS: n.fs, Folders: n.folders, ControllerAddr: n.ControllerAddr(), Dial: dial, Logger: n.logger,
+		Node: n.Config, FS: n.fs, Folders: n.folders, ControllerAddr: n.ControllerAddr(), Logger: n.logger,
+		Dial: n.security.dialController, DialBare: dialTCP,
 	})
 	if err != nil {
 		return err
 	}
-	if n.transport, err = transport.New(transport.Options{Settings: n.control.Settings, Logger: n.logger}); err != nil {
+	n.security.dynamic.Store(n.control)
+	if n.transport, err = transport.New(n.transportOptions()); err != nil {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config.ID, n.control), controllerFrameBytes))
+	err = n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config.ID, n.control), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
-	return nil
-}
-
-func dial(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	return err
 }
 
 // serve accepts connections on the controller's listeners or on the broker's.
-func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
+func (n *Node) serve(controller bool, dispatcher session.Dispatcher) error {
 	for _, s := range n.Sockets {
 		if s.Config.Controller != controller {
 			continue
 		}
-		listener := n.transport.Serve(s.Listener, s.Config.Name, nil, dispatcher)
+		greet, err := n.greeter(s.Config, dispatcher)
+		if err != nil {
+			return err
+		}
+		listener := n.transport.Serve(s.Listener, s.Config.Name, greet, dispatcher)
 		n.onStop(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 			defer cancel()
 			listener.Close(ctx)
 		})
 	}
+	return nil
 }
 
 func (n *Node) onStop(stop func()) {

@@ -50,7 +50,7 @@ func bind(l config.Listener) (*Socket, error) {
 		return nil, err
 	}
 	port := cmp.Or(l.AdvertisedPort, listener.Addr().(*net.TCPAddr).Port)
-	return &Socket{listener, l, metadata.Endpoint{Listener: l.Name, Host: host, Port: int32(port)}}, nil
+	return &Socket{listener, l, metadata.Endpoint{Listener: l.Name, Host: host, Port: int32(port), Protocol: l.Protocol.ID()}}, nil
 }
 
 func closeAll(sockets []*Socket) {
