@@ -33,11 +33,11 @@ type budget struct {
 	borrowedSince time.Time
 }
 
-func (b *budget) setLimit(configured int64) {
+func (b *budget) setLimit(configured int64, allotted allotment) {
 	if configured <= 0 {
-		configured = defaultBudget
+		configured = allotted.requests
 	}
-	b.limit.Store(configured)
+	b.limit.Store(min(configured, allotted.ceiling-int64(allotted.frame)))
 }
 
 func (b *budget) spent() bool { return b.used.Load() >= b.limit.Load() }
@@ -87,6 +87,12 @@ func (b *budget) overdueBorrower(limit time.Duration) *Conn {
 		return nil
 	}
 	return b.borrower
+}
+
+func (b *budget) lentTo(c *Conn) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.borrower == c
 }
 
 // watch returns a channel that closes when memory or the overdraft becomes free.

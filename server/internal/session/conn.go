@@ -16,8 +16,9 @@ type Conn struct {
 	client     Client
 	dispatcher Dispatcher
 	done       func(*Conn)
-	ctx        context.Context
-	cancel     context.CancelFunc
+	// life ends at Abort, and ctx as soon as nobody waits for answers.
+	life, ctx   context.Context
+	end, cancel context.CancelFunc
 
 	in input // the reader's own
 
@@ -25,6 +26,14 @@ type Conn struct {
 	moved    atomic.Bool
 	midFrame atomic.Bool
 	writing  atomic.Bool
+
+	// For sharing out memory.
+	progress    atomic.Int64 // bytes moved; a finished request counts as minProgress
+	partialCost atomic.Int64 // of the frame being read
+	reserved    atomic.Int64 // for decoding the request being served
+	parked      atomic.Bool  // that request may be waiting for other clients
+	unread      atomic.Int64
+	writeTurn   atomic.Int64 // the pool's count of writes when this one's last began
 
 	explained atomic.Bool // the reason for closing has been logged
 	mute      atomic.Bool // answers can no longer be delivered
@@ -35,7 +44,13 @@ type Conn struct {
 	answers    []*answer // from the oldest deferred one on
 	quietSince time.Time
 	roomMade   chan struct{} // wakes a paused reader
+	throttle   *time.Timer   // set while no request may start
+
+	hoardingSince time.Time
+	progressThen  int64
+
 	paused     bool
+	stopping   bool // the listener closes, and throttles nobody
 	working    bool
 	draining   bool // no more requests are taken
 	aborted    bool
@@ -48,7 +63,8 @@ type Conn struct {
 func (c *Conn) Drain() {
 	c.cancel()
 	c.mu.Lock()
-	c.draining = true
+	c.draining, c.stopping = true, true
+	c.endThrottle()
 	c.unlockAndSettle()
 }
 
@@ -60,14 +76,16 @@ func (c *Conn) Abort() {
 		c.link.Interrupt()
 	}
 	c.aborted = true
+	c.endThrottle()
 	c.dropRequests()
 	answers := c.answers
 	c.answers = nil
 	c.unlockAndSettle()
-	c.cancel()
+	c.end()
 
 	for _, a := range answers {
 		if a.response != nil {
+			c.holdAnswer(-a.response.Memory())
 			a.response.Release()
 		}
 	}
@@ -81,8 +99,7 @@ func (c *Conn) fail(level slog.Level, reason error) {
 // explain logs the first reason for closing the connection.
 func (c *Conn) explain(level slog.Level, reason error) {
 	if !c.explained.Swap(true) {
-		c.pool.logger.Log(context.Background(), level, "closing a connection",
-			"listener", c.client.Listener, "client", c.client.RemoteAddr, "reason", reason.Error())
+		c.pool.Refusals.Log(level, "closing a connection", &c.client, reason)
 	}
 }
 
@@ -120,6 +137,7 @@ func (c *Conn) unlockAndSettle() {
 	c.working = c.working || start
 	if c.draining && !c.working && !c.linkClosed && c.requests.head == nil && len(c.answers) == 0 {
 		c.linkClosed = true
+		c.endThrottle()
 		c.link.Close()
 	}
 	var done func(*Conn)

@@ -3,15 +3,13 @@ package session
 import (
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 )
 
 // deadlines say how long a connection may move no bytes.
 type deadlines struct {
 	idle    time.Duration // connections.max.idle.ms; not positive: for ever
-	stalled time.Duration // request.timeout.ms: inside a frame, or while others wait for its memory
+	stalled time.Duration // request.timeout.ms: inside a frame, or for a whole frame that others wait for
 }
 
 const (
@@ -41,23 +39,25 @@ func (d deadlines) period() time.Duration {
 // sweep closes the connections that are past a deadline. Reads and writes only set a
 // flag for it, so they need neither a timer nor the clock.
 func (p *Pool) sweep() {
-	p.mu.Lock()
-	conns := slices.Collect(maps.Keys(p.conns))
-	p.mu.Unlock()
-
 	d, now := p.deadlines(), time.Now()
-	for _, c := range conns {
+	for _, c := range p.all() {
 		c.checkDeadlines(d, now)
+		c.checkProgress(now)
 	}
 	if c := p.budget.overdueBorrower(d.stalled); c != nil {
-		c.fail(slog.LevelWarn, fmt.Errorf("a request took over %v to arrive while other clients waited for memory", d.stalled))
+		c.fail(slog.LevelWarn, fmt.Errorf("a request took over request.timeout.ms, %v, to arrive while other clients waited for memory", d.stalled))
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sweeper != nil {
-		p.sweeper.Reset(d.period())
+	if p.sweeper == nil {
+		return
 	}
+	period := d.period()
+	if p.hurried = p.contended(); p.hurried {
+		period = min(period, grace/8)
+	}
+	p.sweeper.Reset(period)
 }
 
 func (c *Conn) checkDeadlines(d deadlines, now time.Time) {
@@ -70,15 +70,14 @@ func (c *Conn) checkDeadlines(d deadlines, now time.Time) {
 		c.quietSince = now
 	}
 	quiet := now.Sub(c.quietSince)
-	holdsUpOthers := c.held > allowance && c.pool.budget.waiters.Load() > 0
 	c.mu.Unlock()
 
 	idle := d.idle > 0 && quiet >= d.idle
 	switch {
-	case writing && (idle || d.idle <= 0 && quiet >= maxUnread || holdsUpOthers && quiet >= d.stalled):
-		c.fail(slog.LevelWarn, fmt.Errorf("the client has not read its answers for %v", quiet.Round(time.Millisecond)))
+	case writing && (idle || d.idle <= 0 && quiet >= maxUnread):
+		c.fail(slog.LevelWarn, fmt.Errorf("the client has not read its answers for connections.max.idle.ms, %v", quiet.Round(time.Millisecond)))
 	case !writing && halfSent && quiet >= d.stalled:
-		c.fail(slog.LevelWarn, fmt.Errorf("the client sent part of a request and then nothing for %v", quiet.Round(time.Millisecond)))
+		c.fail(slog.LevelWarn, fmt.Errorf("the client sent part of a request and then nothing for request.timeout.ms, %v", quiet.Round(time.Millisecond)))
 	case idle:
 		c.fail(slog.LevelDebug, fmt.Errorf("idle for connections.max.idle.ms, %v", d.idle))
 	}

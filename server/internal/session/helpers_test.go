@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"log/slog"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -53,12 +54,14 @@ type world struct {
 	peers    []*peer
 }
 
-func simulate(t *testing.T, test func(*testing.T, *world)) {
+func simulate(t *testing.T, test func(*testing.T, *world)) { simulateWithin(t, math.MaxInt64, test) }
+
+func simulateWithin(t *testing.T, memory int64, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, settings: config.Broker{
 			SocketRequestMaxBytes: 100 << 20, ConnectionsMaxIdle: 10 * time.Minute, RequestTimeout: 30 * time.Second,
 		}}
-		w.pool = NewPool(func() *config.Broker { return &w.settings }, slog.New(slog.NewTextHandler(&w.log, nil)))
+		w.pool = NewPool(func() *config.Broker { return &w.settings }, memory, slog.New(slog.NewTextHandler(&w.log, nil)))
 		test(t, w)
 		for _, p := range w.peers {
 			p.conn.Abort()
@@ -67,6 +70,9 @@ func simulate(t *testing.T, test func(*testing.T, *world)) {
 		w.pool.Close()
 		if b := &w.pool.budget; b.used.Load() != 0 || b.borrower != nil || w.pool.sweeper != nil {
 			t.Errorf("left behind: %d bytes, borrower %p, sweeper %p", b.used.Load(), b.borrower, w.pool.sweeper)
+		}
+		if p := w.pool; p.unread.Load() != 0 || !p.decoding.TryAcquire(p.allotted.decoding) {
+			t.Errorf("left behind: %d bytes of answers, or memory for decoding", p.unread.Load())
 		}
 	})
 }

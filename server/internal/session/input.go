@@ -31,6 +31,7 @@ type input struct {
 func (c *Conn) Feed(data []byte) {
 	var whole frameQueue
 	in := &c.in
+	c.progress.Add(int64(len(data)))
 	for len(data) > 0 && !in.refused {
 		if in.partial == nil {
 			var err error
@@ -44,20 +45,25 @@ func (c *Conn) Feed(data []byte) {
 		c.reserve(n)
 		in.partial.buf = append(in.partial.buf, data[:n]...)
 		data = data[n:]
-		in.takeWhole(&whole)
+		c.takeWhole(&whole)
 	}
 	c.enqueue(whole)
+	c.checkCeiling()
 	if in.refused {
-		c.Drain()
+		c.cancel()
+		c.mu.Lock()
+		c.draining = true
+		c.unlockAndSettle()
 	}
 }
 
 // Filled reports that the driver has read n bytes into the space that Room gave.
 func (c *Conn) Filled(n int) {
+	c.progress.Add(int64(n))
 	f := c.in.partial
 	f.buf = f.buf[:len(f.buf)+n]
 	var whole frameQueue
-	c.in.takeWhole(&whole)
+	c.takeWhole(&whole)
 	c.enqueue(whole)
 }
 
@@ -73,6 +79,9 @@ func (c *Conn) beginFrame(data []byte) ([]byte, error) {
 	size := int(int32(binary.BigEndian.Uint32(in.lead[:])))
 	if limit := c.frameLimit(); size < minFrameSize || size > limit {
 		return nil, badPrefix(in.lead[:prefixSize], size, limit)
+	}
+	if limit := c.pool.allotted.frame; size > limit {
+		return nil, fmt.Errorf("a request of %d bytes is over the %d that the memory limit allows", size, limit)
 	}
 	if in.leadSize < leadSize {
 		return data, nil
@@ -135,6 +144,7 @@ func (c *Conn) newFrame(info frameInfo, need int, content []byte) *frame {
 	}
 	f := budget.newFrame(min(need, info.size))
 	f.frameInfo, f.buf = info, append(f.buf, content...)
+	c.partialCost.Store(f.cost())
 	return f
 }
 
@@ -147,8 +157,10 @@ func (c *Conn) reserve(n int) {
 	}
 }
 
-func (in *input) takeWhole(whole *frameQueue) {
+func (c *Conn) takeWhole(whole *frameQueue) {
+	in := &c.in
 	if f := in.partial; len(f.buf) == f.size {
+		c.partialCost.Store(0)
 		whole.push(f)
 		in.partial, in.largest = nil, max(in.largest, f.size)
 	}
@@ -177,7 +189,7 @@ func (c *Conn) enqueue(whole frameQueue) {
 // does. Inside a frame, space is where the driver may read the next bytes to directly.
 func (c *Conn) Room() (space []byte, ok bool) {
 	c.mu.Lock()
-	ok = !c.draining && !c.backlogged(pauseAbove) && c.withinBudget()
+	ok = !c.draining && !c.backlogged(pauseAbove) && !c.heldBack() && c.withinBudget()
 	c.mu.Unlock()
 	if !ok || c.in.partial == nil {
 		return nil, ok
@@ -189,6 +201,12 @@ func (c *Conn) Room() (space []byte, ok bool) {
 // backlogged reports whether requests are waiting and hold limit bytes. c.mu is held.
 func (c *Conn) backlogged(limit int64) bool { return c.requests.head != nil && c.held >= limit }
 
+// heldBack reports whether a throttle stops the reader. It reads on until a request has
+// begun, so that it sees a client hang up. c.mu is held.
+func (c *Conn) heldBack() bool {
+	return c.throttle != nil && (c.requests.head != nil || c.in.partial != nil)
+}
+
 // withinBudget reports whether the shared budget lets the reader go on. c.mu is held.
 func (c *Conn) withinBudget() bool {
 	f, budget := c.in.partial, &c.pool.budget
@@ -197,6 +215,8 @@ func (c *Conn) withinBudget() bool {
 		return true
 	case f == nil || f.size <= allowance:
 		return !c.backlogged(allowance)
+	case len(f.space()) >= allowance || cap(f.buf) >= f.size:
+		return true // the memory is taken already, and no driver feeds more at once
 	default:
 		// Only a frame that can be served at once may keep the others waiting.
 		return f.overdraft || c.held == 0 && budget.borrow(c, f)
@@ -222,13 +242,14 @@ func (c *Conn) AwaitRoom() bool {
 // pause returns true if there is room, and otherwise waits for a change without c.mu.
 func (c *Conn) pause() bool {
 	var budgetChanged <-chan struct{}
-	if budget := &c.pool.budget; !c.backlogged(pauseAbove / 2) {
+	if budget := &c.pool.budget; !c.backlogged(pauseAbove/2) && !c.heldBack() {
 		// Join the waiters before looking, so that no release goes unnoticed.
 		budget.waiters.Add(1)
 		defer budget.waiters.Add(-1)
 		if budgetChanged = budget.watch(); c.withinBudget() {
 			return true
 		}
+		c.pool.hurry()
 	}
 	c.mu.Unlock()
 	defer c.mu.Lock()
@@ -248,6 +269,7 @@ func (c *Conn) EndInput() {
 	if c.in.partial != nil {
 		c.pool.budget.free(c.in.partial)
 		c.in.partial = nil
+		c.partialCost.Store(0)
 	}
 	c.cancel()
 	c.mu.Lock()

@@ -29,6 +29,7 @@ type output struct {
 	conn      *Conn
 	buf       *[]byte // nil when nothing waits to be written
 	heldSince time.Time
+	sending   int64 // the memory of the response being sent
 }
 
 func (o *output) holdsBytes() bool { return o.buf != nil }
@@ -52,7 +53,11 @@ func (o *output) send(r *wire.Response) {
 	if r == nil {
 		return
 	}
-	defer r.Release()
+	o.sending = r.Memory()
+	defer func() {
+		o.sending = 0
+		r.Release()
+	}()
 	if o.buf == nil {
 		o.buf = outputBuffers.Get().(*[]byte)
 	}
@@ -70,7 +75,7 @@ func (o *output) sendBytes(p []byte) {
 		o.flush(true)
 	}
 	if len(p) > maxBuffered {
-		for piece := range slices.Chunk(p, maxPerCall) {
+		for piece := range slices.Chunk(p, maxBuffered) {
 			o.write(piece, false)
 		}
 		return
@@ -86,6 +91,11 @@ func (o *output) sendFile(r wire.FileRange) wire.FileRange {
 		return r
 	}
 	o.flush(true)
+	// A consumer may be slow, and has no use for the buffer meanwhile.
+	outputBuffers.Put(o.buf)
+	defer func() { o.buf = outputBuffers.Get().(*[]byte) }()
+	c.holdAnswer(o.sending)
+	defer c.holdAnswer(-o.sending)
 	for r.Length > 0 && !c.mute.Load() {
 		n := min(r.Length, maxPerCall)
 		c.beginWrite()
@@ -130,13 +140,17 @@ func (o *output) flush(more bool) {
 
 func (o *output) write(p []byte, more bool) {
 	if c := o.conn; len(p) > 0 && !c.mute.Load() {
+		held := o.sending + int64(cap(*o.buf))
+		c.holdAnswer(held)
 		c.beginWrite()
 		o.wrote(&c.pool.sentByCopy, int64(len(p)), c.link.Write(p, more), slog.LevelDebug)
+		c.holdAnswer(-held)
 	}
 }
 
 func (c *Conn) beginWrite() {
 	c.moved.Store(true)
+	c.writeTurn.Store(c.pool.writes.Add(1))
 	c.writing.Store(true)
 }
 
@@ -148,6 +162,7 @@ func (o *output) wrote(total *atomic.Int64, n int64, err error, level slog.Level
 	switch {
 	case err == nil:
 		total.Add(n)
+		c.progress.Add(n)
 	case errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || c.mute.Load():
 		// The client is gone, but what it sent is still to be read and served.
 		c.mute.Store(true)

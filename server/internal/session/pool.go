@@ -3,9 +3,13 @@ package session
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm-broker/klamm/internal/config"
 )
@@ -14,12 +18,20 @@ import (
 // saves growing a new stack for each request.
 const maxSpareWorkers = 64
 
-// Pool is what a broker's connections share: the memory budget, spare workers and
+// Pool is what a broker's connections share: the memory budgets, spare workers and
 // the timer for their deadlines.
 type Pool struct {
+	Refusals Refusals
+
 	settings func() *config.Broker
 	logger   *slog.Logger
-	budget   budget
+
+	allotted            allotment
+	budget              budget
+	decoding, inflating *semaphore.Weighted
+	decodeWaiters       atomic.Int32
+	unread              atomic.Int64 // memory of answers that wait for their clients
+	writes              atomic.Int64 // begun so far
 
 	sentByFile, sentByCopy atomic.Int64
 
@@ -30,19 +42,27 @@ type Pool struct {
 	mu      sync.Mutex
 	conns   map[*Conn]struct{}
 	sweeper *time.Timer // nil while there are no connections
+	hurried bool        // the sweeper runs often, because memory is short
 }
 
-// NewPool returns a pool that reads its limits from settings as it goes.
-func NewPool(settings func() *config.Broker, logger *slog.Logger) *Pool {
-	return &Pool{settings: settings, logger: logger, work: make(chan *Conn), conns: map[*Conn]struct{}{}}
+// NewPool returns a pool that reads its limits from settings as it goes, and keeps its
+// budgets within that many bytes of memory.
+func NewPool(settings func() *config.Broker, memory int64, logger *slog.Logger) *Pool {
+	allotted := allot(memory)
+	return &Pool{
+		Refusals: Refusals{logger: logger}, settings: settings, logger: logger, allotted: allotted,
+		decoding: semaphore.NewWeighted(allotted.decoding), inflating: semaphore.NewWeighted(allotted.inflating),
+		work: make(chan *Conn), conns: map[*Conn]struct{}{},
+	}
 }
 
 // Open starts a session. The driver must then read for it until it calls EndInput.
 // done is called once the link is closed and the input has ended, and must not block.
 func (p *Pool) Open(link Link, client Client, d Dispatcher, done func(*Conn)) *Conn {
 	c := &Conn{pool: p, link: link, client: client, dispatcher: d, done: done, quietSince: time.Now()}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	p.budget.setLimit(p.settings().QueuedMaxRequestBytes)
+	c.life, c.end = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancel(c.life)
+	p.budget.setLimit(p.settings().QueuedMaxRequestBytes, p.allotted)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -59,8 +79,14 @@ func (p *Pool) forget(c *Conn) {
 	delete(p.conns, c)
 	if len(p.conns) == 0 {
 		p.sweeper.Stop()
-		p.sweeper = nil
+		p.sweeper, p.hurried = nil, false
 	}
+}
+
+func (p *Pool) all() []*Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.conns))
 }
 
 // Sent returns how many bytes have gone out by sendfile, and how many were copied.

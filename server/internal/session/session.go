@@ -5,7 +5,7 @@
 // A connection has one reader, which is the driver's, and at most one worker, which
 // exists only while there is a request to serve or an answer to write.
 //
-// Lock order: Conn.mu, then budget.mu or Pool.mu or any lock of a Link.
+// Lock order: Conn.mu, then budget.mu, Pool.mu, Refusals.mu or any lock of a Link.
 package session
 
 import (
@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 
+	"github.com/klamm-broker/klamm/server/internal/quota"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -40,6 +41,9 @@ type Request struct {
 	Client *Client
 	Header wire.RequestHeader
 	Body   []byte
+	Usage  *quota.Usage // nil unless a Dispatcher measures the request
+
+	conn *Conn // nil during a greeting, when the methods must not be called
 }
 
 // Dispatcher serves the requests of a listener.

@@ -32,7 +32,7 @@ func (c *Conn) answerReady() bool { return len(c.answers) > 0 && c.answers[0].re
 // requestReady reports whether the oldest request can start. c.mu is held.
 func (c *Conn) requestReady() bool {
 	f, waiting := c.requests.head, len(c.answers)
-	return f != nil && (waiting == 0 || f.runsAhead && waiting < maxAhead && c.answers[waiting-1].runsAhead)
+	return f != nil && c.throttle == nil && (waiting == 0 || f.runsAhead && waiting < maxAhead && c.answers[waiting-1].runsAhead)
 }
 
 // work serves requests and writes answers until neither can go on.
@@ -48,6 +48,9 @@ func (c *Conn) work() {
 				c.answers = nil
 			}
 			c.mu.Unlock()
+			if response != nil {
+				c.holdAnswer(-response.Memory()) // send counts it from here on
+			}
 			out.send(response)
 		case c.requestReady() && out.canWaitFor(c.requests.head):
 			f := c.requests.pop()
@@ -71,21 +74,26 @@ func (c *Conn) serve(f *frame) *wire.Response {
 	if !runsAhead {
 		c.pool.budget.repay(f) // the request may wait for long, and for other clients
 	}
+	c.parked.Store(!runsAhead)
 	response, err := c.dispatch(f)
+	c.parked.Store(false)
+	c.releaseItems()
+	c.progress.Add(minProgress)
 	if err != nil {
 		c.explain(slog.LevelWarn, err)
 	}
 
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.release(f)
 	if err != nil {
 		c.dropRequests()
 	}
-	if response == nil || len(c.answers) == 0 {
+	next := len(c.answers) == 0
+	c.mu.Unlock()
+	if response == nil || next {
 		return response
 	}
-	c.answers = append(c.answers, &answer{response: response, ready: true, runsAhead: runsAhead})
+	c.complete(c.deferAnswer(runsAhead), response)
 	return nil
 }
 
@@ -101,7 +109,7 @@ func (c *Conn) dispatch(f *frame) (response *wire.Response, err error) {
 		}
 	}()
 
-	r := &Request{Client: &c.client}
+	r := &Request{Client: &c.client, conn: c}
 	if r.Header, r.Body, err = wire.ParseRequestHeader(f.buf); err != nil {
 		return nil, err
 	}
@@ -125,6 +133,9 @@ func (c *Conn) deferAnswer(runsAhead bool) *answer {
 }
 
 func (c *Conn) complete(a *answer, response *wire.Response) {
+	if response != nil {
+		c.holdAnswer(response.Memory())
+	}
 	c.mu.Lock()
 	if !c.aborted && !a.ready {
 		a.response, a.ready = response, true
@@ -133,6 +144,7 @@ func (c *Conn) complete(a *answer, response *wire.Response) {
 	}
 	c.mu.Unlock()
 	if response != nil {
+		c.holdAnswer(-response.Memory())
 		response.Release()
 	}
 }

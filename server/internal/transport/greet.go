@@ -3,7 +3,9 @@ package transport
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"time"
 
@@ -13,23 +15,47 @@ import (
 // maxGreeting is how long a client has for its TLS handshake and login together.
 const maxGreeting = 30 * time.Second
 
+var errSlowGreeting = fmt.Errorf("the client has not logged in within the limit of %v", maxGreeting)
+
 // Greeter runs the TLS handshake and the login of a new connection, and says in client who
 // it is. It returns what to serve: conn itself, which keeps sendfile, or a layer over it.
 // An error is logged, and closes the connection. ctx ends, and conn is closed, when the
 // client has taken too long or the listener closes.
 type Greeter func(ctx context.Context, conn net.Conn, client *session.Client) (net.Conn, error)
 
+// beginGreeting ends the oldest greeting if there are too many. Refusing the newest would
+// let silent connections lock everyone out.
+func (l *Listener) beginGreeting(ctx context.Context) (_ context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if most := l.transport.gate.maxGreetings; l.greetings.Len() >= most {
+		oldest := l.greetings.Remove(l.greetings.Front()).(context.CancelCauseFunc)
+		oldest(fmt.Errorf("%d connections have not logged in yet, which is the limit, and this is the oldest", most))
+	}
+	place := l.greetings.PushBack(cancel)
+	return ctx, func() {
+		cancel(nil)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.greetings.Remove(place)
+	}
+}
+
 func (l *Listener) greet(ctx context.Context, nc net.Conn, client *session.Client) (net.Conn, bool) {
-	ctx, cancel := context.WithTimeout(ctx, maxGreeting)
+	ctx, cancel := context.WithTimeoutCause(ctx, maxGreeting, errSlowGreeting)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = nc.Close() })
 	greeted, err := l.greeter(ctx, nc, client)
-	if keep() && err == nil {
+	if !keep() {
+		err = context.Cause(ctx)
+	}
+	if err == nil {
 		return greeted, true
 	}
-	_ = nc.Close()
-	if err != nil && !errors.Is(err, io.EOF) {
-		l.transport.options.Logger.Warn("closing a connection", "listener", l.name, "client", client.RemoteAddr, "reason", err.Error())
+	if !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
+		l.transport.sessions.Refusals.Log(slog.LevelWarn, "closing a connection", client, err)
 	}
+	_ = nc.Close()
 	return nil, false
 }

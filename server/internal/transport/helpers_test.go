@@ -21,6 +21,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -107,6 +108,7 @@ type fixture struct {
 	portable  bool
 	settings  config.Broker
 	wrap      func(net.Listener) net.Listener
+	greeter   Greeter
 	log       logBuffer // above Debug
 	transport *Transport
 	listener  *Listener
@@ -117,6 +119,7 @@ func newFixture(t testing.TB, portable bool) *fixture {
 	return &fixture{t: t, portable: portable, settings: config.Broker{
 		SocketRequestMaxBytes: 100 << 20, SocketSendBufferBytes: -1, SocketReceiveBufferBytes: -1,
 		ConnectionsMaxIdle: 10 * time.Minute, RequestTimeout: 30 * time.Second, QueuedMaxRequestBytes: -1,
+		Limits: config.Limits{Connections: config.ConnectionLimits{Open: unlimited, PerSecond: unlimited}, PerAddress: unlimited},
 	}}
 }
 
@@ -130,7 +133,8 @@ func (f *fixture) serve(h handler) {
 	var err error
 	f.transport, err = New(Options{
 		Settings: func() *config.Broker { return &f.settings },
-		Logger:   slog.New(slog.NewTextHandler(&f.log, nil)), Portable: f.portable,
+		Quotas:   func() *metadata.QuotaSet { return nil }, NodeListeners: []string{"NODES"},
+		Logger: slog.New(slog.NewTextHandler(&f.log, nil)), Portable: f.portable,
 	})
 	check(f.t, err)
 	f.t.Cleanup(f.transport.Close)
@@ -139,7 +143,7 @@ func (f *fixture) serve(h handler) {
 	if f.addr = l.Addr().String(); f.wrap != nil {
 		l = f.wrap(l)
 	}
-	f.listener = f.transport.Serve(l, "TEST", nil, h)
+	f.listener = f.transport.Serve(l, "TEST", f.greeter, h)
 }
 
 // wantLog closes the transport and checks that it logged one line for each text.

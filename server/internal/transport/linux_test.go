@@ -113,3 +113,19 @@ func leaveDescriptors(t *testing.T, spare int) (restore func()) {
 	check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &lowered))
 	return func() { check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &original)) }
 }
+
+func TestWithoutDescriptorsAClientIsTurnedAwayAtOnce(t *testing.T) {
+	f, gate := newFixture(t, false), make(chan struct{})
+	f.wrap = func(l net.Listener) net.Listener { return gatedListener{l, gate} }
+	f.serve(echo)
+	c := f.dial()
+	restore := leaveDescriptors(t, 1)
+	last, err := os.Open(os.DevNull)
+	check(t, err)
+	close(gate)
+	c.expectClosed()
+	restore()
+	check(t, last.Close())
+	f.dial().roundTrip(1)
+	f.wantLog("out of file descriptors")
+}

@@ -1,14 +1,17 @@
 package transport
 
 import (
+	"container/list"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -31,9 +34,10 @@ type Listener struct {
 	accepted chan struct{} // closed when accepting has ended
 	greeting sync.WaitGroup
 
-	mu      sync.Mutex
-	conns   map[*session.Conn]struct{}
-	emptied chan struct{} // if set, closed when the last connection goes
+	mu        sync.Mutex
+	conns     map[*session.Conn]struct{}
+	greetings list.List     // a context.CancelCauseFunc for each, oldest first
+	emptied   chan struct{} // if set, closed when the last connection goes
 }
 
 // Serve takes over nl and accepts from it in the background. greet may be nil.
@@ -46,19 +50,31 @@ func (t *Transport) Serve(nl net.Listener, name string, greet Greeter, d session
 	t.mu.Lock()
 	t.listeners[l] = struct{}{}
 	t.mu.Unlock()
-	t.open.Go(func() { l.accept(ctx) })
+	spare := new(spareDescriptor)
+	spare.take()
+	t.open.Go(func() { l.accept(ctx, spare) })
 	return l
 }
 
 // accept outlasts every failure but a closed listener: descriptors come back.
-func (l *Listener) accept(ctx context.Context) {
+func (l *Listener) accept(ctx context.Context, spare *spareDescriptor) {
 	defer close(l.accepted)
+	defer spare.release()
 	pause := minAcceptPause
 	var warned time.Time
 	for {
 		nc, err := l.listener.Accept()
+		if disk.IsExhausted(err) && spare.release() {
+			nc, err = l.listener.Accept()
+			if !spare.take() && err == nil {
+				l.refuse(nc, errors.New("the process is out of file descriptors"))
+				spare.take()
+				continue
+			}
+		}
 		if err == nil {
 			pause = minAcceptPause
+			spare.take()
 			l.welcome(ctx, nc)
 			continue
 		}
@@ -69,36 +85,70 @@ func (l *Listener) accept(ctx context.Context) {
 			warned = time.Now()
 			l.transport.options.Logger.Warn("cannot accept connections; still trying", "listener", l.name, "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
-			pause = min(2*pause, maxAcceptPause)
 		}
+		pause = min(2*pause, maxAcceptPause)
 	}
 }
 
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (l *Listener) client(nc net.Conn) session.Client {
+	return session.Client{Listener: l.name, LocalAddr: nc.LocalAddr(), RemoteAddr: nc.RemoteAddr(), Principal: session.Anonymous}
+}
+
+func (l *Listener) refuse(nc net.Conn, reason error) {
+	client := l.client(nc)
+	l.transport.sessions.Refusals.Log(slog.LevelWarn, "refusing a connection", &client, reason)
+	_ = nc.Close()
+}
+
 func (l *Listener) welcome(ctx context.Context, nc net.Conn) {
+	gate, client := l.transport.gate, l.client(nc)
+	leave, err := gate.enter(l.name, client.RemoteAddr)
+	if err != nil {
+		l.refuse(nc, err)
+		return
+	}
+	if wait := gate.pace(l.name); wait > 0 {
+		l.transport.sessions.Refusals.Log(slog.LevelWarn, "delaying a connection", &client, errors.New("max.connection.creation.rate is reached"))
+		sleep(ctx, wait)
+	}
 	if tcp, ok := nc.(*net.TCPConn); ok {
 		l.setBuffers(tcp)
 	}
-	client := session.Client{Listener: l.name, LocalAddr: nc.LocalAddr(), RemoteAddr: nc.RemoteAddr(), Principal: session.Anonymous}
 	if l.greeter == nil {
-		l.start(nc, client)
+		l.start(nc, client, leave)
 		return
 	}
+	ctx, endGreeting := l.beginGreeting(ctx)
 	l.greeting.Go(func() {
+		defer endGreeting()
 		if greeted, ok := l.greet(ctx, nc, &client); ok {
-			l.start(greeted, client)
+			l.start(greeted, client, leave)
+		} else {
+			leave()
 		}
 	})
 }
 
-func (l *Listener) start(nc net.Conn, client session.Client) {
+// start opens the session, at whose end leave is called.
+func (l *Listener) start(nc net.Conn, client session.Client, leave func()) {
 	t := l.transport
 	open := func(link session.Link) *session.Conn {
 		t.open.Add(1)
-		c := t.sessions.Open(link, client, l.dispatcher, l.forget)
+		c := t.sessions.Open(link, client, l.dispatcher, func(c *session.Conn) {
+			leave()
+			l.forget(c)
+		})
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.conns[c] = struct{}{}

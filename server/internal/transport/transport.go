@@ -4,7 +4,7 @@
 // write to a second descriptor of its socket, with sendfile. Any other net.Conn, and
 // every connection on other systems, has a goroutine that reads it.
 //
-// Transport.mu, Listener.mu and socket.mu are never held together.
+// Transport.mu, Listener.mu, gate.mu and socket.mu are never held together.
 package transport
 
 import (
@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -23,7 +24,11 @@ import (
 type Options struct {
 	Settings func() *config.Broker // the current settings; called for each request
 	Logger   *slog.Logger
-	Portable bool // use the net.Conn driver even where the event loop works
+	// Quotas returns the current quotas, which may be nil. It is called for each connection.
+	Quotas func() *metadata.QuotaSet
+	// NodeListeners are for other nodes. Their connections count apart from those of clients.
+	NodeListeners []string
+	Portable      bool // use the net.Conn driver even where the event loop works
 }
 
 // Stats counts the bytes sent to clients.
@@ -36,6 +41,7 @@ type Stats struct {
 type Transport struct {
 	options  Options
 	sessions *session.Pool
+	gate     *gate
 	loop     *eventLoop // nil if every connection is portable
 
 	open sync.WaitGroup // connections, and the goroutines that accept or read them
@@ -47,7 +53,8 @@ type Transport struct {
 
 // New returns a transport without listeners.
 func New(o Options) (*Transport, error) {
-	t := &Transport{options: o, sessions: session.NewPool(o.Settings, o.Logger), listeners: map[*Listener]struct{}{}}
+	memory := session.MemoryLimit()
+	t := &Transport{options: o, sessions: session.NewPool(o.Settings, memory, o.Logger), gate: newGate(o, memory), listeners: map[*Listener]struct{}{}}
 	if !o.Portable {
 		var err error
 		if t.loop, err = startEventLoop(&t.open); err != nil {

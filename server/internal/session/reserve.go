@@ -1,0 +1,90 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// itemCost is the memory taken to decode and answer one array element or tag of a request.
+const itemCost = 512
+
+// MaxItems is how many items the request may hold, for ReserveItems.
+func (r *Request) MaxItems() int {
+	const most = 1_000_000
+	return int(min(r.conn.pool.allotted.decoding/itemCost, most))
+}
+
+// ReserveItems waits for the memory to decode and answer that many items, at most MaxItems,
+// and keeps it until Serve returns. It may be called once.
+func (r *Request) ReserveItems(items int) error {
+	c, bytes := r.conn, int64(items)*itemCost
+	if bytes <= allowance {
+		return nil
+	}
+	if p := c.pool; !p.decoding.TryAcquire(bytes) {
+		p.decodeWaiters.Add(1)
+		p.hurry()
+		err := p.decoding.Acquire(c.life, bytes)
+		p.decodeWaiters.Add(-1)
+		if err != nil {
+			return err
+		}
+	}
+	c.reserved.Store(bytes)
+	return nil
+}
+
+func (c *Conn) releaseItems() {
+	if bytes := c.reserved.Load(); bytes > 0 {
+		c.reserved.Store(0)
+		c.pool.decoding.Release(bytes)
+	}
+}
+
+// ReserveInflating waits for memory to decompress in. Its holder must wait for nothing but
+// the processor and the disk.
+func (r *Request) ReserveInflating(bytes int64) (release func(), err error) {
+	p := r.conn.pool
+	if bytes > p.allotted.inflating {
+		return nil, fmt.Errorf("decompressing it takes %d bytes of memory, and the limit for all requests at once is %d", bytes, p.allotted.inflating)
+	}
+	if err := p.inflating.Acquire(context.Background(), bytes); err != nil {
+		return nil, err
+	}
+	return func() { p.inflating.Release(bytes) }, nil
+}
+
+// LogRefusal logs that a limit has refused a part of the request.
+func (r *Request) LogRefusal(reason error) {
+	r.conn.pool.Refusals.Log(slog.LevelWarn, "refusing a request", r.Client, reason)
+}
+
+// Throttle lets no other request of the connection start for d.
+func (r *Request) Throttle(d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	c := r.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.aborted || c.stopping {
+		return
+	}
+	c.throttle = time.AfterFunc(d, func() {
+		c.moved.Store(true)
+		c.mu.Lock()
+		c.endThrottle()
+		c.unlockAndSettle()
+	})
+}
+
+// endThrottle lets requests start again. c.mu is held.
+func (c *Conn) endThrottle() {
+	if c.throttle != nil {
+		c.throttle.Stop()
+		c.throttle = nil
+		c.wakeReader()
+	}
+}
