@@ -44,7 +44,7 @@ func TestASettingChangesAFieldExactlyIfItIsSaidToHaveAnEffect(t *testing.T) {
 	plainBroker, plainTopic, plainBounds := fields("", "")
 	candidates := []string{"2", "3", "7", "2500", "1500", "range", "disabled", "2000000", "0.25", "true", "false", "compact", "gzip", "LogAppendTime", "*", rackAwareSelector}
 	for _, s := range slices.Concat(topicSettings, brokerSettings[len(nodeSettings):]) {
-		if slices.ContainsFunc(aclSettings, func(a setting) bool { return a.name == s.name }) {
+		if slices.ContainsFunc(slices.Concat(saslSettings, aclSettings), func(a setting) bool { return a.name == s.name }) {
 			continue // These are fields of Node.
 		}
 		effective := slices.ContainsFunc(candidates, func(raw string) bool {

@@ -20,6 +20,9 @@ func readVariables(environ []string) (map[string]string, error) {
 	for _, entry := range environ {
 		name, raw, _ := strings.Cut(entry, "=")
 		raw = strings.TrimSpace(raw)
+		if name == "KAFKA_OPTS" {
+			readJavaProperties(values, raw)
+		}
 		key := variableKey(name, raw)
 		if key == "" || raw == "" {
 			continue

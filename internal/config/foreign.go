@@ -37,6 +37,8 @@ var jvmKeys = []string{
 	"group.coordinator.append.linger.ms", "group.coordinator.background.threads",
 	"group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads",
 	"internal.metadata.", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.", "metadata.max.",
+	"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.ticket.renew.",
+	"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.", "sasl.login.retry.",
 	"kafka.metrics.", "metric.reporters", "metrics.",
 	"log.dir.failure.timeout.ms", "log.flush.start.offset.checkpoint.interval.ms", "log.initial.task.delay.ms",
 	"num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
@@ -53,8 +55,7 @@ var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
-	"sasl.",
-	"connection.failed.authentication.delay.ms", "connections.max.reauth.ms", "config.providers.",
+	"sasl.oauthbearer.assertion.", "sasl.oauthbearer.scope.claim.name", "config.providers.",
 	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
 	"controller.quorum.auto.join.enable", "cordoned.log.dirs", "telemetry.max.bytes",
 }

@@ -76,19 +76,27 @@ func overlay(values, stronger map[string]string) {
 }
 
 func readProperties(path string) (map[string]string, error) {
-	file, err := os.Open(path)
+	text, err := readSettingsFile(path)
 	if err != nil {
 		return nil, err
+	}
+	return parseProperties(text)
+}
+
+func readSettingsFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("is larger than %d bytes", maxFileBytes)
+		return "", fmt.Errorf("is larger than %d bytes", maxFileBytes)
 	}
-	return parseProperties(string(data))
+	return string(data), nil
 }
 
 func parseProperties(text string) (map[string]string, error) {

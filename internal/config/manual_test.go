@@ -73,6 +73,7 @@ func manualTables() string {
 	table("### Share coordinator", "Live", shareStateSettings, live)
 	table("### Transactions", "Live", transactionSettings, live)
 	table("### TLS", "Live", sslSettings, live)
+	table("### SASL", "Live", saslSettings, live)
 	table("### ACLs", "Live", aclSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)

@@ -84,6 +84,9 @@ func (n *Node) admit(name, raw string) (warning string, err error) {
 		return "", err
 	}
 	n.static[name] = raw
+	if name == jaasKey {
+		return ignored(name, "as in Kafka, it needs listener.name.LISTENER.MECHANISM. in front"), nil
+	}
 	if s.is(inert) {
 		return ignored(name, inertReason(name)), nil
 	}

@@ -7,7 +7,7 @@ import (
 
 var (
 	brokerSettings = slices.Concat(nodeSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
-		shareStateSettings, transactionSettings, sslSettings, aclSettings, userSettings, limitSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
+		shareStateSettings, transactionSettings, sslSettings, saslSettings, aclSettings, userSettings, limitSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
 
 	topicSetting    = byName(topicSettings)
 	perGroupSetting = byName(perGroupSettings)
