@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -156,8 +157,9 @@ func (b *batch) alterBroker(a alteration) error {
 	id, scope := metadata.ClusterDefault, config.ScopeCluster
 	if a.name != "" {
 		n, err := strconv.ParseInt(a.name, 10, 32)
-		if err != nil || b.Image.Broker(int32(n)) == nil {
-			return wire.Errorf(kerr.InvalidRequest, "%q is not the id of a registered broker", a.name)
+		isNamed := func(m peer.Member) bool { return int64(m.NodeID) == n }
+		if err != nil || b.Image.Broker(int32(n)) == nil && !slices.ContainsFunc(b.Controllers, isNamed) {
+			return wire.Errorf(kerr.InvalidRequest, "%q is not the id of a registered broker or a controller", a.name)
 		}
 		id, scope = int32(n), config.ScopeBroker
 	}

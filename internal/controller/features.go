@@ -32,7 +32,7 @@ func (b *batch) updateFeatures(req *kmsg.UpdateFeaturesRequest) (kmsg.Response, 
 		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: u.Feature})
 	}
 	for _, f := range metadata.Features() {
-		if level, named := levels[f.Name]; named && !req.ValidateOnly && level != b.Image.Feature(f.Name) {
+		if level, named := levels[f.Name]; named && !req.ValidateOnly && level != f.Level(b.Image) {
 			b.records = append(b.records, metadata.FeatureRecord{Name: f.Name, Level: level})
 		}
 	}
@@ -42,14 +42,20 @@ func (b *batch) updateFeatures(req *kmsg.UpdateFeaturesRequest) (kmsg.Response, 
 func checkFeatureUpdate(im *metadata.Image, u kmsg.UpdateFeaturesRequestFeatureUpdate) error {
 	features := metadata.Features()
 	i := slices.IndexFunc(features, func(f metadata.Feature) bool { return f.Name == u.Feature })
-	level, current := u.MaxVersionLevel, im.Feature(u.Feature)
+	level := u.MaxVersionLevel
 	switch {
 	case u.UpgradeType < upgrade || u.UpgradeType > unsafeDowngrade:
 		return wire.Errorf(kerr.InvalidUpdateVersion, "upgrade type %d is unknown", u.UpgradeType)
+	case i < 0 && level == 0:
+		return nil // it is off already
 	case i < 0:
 		return wire.Errorf(kerr.InvalidUpdateVersion, "this cluster has no feature %q", u.Feature)
-	case level < 0 || level > features[i].MaxLevel:
-		return wire.Errorf(kerr.InvalidUpdateVersion, "%s has the levels 0 to %d, not %d", u.Feature, features[i].MaxLevel, level)
+	}
+	switch f, current := features[i], features[i].Level(im); {
+	case level != current && f.MinLevel == f.MaxLevel:
+		return wire.Errorf(kerr.InvalidUpdateVersion, "Klamm has %s only at level %d", u.Feature, current)
+	case level < f.MinLevel || level > f.MaxLevel:
+		return wire.Errorf(kerr.InvalidUpdateVersion, "%s has the levels %d to %d, not %d", u.Feature, f.MinLevel, f.MaxLevel, level)
 	case level < current && u.UpgradeType == upgrade:
 		return wire.Errorf(kerr.InvalidUpdateVersion, "%s is at level %d, so level %d needs a downgrade", u.Feature, current, level)
 	case level > current && u.UpgradeType != upgrade:

@@ -12,21 +12,32 @@ const ShareVersion = "share.version"
 // of transactions, and whose level 2 is the protocol of KIP-890.
 const TransactionVersion = "transaction.version"
 
+// kafkaMetadataLevel is the metadata.version of Kafka 4.4, by which tools tell
+// what a cluster can do. Klamm's own records have versions of their own.
+const kafkaMetadataLevel = 33
+
 // Feature is a behaviour that a whole cluster takes up, level by level. At level 0
 // it is off. A new cluster starts at MaxLevel.
 type Feature struct {
-	Name     string
-	MaxLevel int16
+	Name               string
+	MinLevel, MaxLevel int16
 }
 
-// Features returns those that this release supports, by name.
+// Features returns those that this release supports, by name. Some have one level
+// only, as Klamm has no other way to work.
 func Features() []Feature {
 	return []Feature{
-		{GroupVersion, 1},
-		{ShareVersion, 1},
-		{TransactionVersion, 2},
+		{"eligible.leader.replicas.version", 1, 1},
+		{GroupVersion, 0, 1},
+		{"kraft.version", 1, 1}, // voters can be added and removed
+		{"metadata.version", kafkaMetadataLevel, kafkaMetadataLevel},
+		{ShareVersion, 0, 1},
+		{TransactionVersion, 0, 2},
 	}
 }
+
+// Level returns the feature's finalized level, which is never below its minimum.
+func (f Feature) Level(im *Image) int16 { return max(f.MinLevel, im.Feature(f.Name)) }
 
 // FeatureRecord finalizes a feature at a level.
 type FeatureRecord struct {

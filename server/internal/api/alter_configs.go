@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,37 +12,50 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
-func (b *Broker) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) kmsg.Response {
+func (a *admin) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) kmsg.Response {
 	ours, theirs := *req, *req
 	ours.Resources, theirs.Resources = split(req.Resources, func(r kmsg.AlterConfigsRequestResource) bool {
-		return b.isOtherBroker(r.ResourceType, r.ResourceName)
+		return a.isOtherBroker(r.ResourceType, r.ResourceName)
 	})
-	resp := b.change(ctx, &ours).(*kmsg.AlterConfigsResponse)
-	refused := control.Refusal(&theirs, b.errOtherBroker()).(*kmsg.AlterConfigsResponse)
+	resp := a.change(ctx, &ours).(*kmsg.AlterConfigsResponse)
+	refused := control.Refusal(&theirs, a.errOtherNode()).(*kmsg.AlterConfigsResponse)
 	resp.Resources = append(resp.Resources, refused.Resources...)
 	return resp
 }
 
-func (b *Broker) incrementalAlterConfigs(ctx context.Context, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+func (a *admin) incrementalAlterConfigs(ctx context.Context, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+	stored, loggers := split(req.Resources, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
+		return r.ResourceType == kmsg.ConfigResourceTypeBrokerLogger
+	})
 	ours, theirs := *req, *req
-	ours.Resources, theirs.Resources = split(req.Resources, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
-		return b.isOtherBroker(r.ResourceType, r.ResourceName)
+	ours.Resources, theirs.Resources = split(stored, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
+		return a.isOtherBroker(r.ResourceType, r.ResourceName)
 	})
-	resp := b.change(ctx, &ours).(*kmsg.IncrementalAlterConfigsResponse)
-	refused := control.Refusal(&theirs, b.errOtherBroker()).(*kmsg.IncrementalAlterConfigsResponse)
-	resp.Resources = append(resp.Resources, refused.Resources...)
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	if len(ours.Resources) > 0 {
+		resp = a.change(ctx, &ours).(*kmsg.IncrementalAlterConfigsResponse)
+	}
+	refused := control.Refusal(&theirs, a.errOtherNode()).(*kmsg.IncrementalAlterConfigsResponse)
+	resp.Resources = slices.Concat(resp.Resources, refused.Resources, a.alterLoggers(loggers, req.ValidateOnly))
 	return resp
 }
 
-// isOtherBroker reports whether a resource is a broker other than this one.
-// Kafka has each broker check its own settings, and so refuses those.
-func (b *Broker) isOtherBroker(kind kmsg.ConfigResourceType, name string) bool {
+// isOtherBroker reports whether a broker is asked to alter another's settings.
+// Kafka has each broker check its own, and so refuses that. A controller may alter any.
+func (a *admin) isOtherBroker(kind kmsg.ConfigResourceType, name string) bool {
 	id, err := strconv.ParseInt(name, 10, 32)
-	return kind == kmsg.ConfigResourceTypeBroker && err == nil && int32(id) != b.Node.ID
+	return a.broker != nil && kind == kmsg.ConfigResourceTypeBroker && err == nil && int32(id) != a.node.ID
 }
 
-func (b *Broker) errOtherBroker() error {
-	return wire.Errorf(kerr.InvalidRequest, "this is broker %d; a broker's settings are altered through that broker", b.Node.ID)
+func (a *admin) checkIsThisNode(name string) error {
+	if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != a.node.ID {
+		return a.errOtherNode()
+	}
+	return nil
+}
+
+func (a *admin) errOtherNode() error {
+	return wire.Errorf(kerr.InvalidRequest, "this is node %d; a node's settings are described and altered through that node", a.node.ID)
 }
 
 func split[T any](items []T, matches func(T) bool) (others, matching []T) {

@@ -49,10 +49,10 @@ func listFeatures(resp *kmsg.ApiVersionsResponse, image *metadata.Image, version
 	resp.FinalizedFeaturesEpoch = int64(image.Index())
 	for _, f := range metadata.Features() {
 		// Clients that send v3 fail on a supported range that starts at 0.
-		if version >= 4 {
-			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MaxVersion: f.MaxLevel})
+		if version >= 4 || f.MinLevel > 0 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MinVersion: f.MinLevel, MaxVersion: f.MaxLevel})
 		}
-		if level := image.Feature(f.Name); level > 0 {
+		if level := f.Level(image); level > 0 {
 			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: level, MaxVersionLevel: level})
 		}
 	}

@@ -40,6 +40,14 @@ func countItems(req kmsg.Request) (n int) {
 		n = len(req.Resources)
 	case *kmsg.IncrementalAlterConfigsRequest:
 		n = len(req.Resources)
+	case *kmsg.CreateACLsRequest:
+		n = len(req.Creations)
+	case *kmsg.DeleteACLsRequest:
+		n = len(req.Filters)
+	case *kmsg.AlterClientQuotasRequest:
+		n = len(req.Entries)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		n = len(req.Deletions) + len(req.Upsertions)
 	case *kmsg.ElectLeadersRequest:
 		for _, t := range req.Topics {
 			n += max(1, len(t.Partitions))

@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
+	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/txn"
 )
@@ -31,6 +32,7 @@ type Broker struct {
 	Transactions *txn.Coordinator
 	Dial         peer.Dialer
 	Logger       *slog.Logger
+	LogLevel     *loglevel.Switch
 
 	fetchSessions fetchsession.Cache
 	producerIDs   producerIDBlock

@@ -14,11 +14,11 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
-func (b *Broker) describeConfigs(_ context.Context, _ *session.Request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
-	view := b.Views.View()
+func (a *admin) describeConfigs(ctx context.Context, _ *session.Request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	view := a.view()
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	for _, r := range req.Resources {
-		entries, err := b.configsOf(view, r.ResourceType, r.ResourceName)
+		entries, err := a.configsOf(ctx, view, r.ResourceType, r.ResourceName)
 		answer := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorMessage: new("")}
 		if err != nil {
 			answer.ErrorCode, answer.ErrorMessage = wire.ErrorCode(err), wire.ErrorMessage(err)
@@ -33,7 +33,7 @@ func (b *Broker) describeConfigs(_ context.Context, _ *session.Request, req *kms
 	return resp
 }
 
-func (b *Broker) configsOf(view *reconcile.View, kind kmsg.ConfigResourceType, name string) ([]config.Entry, error) {
+func (a *admin) configsOf(ctx context.Context, view *reconcile.View, kind kmsg.ConfigResourceType, name string) ([]config.Entry, error) {
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
 		topic := view.Image.Topic(name)
@@ -45,17 +45,19 @@ func (b *Broker) configsOf(view *reconcile.View, kind kmsg.ConfigResourceType, n
 		if name == "" {
 			return view.Settings.DescribeCluster(), nil
 		}
-		if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != b.Node.ID {
-			return nil, wire.Errorf(kerr.InvalidRequest, "this is broker %d; only broker %q can describe its settings", b.Node.ID, name)
+		if err := a.checkIsThisNode(name); err != nil {
+			return nil, err
 		}
 		return view.Settings.DescribeBroker(), nil
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return a.describeLoggers(ctx, name)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if name == "" {
 			return nil, wire.Errorf(kerr.InvalidRequest, "the group id is empty")
 		}
 		return view.Settings.DescribeGroup(view.Image.GroupConfigs(name)), nil
 	default:
-		return nil, wire.Errorf(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resource type %d", kind)
+		return nil, wire.Errorf(kerr.InvalidRequest, "only topics, groups, brokers and loggers have settings, not resource type %d", kind)
 	}
 }
 
@@ -98,6 +100,7 @@ func (b *Broker) listConfigResources(_ context.Context, _ *session.Request, req 
 	image := b.Views.View().Image
 	for _, broker := range image.Brokers() {
 		list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+		list(kmsg.ConfigResourceTypeBrokerLogger, strconv.Itoa(int(broker.ID)))
 	}
 	for _, group := range image.ConfiguredGroups() {
 		list(kmsg.ConfigResourceTypeGroupConfig, group)

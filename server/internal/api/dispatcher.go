@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -54,7 +55,7 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if err := wire.DecodeRequest(call.Header, call.Body, req); err != nil {
 		return session.Reply{Close: err}
 	}
-	if err := checkMentions(req); err != nil {
+	if err := cmp.Or(checkMentions(req), checkACLCodes(req)); err != nil {
 		return session.Reply{Close: fmt.Errorf("a %s request is refused: %w", kmsg.NameForKey(r.key), err)}
 	}
 	return r.serve(ctx, call, req)

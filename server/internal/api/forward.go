@@ -6,38 +6,43 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
 // forwarding routes an API that the active controller answers.
-func (b *Broker) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes int) route {
+func (a *admin) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes int) route {
 	return route{
 		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
 		newRequest: key.Request,
 		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
-			if err := checkBreadth(req, b.Views.View().Image); err != nil {
+			if err := checkBreadth(req, a.view().Image); err != nil {
 				return session.Reply{Close: err}
 			}
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.controllerTimeout(req))
-			defer cancel()
-			switch req := req.(type) {
-			case *kmsg.AlterConfigsRequest:
-				return answer(call, b.alterConfigs(ctx, req))
-			case *kmsg.IncrementalAlterConfigsRequest:
-				return answer(call, b.incrementalAlterConfigs(ctx, req))
-			default:
-				return answer(call, b.change(ctx, req))
-			}
+			return answer(call, a.forward(ctx, req))
 		},
+	}
+}
+
+func (a *admin) forward(ctx context.Context, req kmsg.Request) kmsg.Response {
+	switch req := req.(type) {
+	case *kmsg.AlterConfigsRequest:
+		return a.alterConfigs(ctx, req)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		return a.incrementalAlterConfigs(ctx, req)
+	case *kmsg.CreateACLsRequest, *kmsg.DeleteACLsRequest:
+		return a.changeACLs(ctx, req)
+	default:
+		return a.change(ctx, req)
 	}
 }
 
 // controllerTimeout is how long a request may wait for a quorum. One with no
 // time of its own gets half of request.timeout.ms, so that the error arrives
 // before a client with that same limit gives up.
-func (b *Broker) controllerTimeout(req kmsg.Request) time.Duration {
-	limit := b.Views.View().Settings.RequestTimeout / 2
+func controllerTimeout(settings *config.Broker, req kmsg.Request) time.Duration {
+	limit := settings.RequestTimeout / 2
 	if timed, ok := req.(kmsg.TimeoutRequest); ok && timed.Timeout() > 0 {
 		return min(limit, time.Duration(timed.Timeout())*time.Millisecond)
 	}

@@ -9,8 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -32,7 +34,9 @@ func (b *Broker) Dispatcher() *Dispatcher {
 	catchUp := answering(0, 0, fewFields, b.catchUp)
 	catchUp.unlisted = true
 
-	return newDispatcher(b.Node.ID, b.Control.Image,
+	a := &admin{node: b.Node, control: b.Control, logLevel: b.LogLevel, broker: b}
+
+	return newDispatcher(b.Node.ID, b.Control.Image, append(a.routes(),
 		produce,
 		replying(4, 18, longLists, b.fetch),
 		answering(1, 11, longLists, b.listOffsets),
@@ -52,7 +56,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 		answering(0, 13, longLists, b.metadata),
 		answering(0, 2, fewFields, b.describeCluster),
 		answering(0, 0, longLists, b.describeTopicPartitions),
-		answering(1, 4, longLists, b.describeConfigs),
+		answering(0, 1, fewFields, anonymous(b.describeQuotas)),
 		answering(0, 1, fewFields, b.listConfigResources),
 		answering(1, 5, longLists, b.describeLogDirs),
 		answering(1, 2, longLists, b.alterReplicaLogDirs),
@@ -84,27 +88,45 @@ func (b *Broker) Dispatcher() *Dispatcher {
 		b.shareState(kmsg.DeleteShareGroupState, 0),
 		b.shareState(kmsg.ReadShareGroupStateSummary, 1),
 
-		b.forwarding(kmsg.CreateTopics, 2, 7, longLists),
-		b.forwarding(kmsg.CreatePartitions, 0, 3, longLists),
-		b.forwarding(kmsg.DeleteTopics, 1, 6, longLists),
-		b.forwarding(kmsg.AlterConfigs, 0, 2, longLists),
-		b.forwarding(kmsg.IncrementalAlterConfigs, 0, 1, longLists),
-		b.forwarding(kmsg.ElectLeaders, 0, 2, longLists),
-		b.forwarding(kmsg.AlterPartitionAssignments, 0, 1, longLists),
-		b.forwarding(kmsg.ListPartitionReassignments, 0, 0, longLists),
-		b.forwarding(kmsg.UnregisterBroker, 0, 0, fewFields),
-		b.forwarding(kmsg.UpdateFeatures, 0, 2, fewFields),
-		b.forwarding(kmsg.DescribeQuorum, 0, 2, fewFields),
-		b.forwarding(kmsg.AddRaftVoter, 0, 1, fewFields),
-		b.forwarding(kmsg.RemoveRaftVoter, 0, 0, fewFields),
-
 		catchUp,
-	)
+	)...)
 }
 
-// ControllerDispatcher returns what serves a controller listener: the messages
-// that nodes exchange.
-func ControllerDispatcher(nodeID int32, node *control.Node) *Dispatcher {
+// routes are those that both kinds of listener have.
+func (a *admin) routes() []route {
+	return []route{
+		answering(1, 4, longLists, a.describeConfigs),
+		a.forwarding(kmsg.CreateTopics, 2, 7, longLists),
+		a.forwarding(kmsg.CreatePartitions, 0, 3, longLists),
+		a.forwarding(kmsg.DeleteTopics, 1, 6, longLists),
+		a.forwarding(kmsg.AlterConfigs, 0, 2, longLists),
+		a.forwarding(kmsg.IncrementalAlterConfigs, 0, 1, longLists),
+		a.forwarding(kmsg.ElectLeaders, 0, 2, longLists),
+		a.forwarding(kmsg.AlterPartitionAssignments, 0, 1, longLists),
+		a.forwarding(kmsg.ListPartitionReassignments, 0, 0, longLists),
+		a.forwarding(kmsg.UnregisterBroker, 0, 0, fewFields),
+		a.forwarding(kmsg.UpdateFeatures, 0, 2, fewFields),
+		a.forwarding(kmsg.DescribeQuorum, 0, 2, fewFields),
+		a.forwarding(kmsg.AddRaftVoter, 0, 1, fewFields),
+		a.forwarding(kmsg.RemoveRaftVoter, 0, 0, fewFields),
+		a.forwarding(kmsg.UnregisterController, 0, 0, fewFields),
+
+		answering(1, 3, fewFields, anonymous(a.describeACLs)),
+		a.forwarding(kmsg.CreateACLs, 1, 3, longLists),
+		a.forwarding(kmsg.DeleteACLs, 1, 3, longLists),
+		a.forwarding(kmsg.AlterClientQuotas, 0, 1, longLists),
+		answering(0, 0, fewFields, anonymous(a.describeScram)),
+		a.forwarding(kmsg.AlterUserSCRAMCredentials, 0, 0, longLists),
+		answering(1, 3, fewFields, a.createToken),
+		answering(1, 2, fewFields, a.renewToken),
+		answering(1, 2, fewFields, a.expireToken),
+		answering(1, 3, fewFields, a.describeTokens),
+	}
+}
+
+// ControllerDispatcher returns what serves a controller listener: admin requests,
+// and the messages that nodes exchange.
+func ControllerDispatcher(cfg *config.Node, node *control.Node, logLevel *loglevel.Switch) *Dispatcher {
 	serve := func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
 		resp, err := node.Serve(ctx, req)
 		if err != nil {
@@ -112,12 +134,13 @@ func ControllerDispatcher(nodeID int32, node *control.Node) *Dispatcher {
 		}
 		return answer(call, resp)
 	}
-	var routes []route
+	a := &admin{node: cfg, control: node, logLevel: logLevel}
+	routes := append(a.routes(), answering(0, 2, fewFields, a.describeControllers))
 	for _, newRequest := range peer.Requests() {
 		req := newRequest()
 		routes = append(routes, route{
 			key: req.Key(), max: req.MaxVersion(), unlisted: true, maxBytes: bulkData, newRequest: newRequest, serve: serve,
 		})
 	}
-	return newDispatcher(nodeID, node.Image, routes...)
+	return newDispatcher(cfg.ID, node.Image, routes...)
 }

@@ -153,7 +153,7 @@ func (a *active) nextJob(ctx, goneLasts context.Context, timer *time.Timer) (j *
 
 func (a *active) input() controller.Input {
 	s := a.node.metadata.state.get()
-	return controller.Input{Image: s.image, Settings: s.settings, Now: time.Now()}
+	return controller.Input{Image: s.image, Settings: s.settings, Now: time.Now(), Controllers: a.node.status.get().Members}
 }
 
 func (a *active) fenceGone(ctx context.Context, gone []target) error {

@@ -80,6 +80,8 @@ func (n *Node) handle(ctx context.Context, term uint64, p priority, attempt peer
 		resp, err = voterAnswer(req, n.addVoter(ctx, term, attempt.Repeat, req))
 	case *kmsg.RemoveRaftVoterRequest:
 		resp, err = voterAnswer(req, n.removeVoter(ctx, term, attempt.Repeat, req))
+	case *kmsg.UnregisterControllerRequest:
+		resp, err = voterAnswer(req, n.unregisterController(ctx, term, attempt.Repeat, req.ControllerID))
 	default:
 		return n.enqueue(ctx, p, &job{term: term, attempt: attempt, request: req, done: make(chan struct{})})
 	}

@@ -27,6 +27,8 @@ func Refusal(req kmsg.Request, err error) kmsg.Response {
 		return &kmsg.AddRaftVoterResponse{Version: version, ErrorCode: code, ErrorMessage: message}
 	case *kmsg.RemoveRaftVoterRequest:
 		return &kmsg.RemoveRaftVoterResponse{Version: version, ErrorCode: code, ErrorMessage: message}
+	case *kmsg.UnregisterControllerRequest:
+		return &kmsg.UnregisterControllerResponse{Version: version, ErrorCode: code, ErrorMessage: message}
 	default:
 		return controller.Refusal(req, err)
 	}

@@ -33,7 +33,7 @@ const (
 )
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
-	b := &api.Broker{Node: n.Config, Control: n.control, Dial: n.security.dialBroker, Logger: n.logger}
+	b := &api.Broker{Node: n.Config, Control: n.control, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
 	n.broker = b
 	if err := n.openLogs(); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/server/internal/api"
 	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/server/internal/transport"
 )
@@ -35,6 +36,7 @@ type Node struct {
 
 	fs       disk.FS
 	logger   *slog.Logger
+	logLevel *loglevel.Switch
 	security security
 
 	folders    *datadir.Set
@@ -51,7 +53,8 @@ type Node struct {
 // Bind reads the node's key stores and takes its ports. It touches no data, so
 // that a bad store or a port in use stops the start before anything is written.
 func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger) (*Node, error) {
-	n := &Node{Config: cfg, fs: fs, logger: logger}
+	n := &Node{Config: cfg, fs: fs}
+	n.logger, n.logLevel = loglevel.Wrap(logger)
 	if err := n.openSecurity(); err != nil {
 		return nil, err
 	}
@@ -117,7 +120,7 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	err = n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config.ID, n.control), controllerFrameBytes))
+	err = n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.logLevel), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
 	return err
