@@ -1,6 +1,7 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+FUZZTIME ?= 5m
 
-.PHONY: build test race lint compat suite soak bench
+.PHONY: fuzz build test race lint compat suite soak bench
 
 # bin/klamm, a static binary.
 build:
@@ -34,6 +35,16 @@ suite:
 # 20 minutes of mixed faults on 3 nodes.
 soak:
 	cd compat-tests && go test -count=1 -v -timeout 30m ./faults -run TestMixedFaults -faults.duration=20m
+
+# Each fuzz target in turn, for FUZZTIME. A finding is saved under its package's testdata/fuzz.
+fuzz:
+	@for package in $$(go list ./...); do \
+		targets=$$(go test -list '^Fuzz' $$package) || exit 1; \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$package || exit 1; \
+		done; \
+	done
 
 # Klamm beside Apache Kafka. Needs Linux, Java 17, Maven, strace and an idle machine.
 bench:

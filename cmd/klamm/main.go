@@ -12,6 +12,7 @@ import (
 )
 
 func main() {
+	followMemoryCap()
 	os.Exit(run())
 }
 

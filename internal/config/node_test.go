@@ -143,7 +143,7 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 		"authorizer.class.name=A":          `authorizer.class.name="A"`,
 		"create.topic.policy.class.name=P": `cannot load Java classes`,
 		"zookeeper.connect=z:2181":         `does not use ZooKeeper`,
-		"max.connections.per.ip=0":         `cannot limit connections`,
+		"max.connections.per.ip=0":         `nobody could connect`,
 
 		"security.inter.broker.protocol=SSL":                                    `no TLS or SASL`,
 		"security.inter.broker.protocol=PLAINTEXT inter.broker.listener.name=X": `cannot be set together`,

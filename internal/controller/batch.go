@@ -19,6 +19,7 @@ type batch struct {
 	c       *Controller
 	records []metadata.Record
 	changed map[metadata.PartitionID]*metadata.Partition
+	added   int // new partitions
 
 	// clusterMinISR is set when this batch changes the default that Settings holds.
 	clusterMinISR int

@@ -9,8 +9,9 @@ import (
 // A census holds the totals that creating topics needs. It follows the image
 // by differences, so that one creation does not cost a walk over all topics.
 type census struct {
-	image *metadata.Image
-	loads loads
+	image      *metadata.Image
+	loads      loads
+	partitions int
 	// lookalikes counts topics by foldName, for names with '.' or '_'.
 	lookalikes map[string]int
 }
@@ -57,6 +58,7 @@ func (c *census) count(t *metadata.Topic, n int) {
 		return
 	}
 	c.loads.addTopic(t, n)
+	c.partitions += n * len(t.Partitions)
 	if folded := foldName(t.Name); strings.Contains(folded, "_") {
 		c.lookalikes[folded] += n
 		if c.lookalikes[folded] == 0 {

@@ -67,6 +67,9 @@ func (b *batch) grow(placer *placer, topic kmsg.CreatePartitionsRequestTopic) er
 		err = placer.accept(assignments, factor)
 	}
 	if err == nil {
+		err = b.checkRoom(t.Name, count)
+	}
+	if err == nil {
 		b.addPartitions(t.ID, len(t.Partitions), assignments)
 	}
 	return err

@@ -105,6 +105,9 @@ func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic,
 	if err != nil {
 		return answer, err
 	}
+	if err := b.checkRoom(topic.Topic, len(assignments)); err != nil {
+		return answer, err
+	}
 	id, err := b.newTopicID()
 	if err != nil {
 		return answer, err
@@ -118,6 +121,17 @@ func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic,
 		answer.Configs = describeNewTopic(b.Settings, configs)
 	}
 	return answer, nil
+}
+
+// checkRoom keeps the cluster within max.partitions. Groups and transactions must still be
+// able to make their topics.
+func (b *batch) checkRoom(topic string, added int) error {
+	total := b.c.census.partitions + b.added + added
+	if limit := b.Settings.Limits.Partitions; total > limit && (!metadata.IsInternalTopic(topic) || b.Image.Topic(topic) != nil) {
+		return wire.Errorf(kerr.PolicyViolation, "the cluster would have %d partitions, and max.partitions is %d", total, limit)
+	}
+	b.added += added
+	return nil
 }
 
 func (b *batch) checkNewName(name string) error {
