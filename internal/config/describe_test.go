@@ -56,7 +56,7 @@ func TestDescriptionsHaveKafkasValuesSourcesAndSynonyms(t *testing.T) {
 		{broker, "log.retention.hours", "168/5 read-only log.retention.hours=168/5"},
 		{broker, "log.roll.ms", "null/5"},
 		{broker, "leader.replication.throttled.rate", "5/2 leader.replication.throttled.rate=5/2"},
-		{broker, "ssl.key.password", "null/4 read-only sensitive ssl.key.password=null/4"},
+		{broker, "ssl.key.password", "null/4 sensitive ssl.key.password=null/4"},
 		{cluster, "log.retention.ms", "088/3 log.retention.ms=088/3"},
 		{cluster, "plugin.token", "null/3 read-only sensitive plugin.token=null/3"},
 	} {

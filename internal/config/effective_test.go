@@ -44,8 +44,8 @@ func TestASettingChangesAFieldExactlyIfItIsSaidToHaveAnEffect(t *testing.T) {
 	plainBroker, plainTopic, plainBounds := fields("", "")
 	candidates := []string{"2", "3", "7", "2500", "1500", "range", "disabled", "2000000", "0.25", "true", "false", "compact", "gzip", "LogAppendTime", "*", rackAwareSelector}
 	for _, s := range slices.Concat(topicSettings, brokerSettings[len(nodeSettings):]) {
-		if slices.ContainsFunc(slices.Concat(saslSettings, aclSettings), func(a setting) bool { return a.name == s.name }) {
-			continue // These are fields of Node.
+		if slices.ContainsFunc(slices.Concat(saslSettings, sslSettings, aclSettings), func(a setting) bool { return a.name == s.name }) {
+			continue // These are read elsewhere.
 		}
 		effective := slices.ContainsFunc(candidates, func(raw string) bool {
 			b, topic, bounds := fields(s.name, raw)

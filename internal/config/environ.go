@@ -14,7 +14,8 @@ var notSettings = []string{
 }
 
 // readVariables follows the rules of Kafka's container images. An empty
-// variable counts as unset, since that is how templates leave one out.
+// variable counts as unset, since that is how templates leave one out,
+// except the one that turns host name checks off in that way.
 func readVariables(environ []string) (map[string]string, error) {
 	values, setBy := map[string]string{}, map[string]string{}
 	for _, entry := range environ {
@@ -24,7 +25,7 @@ func readVariables(environ []string) (map[string]string, error) {
 			readJavaProperties(values, raw)
 		}
 		key := variableKey(name, raw)
-		if key == "" || raw == "" {
+		if key == "" || raw == "" && !strings.HasSuffix(key, "ssl.endpoint.identification.algorithm") {
 			continue
 		}
 		if former, ok := setBy[key]; ok && former != name && values[key] != raw {
@@ -32,7 +33,7 @@ func readVariables(environ []string) (map[string]string, error) {
 		}
 		values[key], setBy[key] = raw, name
 	}
-	return values, nil
+	return values, resolveImageSecrets(values, imageSecrets)
 }
 
 // variableKey returns the setting that a variable stands for, or "".

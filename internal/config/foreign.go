@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -91,6 +92,10 @@ func inertReason(name string) string {
 // foreignKey judges a key that is not in the table. A warning never holds the
 // value, which may be a secret.
 func foreignKey(name, raw string) (warning string, err error) {
+	if strings.HasPrefix(name, "-----") {
+		// Each line of the text has become a key, and a warning would show it.
+		return "", errors.New("PEM text is spread over lines that are not joined; end each but the last with a backslash")
+	}
 	given := strings.TrimSpace(raw)
 	if cause, refused := refusedKeys[name]; refused {
 		if given == "" {

@@ -139,20 +139,20 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 		votersKey + "=2@a:1":               `lacks this controller`,
 		votersKey + "=1@a:1,2@b:1":         `controller.listener.names="": must be set`,
 		bootstrapKey + "=:1":               `has no host`,
-		"listeners=SSL://:1":               `listener "SSL" uses SSL`,
 		"authorizer.class.name=A":          `authorizer.class.name="A"`,
 		"create.topic.policy.class.name=P": `cannot load Java classes`,
 		"zookeeper.connect=z:2181":         `does not use ZooKeeper`,
 		"max.connections.per.ip=0":         `nobody could connect`,
 
-		"security.inter.broker.protocol=SSL":                                    `no TLS or SASL`,
+		"security.inter.broker.protocol=SSL":                                    `no listener has that name`,
 		"security.inter.broker.protocol=PLAINTEXT inter.broker.listener.name=X": `cannot be set together`,
 		"advertised.listeners=PLAINTEXT://0.0.0.0:1":                            `nobody can connect to 0.0.0.0`,
 		"controller.listener.names=PLAINTEXT":                                   `a broker needs a listener`,
 		"process.roles=broker " + votersKey + "=1@a:1":                          `process.roles lacks controller`,
 		"process.roles=broker" + withController:                                 `CONTROLLER is a controller listener`,
 		withController + protocolMapKey + "=PLAINTEXT:PLAINTEXT":                `listener "CONTROLLER" has no protocol`,
-		"process.roles=broker controller.listener.names=SASL_SSL" + fullMap:     `uses SASL_SSL`,
+		"listeners=SSL://:1,C://:2 controller.listener.names=C":                 `listener "C" has no protocol`,
+		"principal.builder.class=my.Own":                                        `cannot load Java classes`,
 	} {
 		t.Run(settings, func(t *testing.T) {
 			_, _, err := NewNode(pairs(settings))
@@ -167,7 +167,6 @@ func TestAKeyWithoutEffectGetsOneWarningThatHidesItsValue(t *testing.T) {
 		"queued.max.requests":                 jvmReason,
 		"transaction.two.phase.commit.enable": featureReason,
 		"log.local.retention.ms":              featureReason,
-		"ssl.keystore.password":               featureReason,
 		"colour":                              "neither Klamm nor Kafka 4.4 knows it",
 		"num.partitons":                       "did you mean num.partitions?",
 		"retention.ms":                        "did you mean log.retention.ms?",

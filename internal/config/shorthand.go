@@ -145,10 +145,7 @@ func (n *Node) spreadListeners(node map[string]string, shift int, portOwners map
 	if len(advertised) > 0 {
 		node["advertised.listeners"] = joinEndpoints(advertised)
 	}
-	// A map that is bad, or secures the controller, is left for NewNode to refuse.
-	if protocols, err := parseProtocolMap(node[protocolMapKey]); err == nil && n.has(protocolMapKey) && protocols[spreadController] == "" {
-		node[protocolMapKey] += "," + spreadController + ":" + plaintext
-	}
+	n.secureSpreadController(node)
 	return nil
 }
 
