@@ -1,0 +1,194 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/klamm-broker/klamm/internal/config"
+)
+
+const secret, keySecret = "hunter2", "hunter3"
+
+func jksOf(id *identity, trusted ...*identity) []byte {
+	store := keystore.New()
+	entryOf := func(id *identity) keystore.Certificate { return keystore.Certificate{Type: "X.509", Content: id.Raw} }
+	if id != nil {
+		entry := keystore.PrivateKeyEntry{PrivateKey: id.keyDER(), CertificateChain: []keystore.Certificate{entryOf(id), entryOf(id.issuer)}}
+		must(0, store.SetPrivateKeyEntry("key", entry, []byte(keySecret)))
+	}
+	for i, other := range trusted {
+		must(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), keystore.TrustedCertificateEntry{Certificate: entryOf(other)}))
+	}
+	var data bytes.Buffer
+	must(0, store.Store(&data, []byte(secret)))
+	return data.Bytes()
+}
+
+// encrypted has OpenSSL encrypt the key with keySecret.
+func encrypted(tb testing.TB, id *identity, args string) string {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), "openssl", strings.Fields(args+" -passout pass:"+keySecret)...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(id.keyPEM()), io.Discard
+	text, err := cmd.Output()
+	if err != nil {
+		tb.Fatalf("openssl %s: %v", args, err)
+	}
+	return string(text)
+}
+
+func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
+	root := issue(nil, "root", authority)
+	middle := issue(root, "middle", authority)
+	id := issue(middle, "node")
+	chain := id.certPEM() + middle.certPEM()
+	pemFile := func(content string) values {
+		return values{"ssl.keystore.type": "pem", "ssl.keystore.location": file(t, content), "ssl.key.password": keySecret}
+	}
+	inline := func(lineEnd string) values {
+		return values{
+			"ssl.keystore.type": "PEM", "ssl.keystore.key": strings.ReplaceAll(id.keyPEM(), "\n", lineEnd),
+			"ssl.keystore.certificate.chain": strings.ReplaceAll(chain, "\n", lineEnd),
+		}
+	}
+	java := func(kind string, data []byte) values {
+		return values{"ssl.keystore.type": kind, "ssl.keystore.location": file(t, data), "ssl.keystore.password": secret, "ssl.key.password": keySecret}
+	}
+	above := []*x509.Certificate{root.Certificate, middle.Certificate}
+	for name, settings := range map[string]values{
+		"PEM":                      pemFile(id.keyPEM() + chain),
+		"PEM, key last":            pemFile("Bag Attributes\n" + middle.certPEM() + id.certPEM() + id.keyPEM()),
+		"PEM from Windows":         pemFile("\ufeff" + strings.ReplaceAll(id.keyPEM()+chain, "\n", "\r\n")),
+		"PEM, EC key":              pemFile(asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(id.key))) + chain),
+		"PEM, AES-256":             pemFile(encrypted(t, id, "pkcs8 -topk8") + chain),
+		"PEM, AES-128 and SHA-512": pemFile(encrypted(t, id, "pkcs8 -topk8 -v2 aes128 -v2prf hmacWithSHA512") + chain),
+		"PEM, 3DES and SHA-1":      pemFile(encrypted(t, id, "pkcs8 -topk8 -v2 des3 -v2prf hmacWithSHA1") + chain),
+		"PEM, PBE-SHA1-3DES":       pemFile(encrypted(t, id, "pkcs8 -topk8 -v1 PBE-SHA1-3DES") + chain),
+		"inline, lines joined":     inline(""),
+		"inline, with spaces":      inline(" "),
+		"inline, with escapes":     inline(`\n`),
+		"JKS":                      java("JKS", jksOf(id, root)),
+		"JKS called PKCS12":        java("PKCS12", jksOf(id)),
+		"PKCS12":                   java("PKCS12", must(pkcs12.Modern.Encode(id.key, id.Certificate, above, secret))),
+		"old PKCS12 called JKS":    java("JKS", must(pkcs12.LegacyRC2.Encode(id.key, id.Certificate, above, secret))),
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, _, err := meet(t, sideOf(root.trusted()), sideOf(settings))
+			expect(t, err, "")
+		})
+	}
+}
+
+func TestEachFormOfTrustStoreTrustsOnlyItsOwn(t *testing.T) {
+	root, other := issue(nil, "root", authority), issue(nil, "other", authority)
+	id := issue(root, "node")
+	roots := []*x509.Certificate{root.Certificate}
+	java := func(data []byte, password string) values {
+		return values{"ssl.truststore.location": file(t, data), "ssl.truststore.password": password}
+	}
+	for name, settings := range map[string]values{
+		"PEM":                   {"ssl.truststore.type": "PEM", "ssl.truststore.location": file(t, "# roots\n"+root.certPEM())},
+		"JKS":                   java(jksOf(nil, root), secret),
+		"JKS without password":  java(jksOf(nil, root), ""),
+		"JKS with only the key": java(jksOf(id), secret),
+		"PKCS12":                java(must(pkcs12.Modern.EncodeTrustStore(roots, secret)), secret),
+		"PKCS12 with a key":     java(must(pkcs12.Modern.Encode(id.key, id.Certificate, roots, secret)), secret),
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, _, err := meet(t, sideOf(settings), sideOf(id.showing()))
+			expect(t, err, "")
+			_, _, err = meet(t, sideOf(settings), sideOf(issue(other, "node").showing()))
+			expect(t, err, "unknown authority")
+		})
+	}
+}
+
+func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
+	root := issue(nil, "root", authority)
+	id := issue(root, "node")
+	at := func(kind, path, password string) values {
+		return values{"ssl.keystore.type": kind, "listener.name.ssl.ssl.keystore.location": path, "ssl.keystore.password": password}
+	}
+	pemFile := func(content string) values { return at("PEM", file(t, content), "") }
+	with := func(v values, key, value string) values { v[key] = value; return v }
+	sealed := encrypted(t, id, "pkcs8 -topk8") + id.certPEM()
+	for _, c := range []struct {
+		settings values
+		want     string
+	}{
+		{nil, "ssl.keystore.location: must be set"},
+		{at("JKS", "absent", secret), `listener.name.ssl.ssl.keystore.location: "absent": `},
+		{at("JKS", t.TempDir(), secret), "not a regular file"},
+		{at("JKS", file(t, make([]byte, maxStoreBytes+1)), secret), "is larger than"},
+		{at("JKS", file(t, id.keyPEM()), ""), "set ssl.keystore.type=PEM"},
+		{at("PEM", file(t, jksOf(id)), ""), "holds no PEM text"},
+		{at("JKS", file(t, "junk"), secret), "cannot be read as PKCS12"},
+		{at("JKS", file(t, jksOf(id)[:100]), secret), "damaged JKS"},
+		{at("JKS", file(t, jksOf(id)), keySecret), "ssl.keystore.password is wrong"},
+		{at("JKS", file(t, jksOf(id)), secret), "ssl.key.password is wrong"},
+		{at("JKS", file(t, jksOf(nil, root)), secret), "holds no private key"},
+		{at("JKS", file(t, must(pkcs12.Modern.Encode(id.key, id.Certificate, nil, secret))), keySecret), "ssl.keystore.password is wrong"},
+		{pemFile(id.keyPEM()), "holds no certificate"},
+		{pemFile(id.certPEM()), "holds no private key"},
+		{pemFile(id.keyPEM() + root.certPEM()), "no certificate belongs"},
+		{pemFile(id.keyPEM() + root.keyPEM()), "more than one private key"},
+		{pemFile(id.keyPEM() + id.certPEM()[:100]), "block 2 has no end"},
+		{pemFile(sealed), "set ssl.key.password"},
+		{with(pemFile(sealed), "ssl.key.password", secret), "ssl.key.password is wrong"},
+		{pemFile(encrypted(t, id, "pkcs8 -topk8 -scrypt")), "which Klamm lacks"},
+		{pemFile(encrypted(t, id, "ec -aes128")), "OpenSSL's old way"},
+		{with(id.showing(), "ssl.keystore.type", "JKS"), "ssl.keystore.type: must be PEM"},
+		{with(id.showing(), "ssl.keystore.key", ""), "ssl.keystore.key: must be set together"},
+		{with(id.showing(), "ssl.keystore.key", secret), "holds no private key"},
+		{with(id.showing(), "ssl.keystore.location", "a"), "cannot be set together"},
+		{with(id.showing(), "ssl.truststore.location", file(t, jksOf(nil))), "holds no certificate"},
+		{with(id.showing(), "ssl.cipher.suites", "TLS_RSA_WITH_RC4_128_SHA"), "ssl.cipher.suites: Klamm has none"},
+		{with(id.showing(), "ssl.principal.mapping.rules", "RULE:a"), "ssl.principal.mapping.rules: rule 1"},
+	} {
+		_, err := open(Options{Bound: true}, c.settings)
+		expect(t, err, c.want)
+		if strings.Contains(fmt.Sprint(err), "hunter") {
+			t.Errorf("%v shows a secret", err)
+		}
+	}
+}
+
+func FuzzPEM(f *testing.F) {
+	id := issue(nil, "node")
+	f.Add(id.keyPEM() + id.certPEM())
+	f.Fuzz(func(t *testing.T, text string) {
+		if keys, err := pemKeys(text, text, config.Given{}); err == nil && len(keys[0].Certificate) == 0 {
+			t.Error("a key without a certificate was accepted")
+		}
+	})
+}
+
+func FuzzEncryptedKey(f *testing.F) {
+	for _, scheme := range []string{"-v2 aes256", "-v2 des3", "-v1 PBE-SHA1-3DES"} {
+		f.Add(must(pemBlocks(encrypted(f, issue(nil, "node"), "pkcs8 -topk8 -iter 2 "+scheme)))[0].Bytes)
+	}
+	f.Fuzz(func(t *testing.T, der []byte) {
+		if key, err := decryptKey(der, config.Given{Value: keySecret}); (key == nil) == (err == nil) {
+			t.Errorf("got %v, %v", key, err)
+		}
+	})
+}
+
+func FuzzJKS(f *testing.F) {
+	id := issue(nil, "node")
+	f.Add(jksOf(id, id))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if keys, err := jksKeys(data, config.Given{}, config.Given{Value: keySecret}); err == nil {
+			if trusted, err := jksTrust(data, config.Given{}); err == nil && len(trusted) < len(keys) {
+				t.Errorf("%d keys have %d certificates", len(keys), len(trusted))
+			}
+		}
+	})
+}
