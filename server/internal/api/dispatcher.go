@@ -22,7 +22,8 @@ type Dispatcher struct {
 
 func newDispatcher(nodeID int32, image func() *metadata.Image, routes ...route) *Dispatcher {
 	d := &Dispatcher{nodeID: nodeID, image: image, routes: make(map[int16]*route)}
-	routes = append(routes, answering(0, 5, fewFields, d.apiVersions))
+	routes = append(routes, answering(0, 5, fewFields, d.apiVersions),
+		answering(0, 1, fewFields, saslHandshake), answering(0, 2, longLists, saslAuthenticate))
 	for i := range routes {
 		d.routes[routes[i].key] = &routes[i]
 	}
@@ -47,6 +48,9 @@ func (d *Dispatcher) Admit(key, version int16) (session.Policy, error) {
 
 // Serve decodes an admitted request and runs its handler.
 func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.Reply {
+	if login := call.Client.Login; login != nil && login.Claims(call.Header) {
+		return login.Serve(ctx, call)
+	}
 	r := d.routes[call.Header.Key]
 	if !r.supports(call.Header.Version) {
 		return session.Reply{Response: wire.EncodeResponse(call.Header.CorrelationID, unsupportedAPIVersions(r))}

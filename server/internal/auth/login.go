@@ -49,6 +49,9 @@ func (l *login) Serve(ctx context.Context, r *session.Request) session.Reply {
 	if l.exchange == nil && !isRenewal(r.Header) {
 		return session.Reply{Close: fmt.Errorf("the SASL session of %q has expired, and the client did not log in again", l.who.principal)}
 	}
+	if limit := l.server.maxFrameBytes; len(r.Body) > limit {
+		return session.Reply{Close: fmt.Errorf("a request of %d bytes came during a login: sasl.server.max.receive.size is %d", len(r.Body), limit)}
+	}
 	resp, err := l.serve(ctx, r.Header, r.Body)
 	if err != nil {
 		l.server.delayFailure(ctx)

@@ -65,7 +65,8 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	if err := b.Views.Await(ctx, n.control.Image().Index()); err != nil {
 		return err
 	}
-	return n.serve(false, b.Dispatcher())
+	n.serve(false, b.Dispatcher())
+	return nil
 }
 
 func (n *Node) startCoordinators() {

@@ -120,22 +120,19 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	err = n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.logLevel), controllerFrameBytes))
+	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.logLevel), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
-	return err
+	return nil
 }
 
 // serve accepts connections on the controller's listeners or on the broker's.
-func (n *Node) serve(controller bool, dispatcher session.Dispatcher) error {
+func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
 	for _, s := range n.Sockets {
 		if s.Config.Controller != controller {
 			continue
 		}
-		greet, err := n.greeter(s.Config, dispatcher)
-		if err != nil {
-			return err
-		}
+		greet := n.greeter(s.Config, dispatcher)
 		listener := n.transport.Serve(s.Listener, s.Config.Name, greet, dispatcher)
 		n.onStop(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
@@ -143,7 +140,6 @@ func (n *Node) serve(controller bool, dispatcher session.Dispatcher) error {
 			listener.Close(ctx)
 		})
 	}
-	return nil
 }
 
 func (n *Node) onStop(stop func()) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/server/internal/auth"
 	"github.com/klamm-broker/klamm/server/internal/certs"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/session"
@@ -18,7 +19,8 @@ import (
 
 // security is how a node protects the connections that it accepts and opens.
 type security struct {
-	tls map[string]*certs.Listener
+	tls    map[string]*certs.Listener
+	logins map[string]*auth.Server
 	// dynamic is nil until the node has metadata, which it may need TLS to get.
 	dynamic atomic.Pointer[control.Node]
 
@@ -27,9 +29,12 @@ type security struct {
 
 // openSecurity reads the key stores, and touches no data.
 func (n *Node) openSecurity() (err error) {
-	n.security.tls = map[string]*certs.Listener{}
+	n.security.tls, n.security.logins = map[string]*certs.Listener{}, map[string]*auth.Server{}
 	for _, l := range n.Config.Listeners {
 		if err := n.openTLS(l.Name, true); err != nil {
+			return err
+		}
+		if err := n.openLogin(l.Name); err != nil {
 			return err
 		}
 	}
@@ -78,15 +83,11 @@ func (n *Node) checkTLS(settings *config.Broker) error {
 }
 
 // greeter returns nil for a plaintext listener.
-func (n *Node) greeter(l config.Listener, d session.Dispatcher) (login transport.Greeter, err error) {
-	if l.Protocol.UsesSASL() {
-		if login, err = n.loginGreeter(l.Name, d); err != nil {
-			return nil, fmt.Errorf("listener %s: %w", l.Name, err)
-		}
-	}
+func (n *Node) greeter(l config.Listener, d session.Dispatcher) transport.Greeter {
+	login := n.loginGreeter(l.Name, d)
 	tls := n.security.tls[l.Name]
 	if tls == nil {
-		return login, nil
+		return login
 	}
 	return func(ctx context.Context, raw net.Conn, client *session.Client) (net.Conn, error) {
 		conn, err := tls.Accept(ctx, raw)
@@ -101,5 +102,5 @@ func (n *Node) greeter(l config.Listener, d session.Dispatcher) (login transport
 			client.Principal, client.Proven = "User:"+user, true
 		}
 		return conn, err
-	}, nil
+	}
 }
