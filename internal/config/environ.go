@@ -10,7 +10,7 @@ import (
 // scripts and images. One that ends in an underscore is a prefix.
 var notSettings = []string{
 	"VERSION", "HOME", "DEBUG", "DATA_DIR", "SECRETS_DIR", "VOLUME_DIR", "CONF_DIR", "BASE_DIR",
-	"JMX_", "LOG4J_", "TOOLS_LOG4J_LOGLEVEL",
+	"ENABLE_KRAFT", "JMX_", "LOG4J_", "TOOLS_LOG4J_LOGLEVEL",
 }
 
 // readVariables follows the rules of Kafka's container images. An empty

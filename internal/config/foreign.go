@@ -17,7 +17,6 @@ var refusedKeys = map[string]string{
 	"client.quota.callback.class":    noPlugins,
 	"security.providers":             noPlugins,
 	"config.providers":               noPlugins,
-	"zookeeper.connect":              "Klamm does not use ZooKeeper; remove this, and set controller.quorum.voters for a cluster",
 }
 
 const (
@@ -57,7 +56,7 @@ var featureKeys = []string{
 	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
 	"sasl.oauthbearer.assertion.", "sasl.oauthbearer.scope.claim.name", "config.providers.",
-	"remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
+	"confluent.", "remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
 	"controller.quorum.auto.join.enable", "cordoned.log.dirs", "telemetry.max.bytes",
 }
 
@@ -73,6 +72,10 @@ func foreignReason(name string) string {
 	switch {
 	case strings.HasPrefix(name, overridePrefix):
 		return "it names no setting that Klamm has for one listener"
+	case strings.HasPrefix(name, "zookeeper."):
+		return "Klamm does not use ZooKeeper; without " + votersKey + ", a node is a cluster of its own"
+	case slices.Contains(hostNameKeys, name):
+		return "listeners and advertised.listeners have taken its place"
 	case matchesKey(jvmKeys, name):
 		return jvmReason
 	case matchesKey(featureKeys, name):

@@ -36,6 +36,7 @@ func Gather(file string, environ []string, overrides map[string]string) (map[str
 	}
 	overlay(values, variables)
 	overlay(values, flags)
+	followHostName(values)
 	if _, inContainer := variables["advertised.listeners"]; inContainer {
 		followAdvertised(values)
 	}

@@ -141,7 +141,6 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 		bootstrapKey + "=:1":               `has no host`,
 		"authorizer.class.name=A":          `authorizer.class.name="A"`,
 		"create.topic.policy.class.name=P": `cannot load Java classes`,
-		"zookeeper.connect=z:2181":         `does not use ZooKeeper`,
 		"max.connections.per.ip=0":         `nobody could connect`,
 
 		"security.inter.broker.protocol=SSL":                                    `no listener has that name`,
