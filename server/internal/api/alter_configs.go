@@ -8,18 +8,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/wire"
 )
 
 func (a *admin) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) kmsg.Response {
-	ours, theirs := *req, *req
-	ours.Resources, theirs.Resources = split(req.Resources, func(r kmsg.AlterConfigsRequestResource) bool {
-		return a.isOtherBroker(r.ResourceType, r.ResourceName)
+	ours, refused := *req, []kmsg.AlterConfigsResponseResource(nil)
+	ours.Resources = slices.DeleteFunc(slices.Clone(req.Resources), func(r kmsg.AlterConfigsRequestResource) bool {
+		err := a.vetBroker(r.ResourceType, r.ResourceName, replacements(r), true)
+		if err != nil {
+			refused = append(refused, kmsg.AlterConfigsResponseResource{
+				ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err),
+			})
+		}
+		return err != nil
 	})
 	resp := a.change(ctx, &ours).(*kmsg.AlterConfigsResponse)
-	refused := control.Refusal(&theirs, a.errOtherNode()).(*kmsg.AlterConfigsResponse)
-	resp.Resources = append(resp.Resources, refused.Resources...)
+	resp.Resources = append(resp.Resources, refused...)
 	return resp
 }
 
@@ -27,24 +31,34 @@ func (a *admin) incrementalAlterConfigs(ctx context.Context, req *kmsg.Increment
 	stored, loggers := split(req.Resources, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
 		return r.ResourceType == kmsg.ConfigResourceTypeBrokerLogger
 	})
-	ours, theirs := *req, *req
-	ours.Resources, theirs.Resources = split(stored, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
-		return a.isOtherBroker(r.ResourceType, r.ResourceName)
+	ours, refused := *req, []kmsg.IncrementalAlterConfigsResponseResource(nil)
+	ours.Resources = slices.DeleteFunc(stored, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
+		err := a.vetBroker(r.ResourceType, r.ResourceName, setsAndDeletes(r), false)
+		if err != nil {
+			refused = append(refused, kmsg.IncrementalAlterConfigsResponseResource{
+				ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err),
+			})
+		}
+		return err != nil
 	})
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	if len(ours.Resources) > 0 {
 		resp = a.change(ctx, &ours).(*kmsg.IncrementalAlterConfigsResponse)
 	}
-	refused := control.Refusal(&theirs, a.errOtherNode()).(*kmsg.IncrementalAlterConfigsResponse)
-	resp.Resources = slices.Concat(resp.Resources, refused.Resources, a.alterLoggers(loggers, req.ValidateOnly))
+	resp.Resources = slices.Concat(resp.Resources, refused, a.alterLoggers(loggers, req.ValidateOnly))
 	return resp
 }
 
-// isOtherBroker reports whether a broker is asked to alter another's settings.
-// Kafka has each broker check its own, and so refuses that. A controller may alter any.
-func (a *admin) isOtherBroker(kind kmsg.ConfigResourceType, name string) bool {
-	id, err := strconv.ParseInt(name, 10, 32)
-	return a.broker != nil && kind == kmsg.ConfigResourceTypeBroker && err == nil && int32(id) != a.node.ID
+// vetBroker has a broker check its own settings and refuse another's, as in Kafka.
+// A controller may alter any.
+func (a *admin) vetBroker(kind kmsg.ConfigResourceType, name string, edits map[string]*string, replace bool) error {
+	switch id, err := strconv.ParseInt(name, 10, 32); {
+	case a.broker == nil || kind != kmsg.ConfigResourceTypeBroker || err != nil:
+		return nil
+	case int32(id) != a.node.ID:
+		return a.errOtherNode()
+	}
+	return a.broker.tryStores(edits, replace)
 }
 
 func (a *admin) checkIsThisNode(name string) error {

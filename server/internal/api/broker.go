@@ -31,6 +31,7 @@ type Broker struct {
 	Shares       *share.Service
 	Transactions *txn.Coordinator
 	Dial         peer.Dialer
+	CheckTLS     func(*config.Broker) error // whether the listeners could take these settings
 	Logger       *slog.Logger
 	LogLevel     *loglevel.Switch
 

@@ -112,7 +112,7 @@ func (l *Listener) credentials() *credentials {
 	}
 	l.tried = now
 	next, err := l.load(now.settings)
-	if err == nil && now.settings == l.current.settings { // New settings have passed Check.
+	if err == nil && now.settings == l.current.settings { // Check is for new settings.
 		err = next.checkSuccession(l.current)
 	}
 	if err != nil {

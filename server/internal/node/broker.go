@@ -34,7 +34,7 @@ const (
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
 	b := &api.Broker{Node: n.Config, Control: n.control, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
-	n.broker = b
+	b.CheckTLS, n.broker = n.checkTLS, b
 	if err := n.openLogs(); err != nil {
 		return err
 	}
