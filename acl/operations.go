@@ -1,5 +1,3 @@
-// Package acl says what a client may do. No authorizer can be configured, so
-// every client may do all that a resource supports.
 package acl
 
 import "github.com/twmb/franz-go/pkg/kmsg"
@@ -20,4 +18,29 @@ func Operations(resource kmsg.ACLResourceType) int32 {
 	default:
 		return 0
 	}
+}
+
+// operations has a bit for each operation, by its code.
+type operations int32
+
+const allOperations = ^operations(0)
+
+func written(op kmsg.ACLOperation) operations {
+	if op == kmsg.ACLOperationAll {
+		return allOperations
+	}
+	return 1 << uint8(op)
+}
+
+func (ops operations) has(op kmsg.ACLOperation) bool { return ops&(1<<uint8(op)) != 0 }
+
+// withImplied is for what is allowed. A denial implies nothing.
+func (ops operations) withImplied() operations {
+	if ops&(1<<kmsg.ACLOperationRead|1<<kmsg.ACLOperationWrite|1<<kmsg.ACLOperationDelete|1<<kmsg.ACLOperationAlter) != 0 {
+		ops |= 1 << kmsg.ACLOperationDescribe
+	}
+	if ops.has(kmsg.ACLOperationAlterConfigs) {
+		ops |= 1 << kmsg.ACLOperationDescribeConfigs
+	}
+	return ops
 }

@@ -26,7 +26,7 @@ func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client,
 			if err != nil {
 				return nil, err
 			}
-			return g.Heartbeat(s, classic.Client(client), req)
+			return g.Heartbeat(s, client.described(), client.MayDescribe, req)
 		}).Wait(ctx)
 	}
 	if err != nil {

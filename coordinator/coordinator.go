@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
@@ -25,6 +26,8 @@ import (
 // Options configure a Coordinator. All are required.
 type Options struct {
 	NodeID int32
+	// ChecksACLs makes a pattern match only the topics that its member may describe.
+	ChecksACLs bool
 	// Open returns a partition that this broker leads in that epoch.
 	Open   func(id metadata.PartitionID, leaderEpoch int32) (shard.Log, error)
 	Logger *slog.Logger
@@ -36,21 +39,27 @@ type Options struct {
 type Client struct {
 	ID   string
 	Host string // as Kafka shows it: "/127.0.0.1"
+	// MayDescribe limits the topics that a consumer's pattern matches. It is kept, and asked
+	// again as topics and ACLs change. It is required if Options.ChecksACLs is set.
+	MayDescribe func(topic string) bool
 }
+
+func (c Client) described() classic.Client { return classic.Client{ID: c.ID, Host: c.Host} }
 
 // Coordinator serves the groups whose partitions this broker leads.
 type Coordinator struct {
-	image    atomic.Pointer[metadata.Image]
-	settings atomic.Pointer[config.Broker]
-	shards   *shard.Set[*machine]
-	logger   *slog.Logger
+	checksACLs bool
+	image      atomic.Pointer[metadata.Image]
+	settings   atomic.Pointer[config.Broker]
+	shards     *shard.Set[*machine]
+	logger     *slog.Logger
 
 	deleteState func(ctx context.Context, group string, topicID [16]byte) error
 }
 
 // New returns a coordinator. Apply must be called before its first request.
 func New(o Options) *Coordinator {
-	c := &Coordinator{logger: o.Logger, deleteState: o.DeleteShareState}
+	c := &Coordinator{checksACLs: o.ChecksACLs, logger: o.Logger, deleteState: o.DeleteShareState}
 	c.shards = shard.NewSet(shard.Options[*machine]{
 		Topic:      metadata.OffsetsTopic,
 		NodeID:     o.NodeID,
@@ -63,7 +72,7 @@ func New(o Options) *Coordinator {
 }
 
 func (c *Coordinator) broker() roster.Broker {
-	return roster.Broker{Image: c.image.Load, Settings: c.settings.Load}
+	return roster.Broker{Image: c.image.Load, Settings: c.settings.Load, ChecksACLs: c.checksACLs}
 }
 
 // Apply takes and drops partitions to match the image, and has the offsets of

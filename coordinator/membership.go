@@ -56,7 +56,7 @@ func (c *Coordinator) join(ctx context.Context, client Client, req *kmsg.JoinGro
 		if g, err := m.groupToJoin(s, &own); err != nil {
 			reply.Send(s, classic.FailedJoin(own.MemberID, err))
 		} else {
-			g.Join(s, classic.Client(client), &own, reply)
+			g.Join(s, client.described(), &own, reply)
 		}
 	}).Wait(ctx)
 	if err != nil {

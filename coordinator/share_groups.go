@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/share"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
@@ -21,7 +20,7 @@ func (c *Coordinator) ShareGroupHeartbeat(ctx context.Context, client Client, re
 	err := cmp.Or(checkIDs(req.GroupID, req.MemberID), share.CheckHeartbeat(req))
 	if err == nil {
 		resp, err = inShareGroup(ctx, c, req.GroupID, req.MemberEpoch == share.Joining, func(g *share.Group, s *shard.Step) (*kmsg.ShareGroupHeartbeatResponse, error) {
-			return g.Heartbeat(s, classic.Client(client), req)
+			return g.Heartbeat(s, client.described(), req)
 		})
 	}
 	if err != nil {

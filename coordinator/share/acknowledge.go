@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -48,8 +49,8 @@ func (a *Answer) outcome(id metadata.PartitionID) *Outcome {
 
 // Acknowledge serves a ShareAcknowledge, and returns once what it changed is durable.
 // The context must end when the request's connection does, and not before.
-func (s *Service) Acknowledge(connection context.Context, req *kmsg.ShareAcknowledgeRequest) Answer {
-	key, err := newSessionKey(req.GroupID, req.MemberID)
+func (s *Service) Acknowledge(connection context.Context, client Client, req *kmsg.ShareAcknowledgeRequest) Answer {
+	key, err := newSessionKey(client, req.GroupID, req.MemberID)
 	if err != nil {
 		return Answer{Err: err}
 	}
@@ -72,16 +73,16 @@ func (s *Service) Acknowledge(connection context.Context, req *kmsg.ShareAcknowl
 			}
 		}
 	}
-	s.acknowledge(connection, sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, client, sess, d, answer.Partitions, req.IsRenewAck)
 	return answer
 }
 
-func (s *Service) acknowledge(ctx context.Context, sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
+func (s *Service) acknowledge(ctx context.Context, client Client, sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
 	var changes saving
 	var waiting []*Outcome
 	until := time.Now().Add(d.LockDuration)
 	for _, o := range outcomes {
-		if o.AckErr = window.CheckAcks(o.acks, mayRenew); o.AckErr != nil {
+		if o.AckErr = cmp.Or(window.CheckAcks(o.acks, mayRenew), client.check(o.ID)); o.AckErr != nil {
 			continue
 		}
 		s.mu.Lock()

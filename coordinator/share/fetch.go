@@ -27,10 +27,10 @@ const (
 
 // Fetch serves a ShareFetch: its acknowledgements, and then the long poll.
 // The context must end when the request's connection does, and not before.
-func (s *Service) Fetch(connection context.Context, req *kmsg.ShareFetchRequest) Answer {
+func (s *Service) Fetch(connection context.Context, client Client, req *kmsg.ShareFetchRequest) Answer {
 	var answer Answer
 	added, forgotten := readPartitions(req, &answer)
-	key, err := newSessionKey(req.GroupID, req.MemberID)
+	key, err := newSessionKey(client, req.GroupID, req.MemberID)
 	if err == nil {
 		err = checkFetch(req, len(answer.Partitions) > 0)
 	}
@@ -56,10 +56,10 @@ func (s *Service) Fetch(connection context.Context, req *kmsg.ShareFetchRequest)
 	v := s.view.Load()
 	d := v.delivery(key.group)
 	answer.LockDuration = d.LockDuration
-	s.acknowledge(connection, sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, client, sess, d, answer.Partitions, req.IsRenewAck)
 	if req.ShareSessionEpoch != closingEpoch && !req.IsRenewAck {
 		f := fetch{
-			service: s, holder: sess.holder, req: req, delivery: d, answer: &answer,
+			service: s, client: client, holder: sess.holder, req: req, delivery: d, answer: &answer,
 			records: int64(req.MaxRecords), bytes: min(int(req.MaxBytes), v.settings.FetchMaxBytes),
 		}
 		f.run(ctx, sess)
@@ -106,6 +106,7 @@ func checkFetch(req *kmsg.ShareFetchRequest, acknowledges bool) error {
 // fetch is the part of a ShareFetch that acquires records.
 type fetch struct {
 	service  *Service
+	client   Client
 	holder   string
 	req      *kmsg.ShareFetchRequest
 	delivery *config.Delivery
@@ -160,6 +161,10 @@ func (f *fetch) findQueues(sess *session) <-chan struct{} {
 	defer s.mu.Unlock()
 	for i := range sess.wanted {
 		from := &sess.wanted[(i+sess.rounds)%len(sess.wanted)]
+		if err := f.client.check(from.id); err != nil {
+			f.fail(from.id, err)
+			continue
+		}
 		q, created, err := s.use(sess, store.Key{Group: sess.key.group, ID: from.id}, true)
 		if err != nil {
 			f.fail(from.id, err)

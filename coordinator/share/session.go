@@ -23,7 +23,21 @@ const (
 	maxSessionPartitions = 100_000
 )
 
-type sessionKey struct{ group, member string }
+// Client is who sends a request. A session is of no use to another principal.
+type Client struct {
+	Principal string
+	// CheckRead is asked for each partition each time it is used. nil allows all topics.
+	CheckRead func(topicID [16]byte) error
+}
+
+func (c Client) check(id metadata.PartitionID) error {
+	if c.CheckRead == nil {
+		return nil
+	}
+	return c.CheckRead(id.TopicID)
+}
+
+type sessionKey struct{ group, member, principal string }
 
 // session is one member's dealings with this broker.
 type session struct {
@@ -51,14 +65,14 @@ type source struct {
 	fetched bool // since the session last added it
 }
 
-func newSessionKey(group, member *string) (sessionKey, error) {
+func newSessionKey(client Client, group, member *string) (sessionKey, error) {
 	switch {
 	case group == nil || *group == "" || len(*group) > store.MaxGroupLength:
 		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a group id has 1 to %d bytes", store.MaxGroupLength)
 	case member == nil || *member == "" || len(*member) > maxMemberIDLength:
 		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a member id has 1 to %d characters", maxMemberIDLength)
 	}
-	return sessionKey{*group, *member}, nil
+	return sessionKey{*group, *member, client.Principal}, nil
 }
 
 // begin takes a session's turn for a request that came on a connection. The context

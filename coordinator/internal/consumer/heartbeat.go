@@ -61,18 +61,18 @@ func CheckHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, settings *config.Br
 }
 
 // Heartbeat serves a request that has passed CheckHeartbeat.
-func (g *Group) Heartbeat(s *shard.Step, client classic.Client, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+func (g *Group) Heartbeat(s *shard.Step, client classic.Client, sight roster.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	if req.MemberEpoch < 0 {
 		return &kmsg.ConsumerGroupHeartbeatResponse{MemberID: &req.MemberID, MemberEpoch: req.MemberEpoch}, g.leave(s, req)
 	}
-	resp, err := g.keepUp(s, client, req)
+	resp, err := g.keepUp(s, client, sight, req)
 	if err != nil && req.MemberEpoch == Joining {
 		g.tryDowngrade(s) // The group may have been upgraded for this member alone.
 	}
 	return resp, err
 }
 
-func (g *Group) keepUp(s *shard.Step, client classic.Client, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+func (g *Group) keepUp(s *shard.Step, client classic.Client, sight roster.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	m, err := g.sender(s, req)
 	if err != nil {
 		return nil, err
@@ -83,6 +83,9 @@ func (g *Group) keepUp(s *shard.Step, client classic.Client, req *kmsg.ConsumerG
 		return nil, err
 	}
 	g.ExtendSession(s, m)
+	if err := g.FollowSight(s, m, sight); err != nil {
+		return nil, err
+	}
 	if err := g.advance(s); err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ import (
 type Broker struct {
 	Image    func() *metadata.Image
 	Settings func() *config.Broker
+	// ChecksACLs gives each member with a pattern a Sight.
+	ChecksACLs bool
 }
 
 // Member is a member of a group. Only its Roster changes it.
@@ -39,6 +41,8 @@ type Member struct {
 
 	// Either timer evicts the member. Deadline is for a step that it owes the group.
 	Session, Deadline *shard.Timer
+
+	sighting sighting
 }
 
 // Roster is the members and the assignment of one group.

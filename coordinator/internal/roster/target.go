@@ -62,6 +62,9 @@ func (r *Roster) Assign(s *shard.Step) error {
 			input[i].Topics = r.subscriptions.of(&m.Profile)
 		}
 	}
+	for i, m := range members {
+		input[i].Topics = r.inSight(m, input[i].Topics)
+	}
 	for i, target := range assignors[r.AssignorName()](input) {
 		if m := members[i]; !slices.Equal(m.Target, target) {
 			if err := s.Write(shard.Record{Key: r.Key(record.TargetPart, m.ID).Encode(), Value: record.EncodeTarget(target)}); err != nil {
@@ -72,10 +75,16 @@ func (r *Roster) Assign(s *shard.Step) error {
 	}
 	epoch := record.Epoch{Number: r.Epoch(), Mark: s.Now().UnixMilli()}
 	err := s.Write(r.epochRecord(record.TargetEpochPart, epoch))
-	if err == nil {
-		r.targetEpoch = epoch
+	if err != nil {
+		return err
 	}
-	return err
+	r.targetEpoch = epoch
+	for i, m := range members {
+		if r.isSighted(m) {
+			m.sighting.topics, m.sighting.assigned = input[i].Topics, true
+		}
+	}
+	return nil
 }
 
 // Wanted returns a member's target without the topics that it has dropped, or that have gone, since.

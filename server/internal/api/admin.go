@@ -7,6 +7,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
 )
@@ -14,6 +15,7 @@ import (
 // admin answers the requests that need only metadata. As in Kafka, both kinds of
 // listener serve them.
 type admin struct {
+	access   *guard.Authorizer
 	node     *config.Node
 	control  *control.Node
 	logLevel *loglevel.Switch

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -26,15 +27,24 @@ const (
 )
 
 // createMissing creates the named topics that do not exist, if settings allow.
-func (b *Broker) createMissing(ctx context.Context, wanted []topicRef) {
+// It returns those that the caller may describe but not create.
+func (b *Broker) createMissing(ctx context.Context, caller guard.Caller, wanted []topicRef) (denied map[string]error) {
 	view := b.Views.View()
 	if !view.Settings.AutoCreateTopics {
-		return
+		return nil
 	}
 	var specs []config.TopicSpec
 	for _, ref := range wanted {
+		if ref.byID || view.Image.Topic(ref.name) != nil || !caller.May(guard.Describe, guard.Topic, ref.name) {
+			continue
+		}
 		switch {
-		case ref.byID, view.Image.Topic(ref.name) != nil, metadata.CheckTopicName(ref.name) != nil:
+		case !caller.May(guard.Create, guard.Cluster, "") && caller.Check(guard.Create, guard.Topic, ref.name) != nil:
+			if denied == nil {
+				denied = make(map[string]error)
+			}
+			denied[ref.name] = kerr.TopicAuthorizationFailed
+		case metadata.CheckTopicName(ref.name) != nil:
 		case metadata.IsInternalTopic(ref.name):
 			specs = append(specs, b.internalTopic(view, ref.name))
 		default:
@@ -42,6 +52,7 @@ func (b *Broker) createMissing(ctx context.Context, wanted []topicRef) {
 		}
 	}
 	b.createImplicitly(ctx, specs...)
+	return denied
 }
 
 func (b *Broker) createImplicitly(ctx context.Context, specs ...config.TopicSpec) {

@@ -14,12 +14,12 @@ import (
 const spareItems = 20_000
 
 // checkBreadth refuses an admin request that names far more than exists.
-func checkBreadth(req kmsg.Request, image *metadata.Image) error {
+func checkBreadth(req kmsg.Request, image func() *metadata.Image) error {
 	items, limit := countItems(req), spareItems
 	if items <= limit {
 		return nil
 	}
-	for topic := range image.Topics() {
+	for topic := range image().Topics() {
 		limit += len(topic.Partitions)
 	}
 	if items <= limit {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/coordinator/share"
@@ -14,6 +15,7 @@ import (
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/txn"
@@ -30,6 +32,7 @@ type Broker struct {
 	Groups       *coordinator.Coordinator
 	Shares       *share.Service
 	Transactions *txn.Coordinator
+	Access       *guard.Authorizer // nil while ACLs are off
 	Dial         peer.Dialer
 	CheckTLS     func(*config.Broker) error // whether the listeners could take these settings
 	Logger       *slog.Logger
@@ -59,6 +62,20 @@ func (ref topicRef) resolve(image *metadata.Image, index int32) (*metadata.Topic
 		return nil, kerr.UnknownTopicOrPartition
 	}
 	return topic, nil
+}
+
+// check asks for a permission on the topic. An id that image lacks passes, and resolve refuses it.
+func (ref topicRef) check(caller guard.Caller, op kmsg.ACLOperation, image *metadata.Image) error {
+	if !caller.Checked() {
+		return nil
+	}
+	if !ref.byID {
+		return caller.Check(op, guard.Topic, ref.name)
+	}
+	if topic := image.TopicByID(ref.id); topic != nil {
+		return caller.Check(op, guard.Topic, topic.Name)
+	}
+	return nil
 }
 
 // hosted finds this broker's replica of a partition.

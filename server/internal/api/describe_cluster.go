@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -45,7 +46,7 @@ func (b *Broker) describeCluster(_ context.Context, call *session.Request, req *
 	dir := b.directory(b.Views.View().Image, call.Client)
 	resp.ClusterID = dir.image.ClusterID()
 	resp.ControllerID = dir.controllerID(b.Node.ID)
-	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster)
+	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, b.Access.Caller(call.Client), guard.Cluster, "")
 	for _, broker := range dir.image.Brokers() {
 		if at, ok := dir.lookup(broker); ok && (!broker.Fenced || req.IncludeFencedBrokers) {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
@@ -67,7 +68,7 @@ func (a *admin) describeControllers(_ context.Context, call *session.Request, re
 	}
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	resp.EndpointType, resp.ClusterID = endpointController, a.control.Image().ClusterID()
-	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster)
+	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, a.access.Caller(call.Client), guard.Cluster, "")
 	for _, m := range members {
 		host, portText, _ := net.SplitHostPort(m.Addr)
 		port, err := strconv.ParseUint(portText, 10, 16)

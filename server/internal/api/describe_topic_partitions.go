@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/acl"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -32,7 +32,9 @@ func (b *Broker) describeTopicPartitions(_ context.Context, call *session.Reques
 
 	dir := b.directory(view.Image, call.Client)
 	room := max(1, min(int(req.ResponsePartitionLimit), view.Settings.MaxRequestPartitionSizeLimit))
-	for _, name := range names[first:] {
+	caller := b.Access.Caller(call.Client)
+	names, denied := describable(caller, names[first:], len(req.Topics) > 0)
+	for _, name := range names {
 		if room == 0 {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
@@ -42,6 +44,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, call *session.Reques
 			from = int(cursor.Partition)
 		}
 		page, more := topicPage(dir, name, from, room)
+		page.AuthorizedOperations = caller.Operations(guard.Topic, name)
 		resp.Topics = append(resp.Topics, page)
 		if more {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: int32(from + room)}
@@ -49,7 +52,23 @@ func (b *Broker) describeTopicPartitions(_ context.Context, call *session.Reques
 		}
 		room -= len(page.Partitions)
 	}
+	resp.Topics = append(resp.Topics, denied...)
 	return resp
+}
+
+// describable leaves out the topics that the caller may not describe, and refuses them if it named them.
+func describable(caller guard.Caller, names []string, named bool) (allowed []string, denied []kmsg.DescribeTopicPartitionsResponseTopic) {
+	for _, name := range names {
+		if caller.May(guard.Describe, guard.Topic, name) {
+			allowed = append(allowed, name)
+		} else if named {
+			_ = caller.Check(guard.Describe, guard.Topic, name) // for the log
+			denied = append(denied, kmsg.DescribeTopicPartitionsResponseTopic{
+				ErrorCode: kerr.TopicAuthorizationFailed.Code, Topic: &name, AuthorizedOperations: operationsOmitted,
+			})
+		}
+	}
+	return allowed, denied
 }
 
 // sortedTopicNames lists the request's topics, or all if it names none.
@@ -70,7 +89,6 @@ func sortedTopicNames(image *metadata.Image, req *kmsg.DescribeTopicPartitionsRe
 func topicPage(dir directory, name string, from, limit int) (page kmsg.DescribeTopicPartitionsResponseTopic, more bool) {
 	page.Topic = &name
 	page.IsInternal = metadata.IsInternalTopic(name)
-	page.AuthorizedOperations = acl.Operations(kmsg.ACLResourceTypeTopic)
 	topic := dir.image.Topic(name)
 	if topic == nil {
 		page.ErrorCode = missingTopicCode(name)

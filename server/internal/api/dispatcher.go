@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -16,14 +17,15 @@ import (
 type Dispatcher struct {
 	nodeID int32
 	image  func() *metadata.Image
+	access *guard.Authorizer
 	routes map[int16]*route
 	listed []kmsg.ApiVersionsResponseApiKey
 }
 
-func newDispatcher(nodeID int32, image func() *metadata.Image, routes ...route) *Dispatcher {
-	d := &Dispatcher{nodeID: nodeID, image: image, routes: make(map[int16]*route)}
-	routes = append(routes, answering(0, 5, fewFields, d.apiVersions),
-		answering(0, 1, fewFields, saslHandshake), answering(0, 2, longLists, saslAuthenticate))
+func newDispatcher(nodeID int32, image func() *metadata.Image, access *guard.Authorizer, routes ...route) *Dispatcher {
+	d := &Dispatcher{nodeID: nodeID, image: image, access: access, routes: make(map[int16]*route)}
+	routes = append(routes, answering(0, 5, fewFields, d.apiVersions).needs(guard.Open()),
+		answering(0, 1, fewFields, saslHandshake).needs(guard.Open()), answering(0, 2, longLists, saslAuthenticate).needs(guard.Open()))
 	for i := range routes {
 		d.routes[routes[i].key] = &routes[i]
 	}
@@ -42,6 +44,8 @@ func (d *Dispatcher) Admit(key, version int16) (session.Policy, error) {
 		return session.Policy{}, fmt.Errorf("API %d (%s) is not served on this listener", key, kmsg.NameForKey(key))
 	case !r.supports(version) && key != kmsg.ApiVersions.Int16():
 		return session.Policy{}, fmt.Errorf("%s v%d is not served; use v%d to v%d", kmsg.NameForKey(key), version, r.min, r.max)
+	case d.access != nil && r.rule.Needs == "":
+		return session.Policy{}, fmt.Errorf("API %d (%s) has no rule for ACLs, and so is not served", key, kmsg.NameForKey(key))
 	}
 	return session.Policy{MaxBytes: r.maxBytes, RunsAhead: r.runsAhead}, nil
 }
@@ -62,5 +66,25 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if err := cmp.Or(checkMentions(req), checkACLCodes(req)); err != nil {
 		return session.Reply{Close: fmt.Errorf("a %s request is refused: %w", kmsg.NameForKey(r.key), err)}
 	}
-	return r.serve(ctx, call, req)
+	if err := checkBreadth(req, d.image); err != nil {
+		return session.Reply{Close: err}
+	}
+	resp, reply := d.guarded(ctx, r, call, req)
+	if resp != nil {
+		return answer(call, resp)
+	}
+	return reply
+}
+
+// guarded runs a route under its rule.
+func (d *Dispatcher) guarded(ctx context.Context, r *route, call *session.Request, req kmsg.Request) (kmsg.Response, session.Reply) {
+	if d.access == nil {
+		return r.run(ctx, call, req)
+	}
+	var reply session.Reply
+	resp := r.rule.Apply(d.access.Caller(call.Client), req, func() (resp kmsg.Response) {
+		resp, reply = r.run(ctx, call, req)
+		return resp
+	})
+	return resp, reply
 }

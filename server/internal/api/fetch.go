@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -19,14 +21,26 @@ const readCommitted = 1
 func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.FetchRequest) session.Reply {
 	view := b.Views.View()
 	options := fetchOptions(req, view.Settings.FetchMaxBytes)
-	round, err := b.fetchSessions.Begin(req, options.ReplicaID >= 0, view.Settings.MaxIncrementalFetchSessionCacheSlots)
+	caller := b.Access.Caller(call.Client)
+	owner := fetchsession.Owner{Principal: call.Client.Principal}
+	owner.Follower = options.ReplicaID >= 0 && caller.Check(guard.ClusterAction, guard.Cluster, "") == nil
+	round, err := b.fetchSessions.Begin(req, owner, view.Settings.MaxIncrementalFetchSessionCacheSlots)
 	resp := &wire.FetchResponse{Version: req.Version, ErrorCode: wire.ErrorCode(err), SessionID: round.SessionID}
 
 	answers := make([]wire.FetchPartition, len(round.Partitions))
 	targets := make([]replication.FetchTarget, 0, len(round.Partitions))
 	for i := range round.Partitions {
 		position := &round.Partitions[i]
-		if target, err := fetchTarget(view.Image, req.Version, position); err != nil {
+		ref := topicRef{position.Topic.Name, position.Topic.ID, req.Version >= 13}
+		target, err := fetchTarget(view.Image, ref, position.Target)
+		switch {
+		case owner.Follower:
+		case options.ReplicaID >= 0:
+			err = kerr.TopicAuthorizationFailed
+		default:
+			err = cmp.Or(ref.check(caller, guard.Read, view.Image), err)
+		}
+		if err != nil {
 			answers[i] = failedFetch(position.Target.ID.Index, err)
 		} else {
 			targets = append(targets, target)
@@ -66,12 +80,11 @@ func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchO
 	return options
 }
 
-func fetchTarget(image *metadata.Image, version int16, p *fetchsession.Partition) (replication.FetchTarget, error) {
-	topic, err := topicRef{p.Topic.Name, p.Topic.ID, version >= 13}.resolve(image, p.Target.ID.Index)
+func fetchTarget(image *metadata.Image, ref topicRef, target replication.FetchTarget) (replication.FetchTarget, error) {
+	topic, err := ref.resolve(image, target.ID.Index)
 	if err != nil {
 		return replication.FetchTarget{}, err
 	}
-	target := p.Target
 	target.ID.TopicID = topic.ID
 	return target, nil
 }

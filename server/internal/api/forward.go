@@ -16,11 +16,8 @@ func (a *admin) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes 
 	return route{
 		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
 		newRequest: key.Request,
-		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
-			if err := checkBreadth(req, a.view().Image); err != nil {
-				return session.Reply{Close: err}
-			}
-			return answer(call, a.forward(ctx, req))
+		respond: func(ctx context.Context, _ *session.Request, req kmsg.Request) kmsg.Response {
+			return a.forward(ctx, req)
 		},
 	}
 }

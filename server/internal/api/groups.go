@@ -10,6 +10,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -89,7 +90,11 @@ func (b *Broker) joinGroup(ctx context.Context, call *session.Request, req *kmsg
 }
 
 func (b *Broker) consumerGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
-	return b.Groups.ConsumerGroupHeartbeat(ctx, groupClient(call), req)
+	client := groupClient(call)
+	if caller := b.Access.Caller(call.Client); caller.Checked() {
+		client.MayDescribe = func(topic string) bool { return caller.May(guard.Describe, guard.Topic, topic) }
+	}
+	return b.Groups.ConsumerGroupHeartbeat(ctx, client, req)
 }
 
 func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
@@ -99,32 +104,32 @@ func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *session.Request,
 	return b.Groups.ShareGroupHeartbeat(ctx, groupClient(call), req)
 }
 
-func (b *Broker) describeGroups(ctx context.Context, _ *session.Request, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+func (b *Broker) describeGroups(ctx context.Context, call *session.Request, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	resp := b.Groups.DescribeGroups(ctx, req)
 	for i := range resp.Groups {
 		group := &resp.Groups[i]
-		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, b.Access.Caller(call.Client), guard.Group, group.Group)
 	}
 	return resp
 }
 
-func (b *Broker) consumerGroupDescribe(ctx context.Context, _ *session.Request, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+func (b *Broker) consumerGroupDescribe(ctx context.Context, call *session.Request, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	resp := b.Groups.ConsumerGroupDescribe(ctx, req)
 	for i := range resp.Groups {
 		group := &resp.Groups[i]
-		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, b.Access.Caller(call.Client), guard.Group, group.Group)
 	}
 	return resp
 }
 
-func (b *Broker) shareGroupDescribe(ctx context.Context, _ *session.Request, req *kmsg.ShareGroupDescribeRequest) *kmsg.ShareGroupDescribeResponse {
+func (b *Broker) shareGroupDescribe(ctx context.Context, call *session.Request, req *kmsg.ShareGroupDescribeRequest) *kmsg.ShareGroupDescribeResponse {
 	resp := b.Groups.ShareGroupDescribe(ctx, req)
 	for i := range resp.Groups {
 		group := &resp.Groups[i]
 		if err := b.checkShareVersion(); err != nil {
 			*group = kmsg.ShareGroupDescribeResponseGroup{GroupID: group.GroupID, ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err)}
 		}
-		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, kmsg.ACLResourceTypeGroup)
+		group.AuthorizedOperations = operationsIf(req.IncludeAuthorizedOperations && group.ErrorCode == 0, b.Access.Caller(call.Client), guard.Group, group.GroupID)
 	}
 	return resp
 }

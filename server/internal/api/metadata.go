@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -8,9 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/acl"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 func (b *Broker) metadata(ctx context.Context, call *session.Request, req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
@@ -20,14 +22,16 @@ func (b *Broker) metadata(ctx context.Context, call *session.Request, req *kmsg.
 		resp.Topics, resp.ErrorCode = refusedTopics(req), kerr.InvalidRequest.Code
 		return resp
 	}
+	caller := b.Access.Caller(call.Client)
+	var uncreatable map[string]error
 	if req.Version < 4 || req.AllowAutoTopicCreation {
-		b.createMissing(ctx, wanted)
+		uncreatable = b.createMissing(ctx, caller, wanted)
 	}
 
 	dir := b.directory(b.Views.View().Image, call.Client)
 	resp.ClusterID = new(dir.image.ClusterID())
 	resp.ControllerID = dir.controllerID(b.Node.ID)
-	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster)
+	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, caller, guard.Cluster, "")
 	for _, broker := range dir.image.Brokers() {
 		if at, ok := dir.live(broker.ID); ok {
 			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
@@ -35,11 +39,17 @@ func (b *Broker) metadata(ctx context.Context, call *session.Request, req *kmsg.
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for topic := range dir.image.Topics() {
-			resp.Topics = append(resp.Topics, topicMetadata(dir, req, topic))
+			if caller.May(guard.Describe, guard.Topic, topic.Name) {
+				resp.Topics = append(resp.Topics, topicMetadata(dir, caller, req, topic))
+			}
 		}
 	}
 	for _, ref := range wanted {
-		resp.Topics = append(resp.Topics, lookUpTopic(dir, req, ref))
+		if denied := cmp.Or(ref.check(caller, guard.Describe, dir.image), uncreatable[ref.name]); denied != nil {
+			resp.Topics = append(resp.Topics, deniedTopic(ref, denied))
+		} else {
+			resp.Topics = append(resp.Topics, lookUpTopic(dir, caller, req, ref))
+		}
 	}
 	return resp
 }
@@ -82,9 +92,18 @@ func refusedTopics(req *kmsg.MetadataRequest) []kmsg.MetadataResponseTopic {
 	return topics
 }
 
-func lookUpTopic(dir directory, req *kmsg.MetadataRequest, ref topicRef) kmsg.MetadataResponseTopic {
+// deniedTopic repeats the name or the id, and does not give the other.
+func deniedTopic(ref topicRef, denial error) kmsg.MetadataResponseTopic {
+	answer := kmsg.MetadataResponseTopic{ErrorCode: wire.ErrorCode(denial), TopicID: ref.id, AuthorizedOperations: operationsOmitted}
+	if !ref.byID {
+		answer.Topic = &ref.name
+	}
+	return answer
+}
+
+func lookUpTopic(dir directory, caller guard.Caller, req *kmsg.MetadataRequest, ref topicRef) kmsg.MetadataResponseTopic {
 	if topic, err := ref.resolve(dir.image, 0); err == nil {
-		return topicMetadata(dir, req, topic)
+		return topicMetadata(dir, caller, req, topic)
 	}
 	if ref.byID {
 		return kmsg.MetadataResponseTopic{ErrorCode: kerr.UnknownTopicID.Code, TopicID: ref.id, AuthorizedOperations: operationsOmitted}
@@ -93,7 +112,7 @@ func lookUpTopic(dir directory, req *kmsg.MetadataRequest, ref topicRef) kmsg.Me
 		ErrorCode:            missingTopicCode(ref.name),
 		Topic:                &ref.name,
 		IsInternal:           metadata.IsInternalTopic(ref.name),
-		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, kmsg.ACLResourceTypeTopic),
+		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, caller, guard.Topic, ref.name),
 	}
 }
 
@@ -104,13 +123,13 @@ func missingTopicCode(name string) int16 {
 	return kerr.UnknownTopicOrPartition.Code
 }
 
-func topicMetadata(dir directory, req *kmsg.MetadataRequest, topic *metadata.Topic) kmsg.MetadataResponseTopic {
+func topicMetadata(dir directory, caller guard.Caller, req *kmsg.MetadataRequest, topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	answer := kmsg.MetadataResponseTopic{
 		Topic:                &topic.Name,
 		TopicID:              topic.ID,
 		IsInternal:           metadata.IsInternalTopic(topic.Name),
 		Partitions:           make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions)),
-		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, kmsg.ACLResourceTypeTopic),
+		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, caller, guard.Topic, topic.Name),
 	}
 	for i, p := range topic.Partitions {
 		answer.Partitions[i] = partitionMetadata(dir, req.Version, int32(i), p)
@@ -152,9 +171,9 @@ func offlineReplicas(dir directory, p *metadata.Partition) []int32 {
 const operationsOmitted = math.MinInt32
 
 // operationsIf fills an "authorized operations" field.
-func operationsIf(requested bool, resource kmsg.ACLResourceType) int32 {
+func operationsIf(requested bool, caller guard.Caller, resource kmsg.ACLResourceType, name string) int32 {
 	if !requested {
 		return operationsOmitted
 	}
-	return acl.Operations(resource)
+	return caller.Operations(resource, name)
 }

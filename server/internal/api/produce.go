@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/replication"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -45,13 +46,21 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
 	recordErrorsLeft := maxRecordErrors
+	caller := b.Access.Caller(call.Client)
+	transactionDenied := caller.CheckTransactional(req)
 	for i, t := range req.Topics {
+		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, transactionDenied
+		if denied == nil {
+			denied = ref.check(caller, guard.Write, image)
+		}
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
 		for j, p := range t.Partitions {
 			w := write{id: metadata.PartitionID{Index: p.Partition}, answer: &answers[j]}
-			topic, err := topicRef{t.Topic, t.TopicID, req.Version >= 13}.resolve(image, p.Partition)
-			if err == nil {
+			topic, err := ref.resolve(image, p.Partition)
+			if denied != nil {
+				err = denied
+			} else if err == nil {
 				w.id.TopicID = topic.ID
 				err = b.appendProduced(&w, call, req, topic, p.Records)
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -18,7 +19,24 @@ type route struct {
 	maxBytes   int
 	runsAhead  bool
 	newRequest func() kmsg.Request
-	serve      func(context.Context, *session.Request, kmsg.Request) session.Reply
+	rule       guard.Rule
+	// One of these is set. A rule can amend only what respond returns.
+	respond func(context.Context, *session.Request, kmsg.Request) kmsg.Response
+	serve   func(context.Context, *session.Request, kmsg.Request) session.Reply
+}
+
+// needs sets the permission. While ACLs are on, a route without one is not served.
+func (r route) needs(rule guard.Rule) route {
+	r.rule = rule
+	return r
+}
+
+// run calls the handler, and returns either its answer or its reply.
+func (r *route) run(ctx context.Context, call *session.Request, req kmsg.Request) (kmsg.Response, session.Reply) {
+	if r.respond != nil {
+		return r.respond(ctx, call, req), session.Reply{}
+	}
+	return nil, r.serve(ctx, call, req)
 }
 
 // request is a pointer to one of kmsg's request structs.
@@ -44,9 +62,13 @@ func replying[T any, R request[T]](minVersion, maxVersion int16, maxBytes int,
 func answering[T any, R request[T], A kmsg.Response](minVersion, maxVersion int16, maxBytes int,
 	handle func(context.Context, *session.Request, R) A,
 ) route {
-	return replying(minVersion, maxVersion, maxBytes, func(ctx context.Context, call *session.Request, req R) session.Reply {
-		return answer(call, handle(ctx, call, req))
-	})
+	return route{
+		key: R(new(T)).Key(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
+		newRequest: func() kmsg.Request { return R(new(T)) },
+		respond: func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
+			return handle(ctx, call, req.(R))
+		},
+	}
 }
 
 // anonymous adapts a handler that need not know who is calling.

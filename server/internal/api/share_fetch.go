@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/share"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -14,7 +15,7 @@ import (
 func (b *Broker) shareFetch(ctx context.Context, call *session.Request, req *kmsg.ShareFetchRequest) session.Reply {
 	a := share.Answer{Err: b.checkShareVersion()}
 	if a.Err == nil {
-		a = b.Shares.Fetch(ctx, req)
+		a = b.Shares.Fetch(ctx, b.shareClient(call), req)
 	}
 	resp := &kmsg.ShareFetchResponse{
 		ErrorCode: wire.ErrorCode(a.Err), ErrorMessage: wire.ErrorMessage(a.Err),
@@ -43,7 +44,7 @@ func (b *Broker) shareFetch(ctx context.Context, call *session.Request, req *kms
 func (b *Broker) shareAcknowledge(ctx context.Context, call *session.Request, req *kmsg.ShareAcknowledgeRequest) *kmsg.ShareAcknowledgeResponse {
 	a := share.Answer{Err: b.checkShareVersion()}
 	if a.Err == nil {
-		a = b.Shares.Acknowledge(ctx, req)
+		a = b.Shares.Acknowledge(ctx, b.shareClient(call), req)
 	}
 	resp := &kmsg.ShareAcknowledgeResponse{
 		ErrorCode: wire.ErrorCode(a.Err), ErrorMessage: wire.ErrorMessage(a.Err),
@@ -64,6 +65,14 @@ func (b *Broker) shareAcknowledge(ctx context.Context, call *session.Request, re
 		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareAcknowledgeResponseNodeEndpoint{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
 	}
 	return resp
+}
+
+func (b *Broker) shareClient(call *session.Request) share.Client {
+	client := share.Client{Principal: call.Client.Principal}
+	if caller := b.Access.Caller(call.Client); caller.Checked() {
+		client.CheckRead = func(topicID [16]byte) error { return caller.CheckTopicID(guard.Read, topicID) }
+	}
+	return client
 }
 
 func outcomesByTopic(outcomes []*share.Outcome) (topics [][]*share.Outcome) {

@@ -20,8 +20,8 @@ import (
 func (b *Broker) shareState(key kmsg.Key, maxVersion int16) route {
 	return route{
 		key: key.Int16(), max: maxVersion, maxBytes: longLists, newRequest: key.Request,
-		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
-			return answer(call, b.Shares.ServeState(ctx, req))
+		respond: func(ctx context.Context, _ *session.Request, req kmsg.Request) kmsg.Response {
+			return b.Shares.ServeState(ctx, req)
 		},
 	}
 }

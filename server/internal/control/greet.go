@@ -5,6 +5,8 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -100,5 +102,9 @@ func (n *Node) probe(ctx context.Context, addr string) (peer.Identity, error) {
 	if err != nil {
 		return peer.Identity{}, err
 	}
-	return resp.(*peer.HelloResponse).From, nil
+	hello := resp.(*peer.HelloResponse)
+	if hello.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
+		return peer.Identity{}, hello.Err()
+	}
+	return hello.From, nil
 }

@@ -36,6 +36,12 @@ type Cache struct {
 	partitions int
 }
 
+// Owner is who opened a session. To anyone else it does not exist.
+type Owner struct {
+	Principal string
+	Follower  bool
+}
+
 // Round is one Fetch request on its way through a session.
 type Round struct {
 	// SessionID goes in the answer; 0 says that there is no session.
@@ -57,14 +63,14 @@ type Round struct {
 // Begin applies req to its session, opening one if the client asks and one of
 // the cache's slots can be had. Without a slot the client goes on sending full
 // requests, which costs bytes and nothing else.
-func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, error) {
+func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, error) {
 	if req.SessionEpoch != epochOpen && req.SessionEpoch != epochClose {
-		return c.resume(req)
+		return c.resume(req, owner)
 	}
 	s := &session{
 		epoch:        1,
 		usesTopicIDs: req.Version >= firstVersionWithTopicIDs,
-		follower:     follower,
+		owner:        owner,
 		replica:      max(req.ReplicaID, req.ReplicaState.ID),
 		entries:      make(map[key]*entry),
 	}
@@ -76,10 +82,10 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, 
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.sessions[req.SessionID]; old != nil {
+	if old := c.sessions[req.SessionID]; old != nil && old.owner == owner {
 		c.remove(old)
 	}
-	if follower {
+	if owner.Follower {
 		c.unwatchFormer(s.replica)
 	}
 	if req.SessionEpoch == epochOpen && c.makeRoom(s, slots) {
@@ -89,12 +95,12 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, follower bool, slots int) (Round, 
 	return round, nil
 }
 
-func (c *Cache) resume(req *kmsg.FetchRequest) (Round, error) {
+func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.sessions[req.SessionID]
 	switch {
-	case s == nil:
+	case s == nil || s.owner != owner:
 		return Round{}, kerr.FetchSessionIDNotFound
 	case s.epoch != req.SessionEpoch:
 		return Round{}, kerr.InvalidFetchSessionEpoch
@@ -131,9 +137,9 @@ func (c *Cache) makeRoom(s *session, slots int) bool {
 		victim := next.Value.(*session)
 		next = next.Next()
 		switch {
-		case time.Since(victim.lastUsed) > evictAfter, s.follower && !victim.follower:
+		case time.Since(victim.lastUsed) > evictAfter, s.owner.Follower && !victim.owner.Follower:
 			c.remove(victim)
-		case !s.follower:
+		case !s.owner.Follower:
 			return false
 		}
 	}

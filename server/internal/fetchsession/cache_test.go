@@ -26,7 +26,7 @@ func request(id, epoch int32, partitions ...int32) *kmsg.FetchRequest {
 
 func begin(t *testing.T, c *Cache, req *kmsg.FetchRequest) Round {
 	t.Helper()
-	round, err := c.Begin(req, false, 10)
+	round, err := c.Begin(req, Owner{}, 10)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -125,7 +125,7 @@ func TestMisusedSessionsAreRefused(t *testing.T) {
 	id := begin(t, &c, request(0, 0, 0)).SessionID
 	refused := func(req *kmsg.FetchRequest, want error) {
 		t.Helper()
-		if _, err := c.Begin(req, false, 10); !errors.Is(err, want) {
+		if _, err := c.Begin(req, Owner{}, 10); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
@@ -145,7 +145,7 @@ func TestFullCacheYieldsOnlyToFollowersAndAge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c Cache
 		opens := func(follower bool) bool {
-			round, err := c.Begin(request(0, 0, 0), follower, 1)
+			round, err := c.Begin(request(0, 0, 0), Owner{Follower: follower}, 1)
 			if err != nil || len(round.Partitions) != 1 {
 				t.Fatalf("a full fetch gave %v, %v", round, err)
 			}

@@ -55,7 +55,7 @@ func (e *entry) tell(answer *wire.FetchPartition) bool {
 type session struct {
 	id, epoch    int32
 	usesTopicIDs bool
-	follower     bool
+	owner        Owner
 	replica      int32 // a follower's id
 	watchlist    *replication.Watchlist
 	order        []*entry

@@ -14,7 +14,7 @@ import (
 
 // lend gives r the session's watchlist, if that can stand in for reading everything.
 func (s *session) lend(r *Round, req *kmsg.FetchRequest) bool {
-	if r.watches = s.follower && s.usesTopicIDs; s.watchlist == nil {
+	if r.watches = s.owner.Follower && s.usesTopicIDs; s.watchlist == nil {
 		return false
 	}
 	for _, t := range req.Topics {
@@ -42,7 +42,7 @@ func (s *session) unwatch() {
 // unwatchFormer frees what the earlier sessions of a restarted follower watch.
 func (c *Cache) unwatchFormer(replica int32) {
 	for _, s := range c.sessions {
-		if s.follower && s.replica == replica {
+		if s.owner.Follower && s.replica == replica {
 			s.unwatch()
 		}
 	}

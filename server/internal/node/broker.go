@@ -33,7 +33,7 @@ const (
 )
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
-	b := &api.Broker{Node: n.Config, Control: n.control, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
+	b := &api.Broker{Node: n.Config, Control: n.control, Access: n.access, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
 	b.CheckTLS, n.broker = n.checkTLS, b
 	if err := n.openLogs(); err != nil {
 		return err
@@ -81,7 +81,7 @@ func (n *Node) startCoordinators() {
 	n.onStop(b.Shares.Close)
 	b.Groups = coordinator.New(coordinator.Options{
 		NodeID: n.Config.ID, Open: open, Logger: n.logger,
-		DeleteShareState: b.Shares.Forget,
+		DeleteShareState: b.Shares.Forget, ChecksACLs: n.access != nil,
 	})
 	n.onStop(b.Groups.Close)
 	b.Transactions = txn.New(txn.Options{

@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/server/internal/api"
 	"github.com/klamm-broker/klamm/server/internal/control"
+	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/server/internal/transport"
@@ -41,6 +42,7 @@ type Node struct {
 
 	folders    *datadir.Set
 	control    *control.Node
+	access     *guard.Authorizer
 	transport  *transport.Transport
 	membership *control.Membership
 	broker     *api.Broker
@@ -85,8 +87,11 @@ func (n *Node) Start(ctx context.Context) error {
 	if err := n.startControl(); err != nil {
 		return err
 	}
-	if err := n.control.Ready(ctx); err != nil || !n.Config.IsBroker {
+	if err := n.control.Ready(ctx); err != nil {
 		return err
+	}
+	if n.access.Load(); !n.Config.IsBroker {
+		return nil
 	}
 	return n.startBroker(ctx)
 }
@@ -116,11 +121,12 @@ func (n *Node) startControl() (err error) {
 		return err
 	}
 	n.security.dynamic.Store(n.control)
+	n.access = guard.New(n.Config.Authorizer, n.control.Image, n.logger)
 	if n.transport, err = transport.New(n.transportOptions()); err != nil {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.logLevel), controllerFrameBytes))
+	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
 	return nil
