@@ -35,6 +35,7 @@ type folder struct {
 	identity   *identity // nil for a new folder
 	kafkaText  string    // what kafkaFile holds
 	cleanEpoch int64
+	placements int64
 	lock       io.Closer
 	failure    error
 }
@@ -73,7 +74,7 @@ func (f *folder) inspect() (err error) {
 	if f.identity == nil {
 		return f.checkUnused()
 	}
-	return f.readCleanMark()
+	return errors.Join(f.readCleanMark(), f.readPlacements())
 }
 
 // checkUnused keeps a new node from taking what it finds for stray partitions

@@ -26,6 +26,7 @@ type builder struct {
 	*Image
 	base             *Image
 	ownsGroupConfigs bool
+	ownsPlacements   bool
 }
 
 // putTopic stores t, or nothing if t is nil, under a name and an id.
@@ -140,6 +141,7 @@ func (r PartitionRecord) apply(b *builder) error {
 	if err != nil {
 		return err
 	}
+	b.countPlacements(t.Partition(r.ID.Index), r.Partition.Replicas)
 	switch partition := new(r.Partition); {
 	case int(r.ID.Index) == len(t.Partitions):
 		t.Partitions = append(t.Partitions, partition)

@@ -57,6 +57,9 @@ func (im *Image) Snapshot() []byte {
 			records = append(records, PartitionRecord{PartitionID{t.ID, int32(i)}, *p})
 		}
 	}
+	for _, id := range slices.Sorted(maps.Keys(im.placements)) {
+		records = append(records, placementsRecord{id, im.placements[id]})
+	}
 	return EncodeRecords(im.appendSecurity(records))
 }
 
@@ -127,6 +130,8 @@ func (d *decoder) record() Record {
 		return RemoveTokenRecord{d.string()}
 	case kindQuota:
 		return d.quota()
+	case kindPlacements:
+		return placementsRecord{d.int32(), d.int()}
 	}
 	d.fail(fmt.Errorf("record kind %d is unknown; a newer Klamm may have written it", k))
 	return nil

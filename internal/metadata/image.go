@@ -29,6 +29,7 @@ type Image struct {
 	credentials    *tree[ScramID, ScramCredential]
 	tokens         *tree[tokenID, *Token]
 	quotas         *quotaTree
+	placements     map[int32]int64 // by broker
 	byName         table
 	byID           table
 }

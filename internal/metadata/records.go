@@ -76,6 +76,7 @@ const (
 	kindToken
 	kindRemoveToken
 	kindQuota
+	kindPlacements
 )
 
 func (ClusterRecord) kind() kind      { return kindCluster }

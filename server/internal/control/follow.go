@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -68,6 +70,9 @@ func (n *Node) poll(client *peer.Client, grace time.Duration) error {
 	}
 	resp := answer.(*peer.FollowResponse)
 	if err := resp.Err(); err != nil {
+		if errors.Is(err, kerr.OffsetOutOfRange) {
+			n.fail(err) // later entries would belong to another history
+		}
 		return err
 	}
 	if status := n.status.get(); !slices.Equal(status.Members, resp.Members) {

@@ -6,8 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 const (
@@ -96,6 +99,9 @@ func (n *Node) serveFollow(ctx context.Context, req *peer.FollowRequest) *peer.F
 	if err == nil && !r.local {
 		err = errNotController()
 	}
+	if err == nil && req.After > n.Image().Index() {
+		err = n.checkNotRolledBack(ctx, r.term, req.After)
+	}
 	if err != nil {
 		return &peer.FollowResponse{Result: peer.ResultOf(err)}
 	}
@@ -119,4 +125,17 @@ func (n *Node) serveFollow(ctx context.Context, req *peer.FollowRequest) *peer.F
 		resp.SnapshotIndex, resp.Snapshot = image.Index(), image.Snapshot()
 	}
 	return resp
+}
+
+// checkNotRolledBack judges a broker that has a later entry than this node. A
+// deposed leader may be behind; a confirmed one has all that was ever committed.
+func (n *Node) checkNotRolledBack(ctx context.Context, term, brokerIndex uint64) error {
+	if n.quorum.Confirm(ctx, term) != nil {
+		return errNotController()
+	}
+	if own := n.Image().Index(); own < brokerIndex {
+		return wire.Errorf(kerr.OffsetOutOfRange,
+			"the cluster's metadata is older than what this broker has acted on: it ends at entry %d, not %d; an older copy may have been restored", own, brokerIndex)
+	}
+	return nil
 }

@@ -3,8 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +48,9 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	n.checkMinISR()
 	b.Epoch = n.membership.Epoch()
 	n.cleanEpoch = b.Epoch
+	recordPlacements := n.placementRecorder()
 	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
+		recordPlacements(view.Image)
 		b.Replicas.Apply(view.Image, view.Settings, b.Epoch)
 		b.Shares.Apply(view.Image, view.Settings)
 		b.Groups.Apply(view.Image, view.Settings)
@@ -130,19 +130,6 @@ func (n *Node) openLogs() error {
 	n.broker.Store, n.broker.Replicas = store, replicas.Load()
 	n.onStop(n.broker.Replicas.Close)
 	return nil
-}
-
-// checkLogsBelong refuses metadata that knows neither this broker nor any of its
-// logs. It cannot be the metadata that they were written under, and acting on it
-// would delete them all.
-func (n *Node) checkLogsBelong() error {
-	image, stored := n.control.Image(), n.broker.Store.Stored()
-	known := func(id log.ID) bool { return image.TopicByID(id.TopicID) != nil }
-	if len(stored) == 0 || image.Broker(n.Config.ID) != nil || slices.ContainsFunc(stored, known) {
-		return nil
-	}
-	return fmt.Errorf("log.dirs holds %d partitions, but the cluster's metadata knows neither them nor this broker; "+
-		"restore the metadata folder, or empty log.dirs to start without them", len(stored))
 }
 
 func (n *Node) endpoints() []metadata.Endpoint {
