@@ -1,0 +1,79 @@
+package differential
+
+import (
+	"flag"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+var (
+	requests = flag.Int("differential.requests", 8000, "how many requests to compare")
+	seed     = flag.Uint64("differential.seed", 1, "the seed of the first sequence")
+	shrink   = flag.Int("differential.shrink", 60, "most replays to spend on shrinking one difference")
+)
+
+// brokerSettings take timers out of the answers, and out of the run's time.
+func sharedSettings() map[string]string {
+	return map[string]string{
+		"num.network.threads": "1",
+		"num.io.threads":      "1",
+		"log.retention.ms":    "-1",
+		"log.cleaner.enable":  "false",
+
+		"max.incremental.fetch.session.cache.slots": "100000",
+		"controller.quorum.append.linger.ms":        "0",
+		"group.coordinator.append.linger.ms":        "0",
+		"share.coordinator.append.linger.ms":        "0",
+		"group.consumer.assignment.interval.ms":     "0",
+		"group.share.assignment.interval.ms":        "0",
+		"group.consumer.assignor.offload.enable":    "false",
+		"group.share.assignor.offload.enable":       "false",
+		"producer.id.expiration.ms":                 "2147483647",
+		"producer.id.expiration.check.interval.ms":  "2147483647",
+
+		"offsets.topic.num.partitions":                     "1",
+		"transaction.state.log.num.partitions":             "1",
+		"share.coordinator.state.topic.num.partitions":     "1",
+		"share.coordinator.state.topic.replication.factor": "1",
+		"share.coordinator.state.topic.min.isr":            "1",
+	}
+}
+
+func start(t *testing.T, kind broker.Kind) endpoint {
+	t.Helper()
+	cluster := broker.StartForTest(t, broker.Config{
+		Kind: kind, Settings: sharedSettings(),
+		JVMFlags: append(broker.QuickJVM(), "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"),
+	})
+	node := cluster.Node(nodeID)
+	port := func(l broker.Listener) int64 { return int64(netip.MustParseAddrPort(node.Advertised(l)).Port()) }
+	return endpoint{
+		addr: node.Addr(), clusterID: cluster.ID, dataDir: node.DataDir,
+		port: port(broker.Client), controllerPort: port(broker.Controller), retries: kind == broker.Kafka,
+	}
+}
+
+func TestKlammAnswersAsKafkaDoes(t *testing.T) {
+	brokers := &pair{kafka: start(t, broker.Kafka), klamm: start(t, broker.Klamm)}
+	began := time.Now()
+	r, err := brokers.run(t.Context(), options{firstSeed: *seed, requests: *requests, shrinkBudget: *shrink})
+	if err != nil {
+		t.Error(err)
+	}
+	if r == nil {
+		return
+	}
+	t.Logf("after %s:\n%s", time.Since(began).Round(time.Second), r)
+	for _, finding := range r.findings(true) {
+		t.Error(finding)
+	}
+	for _, finding := range r.findings(false) {
+		t.Log(finding)
+	}
+	if missed := r.unreached(); len(missed) > 0 {
+		t.Errorf("served, but not reached: %v", missed)
+	}
+}

@@ -1,0 +1,172 @@
+package differential
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// parkedAfter is how long both brokers must hold back an answer before the sequence goes on without it.
+	parkedAfter = 15 * time.Millisecond
+	// followsWithin is how long one broker may hold it back after the other has answered.
+	followsWithin = 3 * time.Second
+)
+
+// step is a canonical request. Its number, which names the ids that it brings, survives shrinking.
+type step struct {
+	number int
+	req    kmsg.Request
+}
+
+// pair is the two brokers.
+type pair struct {
+	kafka, klamm endpoint
+	plays        atomic.Int32
+	// turns is held exclusively by a play that changes what all sequences share.
+	turns sync.RWMutex
+}
+
+// play is one run of a sequence, on fresh names.
+type play struct {
+	kafka, klamm *side
+	parked       []*parkedStep
+	topics       []kmsg.MetadataResponseTopic
+	compared     []*exchange
+	unexplained  []difference
+	explained    []*deliberate
+	// diverged says that the brokers may now hold different state, so the play must end.
+	diverged bool
+}
+
+type parkedStep struct {
+	step
+	kafka, klamm <-chan outcome
+}
+
+// play runs script between setting up and tidying.
+func (p *pair) play(ctx context.Context, alone bool, script func(*play)) (*play, error) {
+	lock := p.turns.RLocker()
+	if alone {
+		lock = &p.turns
+	}
+	lock.Lock()
+	defer lock.Unlock()
+	prefix := fmt.Sprintf("seq%05d", p.plays.Add(1))
+	join := func(e endpoint) *side {
+		return &side{ids: ids{endpoint: e, prefix: prefix}, ctx: ctx, primed: map[string]bool{}}
+	}
+	pl := &play{kafka: join(p.kafka), klamm: join(p.klamm)}
+	script(pl)
+	pl.both(func(s *side) {
+		s.tidy(alone)
+		s.close()
+	})
+	return pl, errors.Join(pl.kafka.err, pl.klamm.err)
+}
+
+func (p *play) both(do func(*side)) {
+	var wg sync.WaitGroup
+	wg.Go(func() { do(p.kafka) })
+	do(p.klamm)
+	wg.Wait()
+}
+
+func (p *play) over() bool { return p.diverged || p.kafka.err != nil || p.klamm.err != nil }
+
+// do sends a step to both brokers. It returns the exchanges that have ended: the step's own,
+// unless it is parked, and any that were parked before.
+func (p *play) do(st step) []*exchange {
+	before := len(p.compared)
+	if k := kmsg.Key(st.req.Key()); k == kmsg.JoinGroup || k == kmsg.SyncGroup {
+		p.parked = append(p.parked, &parkedStep{st, p.kafka.park(st), p.klamm.park(st)})
+	} else {
+		x := &exchange{step: st}
+		var wg sync.WaitGroup
+		wg.Go(func() { x.kafka = p.kafka.perform(st) })
+		x.klamm = p.klamm.perform(st)
+		wg.Wait()
+		p.judge(x)
+	}
+	if changesTopics(st.req) {
+		p.topics = p.kafka.topics(st.number)
+		p.klamm.topics(st.number)
+	}
+	if len(p.parked) > 0 && mayRelease(st.req) && !p.over() {
+		p.collect(st.number)
+	}
+	return p.compared[before:]
+}
+
+func mayRelease(req kmsg.Request) bool {
+	return slices.Contains([]kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.LeaveGroup, kmsg.ConsumerGroupHeartbeat}, kmsg.Key(req.Key()))
+}
+
+// collect compares the parked steps that either broker has answered by now.
+func (p *play) collect(number int) {
+	p.both(func(s *side) { s.awaitGroups(number) })
+	late, cancel := context.WithTimeout(context.Background(), parkedAfter)
+	defer cancel()
+	p.parked = slices.DeleteFunc(p.parked, func(w *parkedStep) bool {
+		x := &exchange{step: w.step}
+		select {
+		case x.kafka = <-w.kafka:
+			x.klamm = follow(w.klamm)
+		case x.klamm = <-w.klamm:
+			x.kafka = follow(w.kafka)
+		case <-late.Done():
+			if len(w.kafka)+len(w.klamm) == 0 {
+				return false
+			}
+			x.kafka, x.klamm = follow(w.kafka), follow(w.klamm)
+		}
+		x.kafka, x.klamm = p.kafka.canonical(x.kafka, number), p.klamm.canonical(x.klamm, number)
+		p.judge(x)
+		return true
+	})
+}
+
+func follow(answer <-chan outcome) outcome {
+	select {
+	case o := <-answer:
+		return o
+	case <-time.After(followsWithin):
+		return outcome{fate: silent}
+	}
+}
+
+func (p *play) judge(x *exchange) {
+	if p.diverged {
+		return
+	}
+	p.compared = append(p.compared, x)
+	for _, d := range x.differences() {
+		known := explain(d, p.compared)
+		if known == nil {
+			p.unexplained = append(p.unexplained, d)
+			p.diverged = p.diverged || !onlyReads(x.req)
+			continue
+		}
+		p.explained = append(p.explained, known)
+		p.diverged = p.diverged || known.diverges && !onlyReads(x.req)
+	}
+	if k := kmsg.Key(x.req.Key()); x.kafka.fate == closed && (k == kmsg.ShareFetch || k == kmsg.ShareAcknowledge) {
+		p.diverged = true // The connection's sessions end at some time after it.
+	}
+}
+
+func onlyReads(req kmsg.Request) bool {
+	name := kmsg.NameForKey(req.Key())
+	if fetch, ok := req.(*kmsg.FetchRequest); ok {
+		return fetch.SessionEpoch == -1 && fetch.SessionID == 0
+	}
+	return strings.HasPrefix(name, "Describe") || strings.HasPrefix(name, "List") || strings.HasSuffix(name, "Describe") ||
+		slices.Contains([]string{"ApiVersions", "OffsetFetch", "FindCoordinator", "OffsetForLeaderEpoch"}, name)
+}

@@ -1,0 +1,137 @@
+package differential
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// shareLoadWait is how long the first fetch from a share partition may wait for its state.
+const shareLoadWait = 250
+
+// prepare lets a request wait where Kafka loads something for it that nothing else shows.
+func (s *side) prepare(req kmsg.Request) {
+	fetch, ok := req.(*kmsg.ShareFetchRequest)
+	if !ok || fetch.GroupID == nil {
+		return
+	}
+	for _, t := range fetch.Topics {
+		for _, p := range t.Partitions {
+			if name := fmt.Sprint(*fetch.GroupID, t.TopicID, p.Partition); !s.primed[name] {
+				s.primed[name], fetch.MaxWaitMillis = true, shareLoadWait
+			}
+		}
+	}
+}
+
+func changesTopics(req kmsg.Request) bool {
+	switch req := req.(type) {
+	case *kmsg.CreateTopicsRequest, *kmsg.DeleteTopicsRequest, *kmsg.CreatePartitionsRequest:
+		return true
+	case *kmsg.MetadataRequest:
+		return req.Version < 4 || req.AllowAutoTopicCreation
+	}
+	return false
+}
+
+// settle waits for the work that a broker may do after it has answered.
+func (s *side) settle(req kmsg.Request, o outcome) {
+	switch kmsg.Key(req.Key()) {
+	case kmsg.EndTxn, kmsg.InitProducerID:
+		s.awaitMarkers()
+	case kmsg.Metadata:
+		if changesTopics(req) && !succeeded(o) {
+			s.awaitMetadata()
+		}
+	case kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs,
+		kmsg.AlterPartitionAssignments, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterClientQuotas,
+		kmsg.AlterUserSCRAMCredentials, kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken:
+		if slices.Contains(errorCodes(o), 0) {
+			s.awaitMetadata()
+		}
+	}
+}
+
+// awaitMetadata changes a setting of a spare group, and waits to see it, twice. A broker shows a
+// batch of changes before it has acted on it, but acts on it before it shows the next.
+func (s *side) awaitMetadata() {
+	for range 2 {
+		s.fences++
+		value := fmt.Sprint(45_000 + s.fences)
+		alter := &kmsg.IncrementalAlterConfigsRequest{}
+		r := add(&alter.Resources)
+		r.ResourceType, r.ResourceName = kmsg.ConfigResourceTypeGroupConfig, s.fenceGroup()
+		c := add(&r.Configs)
+		c.Name, c.Value = fenceSetting, &value
+		probe[kmsg.Response](s, alter)
+
+		describe := &kmsg.DescribeConfigsRequest{Version: 1}
+		d := add(&describe.Resources)
+		d.ResourceType, d.ResourceName, d.ConfigNames = r.ResourceType, r.ResourceName, []string{fenceSetting}
+		s.until("a change of metadata", func() bool {
+			return strings.Contains(show(probe[kmsg.Response](s, describe)), value)
+		})
+	}
+}
+
+const fenceSetting = "consumer.session.timeout.ms"
+
+// fenceGroup is named as if of another sequence, which keeps it out of the answers.
+func (s *side) fenceGroup() string { return "seq00000-" + strings.TrimPrefix(s.prefix, "seq") }
+
+func (s *side) awaitMarkers() {
+	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: transactionalIDs}
+	s.until("a transaction's markers", func() bool {
+		return !slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,
+			func(t kmsg.DescribeTransactionsResponseTransactionState) bool {
+				return strings.HasPrefix(t.State, "Prepare")
+			})
+	})
+}
+
+// awaitGroups returns once the coordinator has seen what was sent to it on other connections.
+// That takes two round trips, since Kafka is given one thread to read requests and one to serve them.
+func (s *side) awaitGroups(number int) {
+	for range 2 {
+		s.canonical(outcome{answered, probe[kmsg.Response](s, &kmsg.DescribeGroupsRequest{Version: 5, Groups: groupNames})}, number)
+	}
+}
+
+// topics returns the sequence's topics, and learns the ids of new ones.
+func (s *side) topics(number int) []kmsg.MetadataResponseTopic {
+	resp := probe[*kmsg.MetadataResponse](s, &kmsg.MetadataRequest{Version: 12})
+	s.canonical(outcome{answered, resp}, number)
+	return slices.DeleteFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return !strings.HasPrefix(*t.Topic, mark) })
+}
+
+// tidy removes what would slow later sequences down, and what they could see.
+func (s *side) tidy(alone bool) {
+	topics := &kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: longTimeout}
+	for _, t := range s.topics(0) {
+		topics.TopicNames = append(topics.TopicNames, *t.Topic)
+	}
+	probe[kmsg.Response](s, topics)
+	probe[kmsg.Response](s, &kmsg.DeleteGroupsRequest{Groups: groupNames})
+	configs := &kmsg.AlterConfigsRequest{}
+	for _, group := range append([]string{s.fenceGroup()}, groupNames...) {
+		r := add(&configs.Resources)
+		r.ResourceType, r.ResourceName = kmsg.ConfigResourceTypeGroupConfig, group
+	}
+	if alone {
+		probe[kmsg.Response](s, &kmsg.DeleteGroupsRequest{Groups: []string{""}})
+		for _, name := range []string{"", "1"} {
+			r := add(&configs.Resources)
+			r.ResourceType, r.ResourceName = kmsg.ConfigResourceTypeBroker, name
+			if name == "" {
+				c := add(&r.Configs)
+				c.Name, c.Value = "min.insync.replicas", new("1")
+			}
+		}
+	}
+	probe[kmsg.Response](s, configs)
+	if alone {
+		s.awaitMetadata()
+	}
+}

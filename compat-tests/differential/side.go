@@ -1,0 +1,155 @@
+package differential
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const plainClient = "differential"
+
+// endpoint is a broker under test.
+type endpoint struct {
+	addr, clusterID, dataDir string
+	port, controllerPort     int64
+	// retries says that passing errors are retried, as a client would.
+	retries bool
+}
+
+// line is a connection's purpose.
+type line int
+
+const (
+	mainLine  line = iota
+	shareLine      // A share session ends with its connection.
+	probeLine      // for the tester's own requests
+)
+
+// side is one broker's part in one play of a sequence.
+type side struct {
+	ids
+	ctx    context.Context
+	lines  [3]*conn
+	all    []*conn
+	primed map[string]bool // share partitions that have been fetched from
+	fences int
+	err    error // the first failure of the tester's own requests
+}
+
+func (s *side) fail(err error) {
+	if s.err == nil {
+		s.err = fmt.Errorf("%s: %w", s.addr, err)
+	}
+}
+
+func (s *side) dial() *conn {
+	c, err := dial(s.ctx, s.addr)
+	if err != nil {
+		s.fail(err)
+		return nil
+	}
+	s.all = append(s.all, c)
+	return c
+}
+
+func (s *side) close() {
+	for _, c := range s.all {
+		_ = c.Close()
+	}
+}
+
+// call sends a request in the broker's own terms.
+func (s *side) call(l line, req kmsg.Request) outcome {
+	if s.lines[l] == nil {
+		if s.lines[l] = s.dial(); s.lines[l] == nil {
+			return outcome{fate: closed}
+		}
+	}
+	o := s.lines[l].call(req, plainClient)
+	if o.fate == closed || o.fate == malformed {
+		s.lines[l] = nil
+	}
+	return o
+}
+
+// probe sends a canonical request of the tester's own. A failure gives an empty answer.
+func probe[R kmsg.Response](s *side, req kmsg.Request) R {
+	o := s.call(probeLine, s.outward(req))
+	if o.fate != answered {
+		s.fail(fmt.Errorf("the tester's %s got %s", title(req), o))
+		return req.ResponseKind().(R)
+	}
+	return o.resp.(R)
+}
+
+// until polls for an effect.
+func (s *side) until(effect string, happened func() bool) {
+	for began := time.Now(); s.err == nil && !happened(); time.Sleep(time.Millisecond + time.Since(began)/10) {
+		if time.Since(began) > patience {
+			s.fail(fmt.Errorf("waited in vain for %s", effect))
+		}
+	}
+}
+
+// perform sends a step, and returns once the broker has done all that follows from it.
+func (s *side) perform(st step) outcome {
+	l := mainLine
+	if k := kmsg.Key(st.req.Key()); k == kmsg.ShareFetch || k == kmsg.ShareAcknowledge {
+		l = shareLine
+	}
+	req := s.outward(st.req)
+	s.prepare(req)
+	o := s.call(l, req)
+	s.settle(st.req, o)
+	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o); try++ {
+		time.Sleep(time.Duration(try*try) * time.Millisecond)
+		o = s.call(l, req)
+		s.settle(st.req, o)
+	}
+	return s.canonical(o, st.number)
+}
+
+func (s *side) canonical(o outcome, number int) outcome {
+	if o.fate == answered {
+		dropOthers(o.resp, s.prefix)
+		s.inward(o.resp, number)
+		normalize(o.resp)
+	}
+	return o
+}
+
+// park sends a step whose answer may wait for later steps, on a connection of its own.
+// Its client id is its own too, since a new member's id is made from that.
+func (s *side) park(st step) <-chan outcome {
+	done := make(chan outcome, 1)
+	c := s.dial()
+	if c == nil {
+		done <- outcome{fate: closed}
+		return done
+	}
+	c.write(s.outward(st.req), fmt.Sprint("client", st.number))
+	_ = c.SetDeadline(time.Time{})
+	go func() { done <- c.read(st.req) }()
+	return done
+}
+
+// errorCodes lists the codes in an answer, 0 included.
+func errorCodes(o outcome) []int16 {
+	var codes []int16
+	if o.fate == answered {
+		walk(o.resp, func(f field) {
+			if f.Kind() == reflect.Int16 && (f.name == "ErrorCode" || f.name == "AcknowledgeErrorCode") {
+				codes = append(codes, int16(f.Int()))
+			}
+		})
+	}
+	return codes
+}
+
+func succeeded(o outcome) bool {
+	return o.fate == answered && !slices.ContainsFunc(errorCodes(o), func(code int16) bool { return code != 0 })
+}
