@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"net"
+	"strings"
 	"testing"
 	"time"
 )
@@ -21,12 +22,6 @@ const (
 	maxMessageBytes = 4 << 20
 )
 
-// A client is a library or program that speaks to Kafka.
-type client interface {
-	producer
-	consumer
-}
-
 type producer interface {
 	// produce sends the messages in order, with acks=all and the client's own partitioner,
 	// and returns once all are acknowledged.
@@ -39,36 +34,46 @@ type consumer interface {
 	consume(ctx context.Context, from topic, group string, deliver func(record)) error
 }
 
-// A pair spares a consumer's test the slow starts of a producer that is tested elsewhere.
-type pair struct {
-	producer
-	consumer
-}
-
+// A namedClient is a library or program that speaks to Kafka.
 type namedClient struct {
 	name string
-	client
+	producer
+	consumer
 	protocol groupProtocol
+	codecs   codec // It has those below this one.
+	// These are nil if the client has no such API.
+	openAdmin      func(t *testing.T, of topic) admin
+	openTransactor func(t *testing.T, to topic, id string) transactor
 }
 
-// mainClients go through every scenario.
-func mainClients(t *testing.T) []namedClient {
+// fastClients can move a large file in seconds.
+func fastClients(t *testing.T) []namedClient {
 	return []namedClient{
-		{"franz-go", franz{}, classicProtocol},
-		{"sarama", saramaClient{}, classicProtocol},
-		{"kafka-go", kafkaGo{}, classicProtocol},
-		{"kcat", kcat(t), classicProtocol},
-		{"java", java(t, classicProtocol), classicProtocol},
+		{"franz-go", franz{}, franz{}, classicProtocol, codecCount, openFranzAdmin, openFranzTransactor},
+		{"sarama", saramaClient{}, saramaClient{}, classicProtocol, codecCount, openSaramaAdmin, openSaramaTransactor},
+		{"kafka-go", kafkaGo{}, kafkaGo{}, classicProtocol, codecCount, openKafkaGoAdmin, nil},
+		kcat(t),
+		java(t, classicProtocol).named("java", codecCount),
 	}
 }
 
-// allClients adds those that differ from a main one only in version or in group protocol.
+// allClients has each library once.
 func allClients(t *testing.T) []namedClient {
-	return append(mainClients(t),
-		namedClient{"java-consumer-protocol", pair{franz{}, java(t, consumerProtocol)}, consumerProtocol},
-		namedClient{"librdkafka", confluentKafka(t, classicProtocol), classicProtocol},
-		namedClient{"librdkafka-consumer-protocol", pair{franz{}, confluentKafka(t, consumerProtocol)}, consumerProtocol},
+	return append(fastClients(t),
+		java2(t).named("java2", codecCount),
+		confluentKafka(t, classicProtocol).named("confluent-kafka", codecCount),
+		javaLike(python(t, "with_kafka_python.py"), classicProtocol).named("kafka-python", codecCount),
+		javaLike(python(t, "with_aiokafka.py"), classicProtocol).named("aiokafka", codecCount),
+		javaLike(node(t, "with_kafkajs.cjs"), classicProtocol).named("kafkajs", gzip+1), // The others are plug-ins.
 	)
+}
+
+// consumerProtocolClients are spared the slow starts of producers that are tested elsewhere.
+func consumerProtocolClients(t *testing.T) []namedClient {
+	of := func(name string, c consumer) namedClient {
+		return namedClient{name: name + "-consumer-protocol", producer: franz{}, consumer: c, protocol: consumerProtocol, codecs: codecCount}
+	}
+	return []namedClient{of("java", java(t, consumerProtocol)), of("confluent-kafka", confluentKafka(t, consumerProtocol))}
 }
 
 // brokerAway reports whether err comes from a connection that was closed or refused.
@@ -80,6 +85,17 @@ func brokerAway(err error) bool {
 type topic struct {
 	brokers []string
 	name    string
+	// transactional makes consumers read only what is committed.
+	transactional bool
+}
+
+func (t topic) bootstrap() string { return "bootstrap.servers=" + strings.Join(t.brokers, ",") }
+
+func (t topic) isolation() string {
+	if t.transactional {
+		return "isolation.level=read_committed"
+	}
+	return "isolation.level=read_uncommitted"
 }
 
 // A message's key has no tab, and neither field has a line feed.
@@ -94,7 +110,7 @@ type record struct {
 // A codec has its number in a batch's attributes.
 type codec uint8
 
-const uncompressed, codecCount codec = 0, 5
+const uncompressed, gzip, codecCount codec = 0, 1, 5
 
 func (c codec) String() string {
 	return [codecCount]string{"none", "gzip", "snappy", "lz4", "zstd"}[c]

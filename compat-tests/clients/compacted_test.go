@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -23,32 +22,32 @@ import (
 const segmentBytes = 1 << 20
 
 func TestCompactedLogIsReadToItsEnd(t *testing.T) {
-	clients := mainClients(t)
-	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
-		cluster := broker.StartForTest(t, broker.Config{Kind: kind, Settings: map[string]string{"log.cleaner.backoff.ms": "100"}})
-		log := &sparseLog{t: t, topic: createTopic(t, cluster, "compacted", 1, fmt.Sprint("segment.bytes=", segmentBytes))}
-		log.fill()
+	clients := allClients(t)
+	onOneBroker(t, func(t *testing.T, cluster *broker.Cluster) {
 		admin := newAdmin(t, cluster)
-		log.compact(admin, cluster.Node(1).DataDir)
-
-		var reading sync.WaitGroup
+		logs := map[codec]*sparseLog{}
 		for _, c := range clients {
-			if kind == broker.Kafka && c.name == "kafka-go" {
-				continue // It cannot get past these emptied batches as Kafka serves them.
+			if logs[c.codecs] == nil {
+				created := createTopic(t, cluster, fmt.Sprint("compacted-", int(c.codecs)), 1, fmt.Sprint("segment.bytes=", segmentBytes))
+				logs[c.codecs] = &sparseLog{t: t, topic: created, codecs: c.codecs}
+				logs[c.codecs].fill()
+				logs[c.codecs].compact(admin, cluster.Node(1).DataDir)
 			}
-			reading.Go(func() {
-				t.Run(c.name, func(t *testing.T) {
-					var got []record
-					leave := join(t, c, log.topic, c.name, func(r record) { got = append(got, r) })
-					awaitCommits(t, admin, log.topic, c.name)
-					leave()
-					if diff := cmp.Diff(log.survivors(), got, cmp.AllowUnexported(record{}, message{})); diff != "" {
-						t.Errorf("wrong records (-want +got):\n%.3000s", diff)
-					}
-				})
-			})
 		}
-		reading.Wait()
+		readers := slices.DeleteFunc(slices.Clone(clients), func(c namedClient) bool {
+			// It cannot get past these emptied batches as Kafka serves them.
+			return cluster.Kind == broker.Kafka && c.name == "kafka-go"
+		})
+		sideBySide(t, readers, func(t *testing.T, c namedClient) {
+			log, group := logs[c.codecs], c.name+"-compacted"
+			var got []record
+			leave := join(t, c, log.topic, group, func(r record) { got = append(got, r) })
+			awaitCommits(t, admin, log.topic, group)
+			leave()
+			if diff := cmp.Diff(log.survivors(), got, cmp.AllowUnexported(record{}, message{})); diff != "" {
+				t.Errorf("wrong records (-want +got):\n%.3000s", diff)
+			}
+		})
 	})
 }
 
@@ -56,6 +55,7 @@ func TestCompactedLogIsReadToItsEnd(t *testing.T) {
 type sparseLog struct {
 	t       *testing.T
 	topic   topic
+	codecs  codec // It has batches of each one below this.
 	written []record
 }
 
@@ -64,7 +64,7 @@ type sparseLog struct {
 func (l *sparseLog) fill() {
 	const short = 300
 	l.write(uncompressed, short, "stale stale")
-	for codec := range codecCount {
+	for codec := range l.codecs {
 		l.write(codec, short, fmt.Sprintf("stale %[1]s-1 stale stale %[1]s-2 stale", codec), "stale stale", "stale stale stale")
 	}
 	l.write(uncompressed, short, "stale") // The second emptied batch in a row.
@@ -118,7 +118,7 @@ func (l *sparseLog) compact(admin *kadm.Client, dataDir string) {
 	must(l.t, err)
 	must(l.t, altered[0].Err)
 
-	const codecs = int(codecCount)
+	codecs := int(l.codecs)
 	want := holes{Records: len(l.survivors()), ThinnedBatches: codecs, EmptiedBatches: codecs + 4, Gaps: codecs, EmptiedSegments: 1}
 	eventually(l.t, func(context.Context) error {
 		got, err := countHoles(filepath.Join(dataDir, l.topic.name+"-0"))

@@ -18,9 +18,8 @@ import (
 // Each client writes a part of the file to one partition, in a codec of its own,
 // and then each reads the whole.
 func TestLargeFileComesBackByteForByte(t *testing.T) {
-	clients, lines := mainClients(t), goSourceLines(t)
-	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
-		cluster := broker.StartForTest(t, broker.Config{Kind: kind})
+	clients, lines := fastClients(t), goSourceLines(t)
+	onOneBroker(t, func(t *testing.T, cluster *broker.Cluster) {
 		file := createTopic(t, cluster, "go-source", 1)
 		for i, c := range clients {
 			part := numbered(lines, len(lines)*i/len(clients), len(lines)*(i+1)/len(clients))
@@ -29,9 +28,7 @@ func TestLargeFileComesBackByteForByte(t *testing.T) {
 			}
 		}
 		admin := newAdmin(t, cluster)
-		for _, c := range clients {
-			t.Run(c.name, func(t *testing.T) { readBack(t, c, admin, file, lines) })
-		}
+		sideBySide(t, clients, func(t *testing.T, c namedClient) { readBack(t, c, admin, file, lines) })
 	})
 }
 
@@ -66,15 +63,15 @@ func numbered(lines []string, from, to int) iter.Seq[message] {
 }
 
 func readBack(t *testing.T, c namedClient, admin *kadm.Client, file topic, lines []string) {
-	next := 0
-	leave := join(t, c, file, c.name, func(r record) {
+	next, group := 0, c.name+"-file"
+	leave := join(t, c, file, group, func(r record) {
 		if next < len(lines) && r == (record{0, int64(next), message{strconv.Itoa(next), lines[next]}}) {
 			next++
 		} else if !t.Failed() {
 			t.Errorf("where line %d is due came offset %d, key %q and value %.200q", next, r.offset, r.key, r.value)
 		}
 	})
-	awaitCommits(t, admin, file, c.name)
+	awaitCommits(t, admin, file, group)
 	leave()
 	if next != len(lines) {
 		t.Errorf("read %d of %d lines", next, len(lines))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -37,7 +38,7 @@ func (franz) produce(ctx context.Context, to topic, codec codec, messages iter.S
 func (franz) consume(ctx context.Context, from topic, group string, deliver func(record)) error {
 	cl, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name), kgo.ConsumerGroup(group),
 		kgo.HeartbeatInterval(heartbeatInterval), kgo.SessionTimeout(sessionTimeout),
-		kgo.AutoCommitInterval(commitInterval), kgo.FetchMaxWait(fetchWait))
+		kgo.AutoCommitInterval(commitInterval), kgo.FetchMaxWait(fetchWait), franzIsolation(from))
 	if err != nil {
 		return err
 	}
@@ -56,6 +57,61 @@ func (franz) consume(ctx context.Context, from topic, group string, deliver func
 	}
 }
 
+func franzIsolation(of topic) kgo.Opt {
+	if of.transactional {
+		return kgo.FetchIsolationLevel(kgo.ReadCommitted())
+	}
+	return kgo.FetchIsolationLevel(kgo.ReadUncommitted())
+}
+
 func franzRecord(r *kgo.Record) record {
 	return record{r.Partition, r.Offset, message{string(r.Key), string(r.Value)}}
+}
+
+// A franzTransactor joins the group and reads up to each position: the library commits no other offsets.
+type franzTransactor struct {
+	t       *testing.T
+	to      topic
+	id      string
+	session *kgo.GroupTransactSession
+}
+
+func openFranzTransactor(t *testing.T, to topic, id string) transactor {
+	return &franzTransactor{t: t, to: to, id: id}
+}
+
+func (f *franzTransactor) write(values []string, read position) (err error) {
+	if f.session == nil {
+		f.session, err = kgo.NewGroupTransactSession(kgo.SeedBrokers(f.to.brokers...), kgo.DefaultProduceTopic(f.to.name),
+			kgo.TransactionalID(f.id), kgo.ConsumerGroup(read.group), kgo.ConsumeTopics(read.topic), kgo.FetchMaxWait(fetchWait))
+		if err != nil {
+			return err
+		}
+		f.t.Cleanup(f.session.Close)
+	}
+	ctx := patiently(f.t)
+	for next := int64(0); next < read.offset; {
+		fetches := f.session.PollRecords(ctx, 1)
+		if err := fetches.Err(); err != nil {
+			return err
+		}
+		fetches.EachRecord(func(r *kgo.Record) { next = r.Offset + 1 })
+	}
+	if err := f.session.Begin(); err != nil {
+		return err
+	}
+	return f.session.ProduceSync(ctx, each(values, func(v string) *kgo.Record { return kgo.KeyStringRecord(v, v) })...).FirstErr()
+}
+
+func (f *franzTransactor) commit() error {
+	committed, err := f.session.End(patiently(f.t), kgo.TryCommit)
+	if err == nil && !committed {
+		return errors.New("the session aborted instead")
+	}
+	return err
+}
+
+func (f *franzTransactor) abort() error {
+	_, err := f.session.End(patiently(f.t), kgo.TryAbort)
+	return err
 }

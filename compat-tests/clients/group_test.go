@@ -21,10 +21,8 @@ const (
 )
 
 func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
-	clients := allClients(t)
-	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
-		cluster := broker.StartForTest(t, broker.Config{Kind: kind, Settings: heartbeatSettings("consumer")})
-
+	clients := append(allClients(t), consumerProtocolClients(t)...)
+	onOneAndThree(t, func(t *testing.T, cluster *broker.Cluster) {
 		// The clients run side by side, and share one restart, which comes when all wait for it.
 		var busy, running sync.WaitGroup
 		busy.Add(len(clients))
@@ -51,6 +49,7 @@ func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
 
 // A scenario is one client's use of one topic. Members come and go only when their group has
 // committed everything, so that a record which is delivered twice is a fault.
+// Rounds that only feed the members come from franz-go, which takes no time to start.
 type scenario struct {
 	t      *testing.T
 	client namedClient
@@ -65,31 +64,31 @@ func (s *scenario) run(restartBroker func()) {
 	// The members of one group change, and the only member of the other stays through the restart.
 	changing, staying := s.topic.name+"-changing", s.topic.name+"-staying"
 	stayer, first := s.join(staying), s.join(changing)
-	for codec := range codecCount {
-		s.produce(codec)
+	for codec := range s.client.codecs {
+		s.produce(s.client, codec)
 	}
 	s.awaitCommits(changing)
 
 	second := s.join(changing)
 	s.awaitMembers(changing, 2)
-	s.produce(uncompressed)
+	s.produce(franz{}, uncompressed)
 	s.awaitCommits(changing)
 	shared := endOffsets(s.t, s.admin, s.topic)
 
 	first.leave()
 	s.awaitMembers(changing, 1)
-	s.produce(uncompressed)
+	s.produce(franz{}, uncompressed)
 	s.awaitCommits(changing)
 	second.leave()
 	s.checkTakeover(second, shared)
 
-	s.produce(uncompressed)
+	s.produce(franz{}, uncompressed)
 	s.awaitCommits(staying)
 	restartBroker()
 	endOffsets(s.t, s.admin, s.topic) // Kafka answers a moment before it leads its partitions.
 
 	third := s.join(changing)
-	s.produce(uncompressed)
+	s.produce(s.client, uncompressed)
 	s.awaitCommits(changing)
 	s.awaitCommits(staying)
 	third.leave()
@@ -100,16 +99,17 @@ func (s *scenario) run(restartBroker func()) {
 	s.checkReceived(log, staying, stayer)
 }
 
-func (s *scenario) produce(codec codec) {
+func (s *scenario) produce(p producer, codec codec) {
 	s.t.Helper()
 	start := len(s.sent)
 	for i := start; i < start+messagesPerRound; i++ {
 		// Clients skip compression that gains nothing, so even a single value must shrink.
 		value := strings.Repeat(fmt.Sprintf("%d in %s, grüß dich. ", i, codec), 30)
-		s.sent = append(s.sent, message{fmt.Sprint("key-", i%keys), value})
+		// Producers differ in where they put a key, so each round has keys of its own.
+		s.sent = append(s.sent, message{fmt.Sprint("key-", start+i%keys), value})
 		s.codecs = append(s.codecs, codec)
 	}
-	must(s.t, s.client.produce(patiently(s.t), s.topic, codec, slices.Values(s.sent[start:])))
+	must(s.t, p.produce(patiently(s.t), s.topic, codec, slices.Values(s.sent[start:])))
 }
 
 // A member's records may be read once it has left.

@@ -3,6 +3,7 @@ package clients
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,33 +11,47 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-// compileJava compiles a class of testdata, and returns the command line that runs it.
-func compileJava(t *testing.T, class string) []string {
+// compileJava returns the command line that runs a class of testdata with Kafka 4.4's jars.
+func compileJava(t *testing.T, class string) launcher {
 	jars, err := broker.Classpath(t.Context())
 	must(t, err)
-	dir := t.TempDir()
-	must(t, run(t.Context(), []string{
-		"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-sourcepath", "testdata", "-cp", jars, "-d", dir, "testdata/" + class + ".java",
-	}, nil, nil))
-	return slices.Concat([]string{"java"}, broker.QuickJVM(), []string{
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + dir,
-		"-cp", dir + string(os.PathListSeparator) + jars, class,
-	})
+	return append(javaWith(t, jars, "Client", "Count", "Worker"), class)
+}
+
+// javaWith returns a command line that lacks only the main class. It builds the classes once for all tests.
+func javaWith(t *testing.T, jars string, classes ...string) launcher {
+	if shared.java[jars] == nil {
+		dir, err := os.MkdirTemp(shared.dir, "java-")
+		must(t, err)
+		flags := []string{
+			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + dir,
+			"-cp", jars + string(os.PathListSeparator) + buildJar(t, dir, jars, classes),
+		}
+		// A transaction loads the classes of both producer and consumer.
+		scratch := createTopic(t, shape{broker.Klamm, 1}.cluster(t), filepath.Base(dir), 1)
+		archive, err := broker.ArchiveClasses(patiently(t), filepath.Join(dir, "archive"),
+			strings.NewReader(fmt.Sprintf("write %[1]s %[1]s 0 value\ncommit\n", scratch.name)),
+			launcher(append(flags, "Client")).line("transact", scratch, "transactional.id="+scratch.name)...)
+		must(t, err)
+		shared.java[jars] = slices.Concat([]string{"java", archive}, broker.QuickJVM(), flags)
+	}
+	return slices.Clone(shared.java[jars])
+}
+
+func buildJar(t *testing.T, dir, jars string, classes []string) string {
+	compiled, jar := filepath.Join(dir, "classes"), filepath.Join(dir, "testdata.jar")
+	javac := []string{"javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-sourcepath", "testdata", "-cp", jars, "-d", compiled}
+	must(t, run(t.Context(), append(javac, each(classes, func(class string) string { return "testdata/" + class + ".java" })...), nil, nil))
+	must(t, run(t.Context(), []string{"jar", "--create", "--file", jar, "-C", compiled, "."}, nil, nil))
+	return jar
 }
 
 func java(t *testing.T, protocol groupProtocol) program {
-	client := compileJava(t, "Client")
-	base := func(mode string, to topic) []string {
-		return slices.Concat(client, []string{mode, to.name, "bootstrap.servers=" + strings.Join(to.brokers, ",")})
-	}
-	return program{
-		producer: func(to topic, codec codec) []string {
-			return append(base("produce", to), "compression.type="+codec.String(),
-				fmt.Sprint("max.request.size=", maxMessageBytes))
-		},
-		consumer: func(from topic, group string) []string {
-			return slices.Concat(base("consume", from), protocol.memberSettings(),
-				[]string{"group.id=" + group, fmt.Sprint("fetch.max.wait.ms=", fetchWait.Milliseconds())})
-		},
-	}
+	return javaLike(compileJava(t, "Client"), protocol)
+}
+
+func java2(t *testing.T) program {
+	jars, err := broker.Java2Classpath(t.Context())
+	must(t, err)
+	return javaLike(append(javaWith(t, jars, "Client"), "Client"), classicProtocol, "enable.idempotence=true")
 }

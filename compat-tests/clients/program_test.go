@@ -9,21 +9,69 @@ import (
 	"io"
 	"iter"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-// A program is a client in a process of its own, given by its command lines.
+// A program is a client in a process of its own, given by a command line for each of its modes.
 //
 // The producer reads lines of KEY, tab, VALUE, and exits with 0 once all are acknowledged.
 // The consumer prints lines of PARTITION, OFFSET, KEY and VALUE with tabs between.
 // On SIGTERM it prints any that it has buffered, leaves its group and exits with 0.
+// The modes administer and transact hold a dialogue, in the commands of programAdmin and programTransactor.
 type program struct {
+	launcher
 	producer func(to topic, codec codec) []string
 	consumer func(from topic, group string) []string
+}
+
+// A launcher starts a command line, which goes on with MODE TOPIC [SETTING=VALUE]...
+type launcher []string
+
+func (l launcher) line(mode string, of topic, settings ...string) []string {
+	return slices.Concat(l, []string{mode, of.name, of.bootstrap()}, settings)
+}
+
+func (p program) named(name string, codecs codec) namedClient {
+	return namedClient{
+		name: name, producer: p, consumer: p, protocol: classicProtocol, codecs: codecs,
+		openAdmin: func(t *testing.T, of topic) admin { return programAdmin{converse(t, p.line("administer", of))} },
+		openTransactor: func(t *testing.T, to topic, id string) transactor {
+			return programTransactor{converse(t, p.line("transact", to, "transactional.id="+id))}
+		},
+	}
+}
+
+// javaLike is a program that takes the settings of Java's client.
+func javaLike(l launcher, protocol groupProtocol, producerSettings ...string) program {
+	return program{
+		launcher: l,
+		producer: func(to topic, codec codec) []string {
+			return append(l.line("produce", to, producerSettings...),
+				"compression.type="+codec.String(), fmt.Sprint("max.request.size=", maxMessageBytes))
+		},
+		consumer: func(from topic, group string) []string {
+			return append(l.line("consume", from, protocol.memberSettings()...),
+				"group.id="+group, from.isolation(), fmt.Sprint("fetch.max.wait.ms=", fetchWait.Milliseconds()))
+		},
+	}
+}
+
+func python(t *testing.T, script string) launcher {
+	python, err := broker.Python(t.Context())
+	must(t, err)
+	return launcher{python, "-B", "testdata/" + script}
+}
+
+func node(t *testing.T, script string) launcher {
+	modules, err := broker.NodeModules(t.Context())
+	must(t, err)
+	return launcher{"env", "NODE_PATH=" + modules, "node", "testdata/" + script}
 }
 
 func (p program) produce(ctx context.Context, to topic, codec codec, messages iter.Seq[message]) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"testing"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -69,6 +70,9 @@ func (saramaClient) consume(ctx context.Context, from topic, group string, deliv
 	config.Consumer.Group.Heartbeat.Interval = heartbeatInterval
 	config.Consumer.Group.Session.Timeout = sessionTimeout
 	config.Consumer.MaxWaitTime = fetchWait
+	if from.transactional {
+		config.Consumer.IsolationLevel = sarama.ReadCommitted
+	}
 	// By default, sarama gives up on an absent broker after less than a second.
 	config.Metadata.Retry.Max = int(patience / config.Metadata.Retry.Backoff)
 	config.Consumer.Group.Rebalance.Retry.Backoff = rejoinBackoff
@@ -102,3 +106,35 @@ func (deliver saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, c
 	}
 	return nil
 }
+
+type saramaTransactor struct {
+	producer sarama.SyncProducer
+	topic    string
+}
+
+func openSaramaTransactor(t *testing.T, to topic, id string) transactor {
+	config := sarama.NewConfig()
+	config.Producer.RequiredAcks = sarama.WaitForAll
+	config.Producer.Return.Successes = true
+	config.Producer.Idempotent = true
+	config.Net.MaxOpenRequests = 1
+	config.Producer.Transaction.ID = id
+	producer, err := sarama.NewSyncProducer(to.brokers, config)
+	must(t, err)
+	t.Cleanup(func() { must(t, producer.Close()) })
+	return saramaTransactor{producer, to.name}
+}
+
+func (s saramaTransactor) write(values []string, read position) error {
+	if err := s.producer.BeginTxn(); err != nil {
+		return err
+	}
+	err := s.producer.SendMessages(each(values, func(v string) *sarama.ProducerMessage {
+		return &sarama.ProducerMessage{Topic: s.topic, Key: sarama.StringEncoder(v), Value: sarama.StringEncoder(v)}
+	}))
+	offsets := map[string][]*sarama.PartitionOffsetMetadata{read.topic: {{Offset: read.offset, LeaderEpoch: -1}}}
+	return errors.Join(err, s.producer.AddOffsetsToTxn(offsets, read.group))
+}
+
+func (s saramaTransactor) commit() error { return s.producer.CommitTxn() }
+func (s saramaTransactor) abort() error  { return s.producer.AbortTxn() }

@@ -23,16 +23,9 @@ func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
 	const group = "workers"
 	line := compileJava(t, "Worker")
 	worker := program{consumer: func(from topic, group string) []string {
-		return slices.Concat(line, []string{from.name, "bootstrap.servers=" + strings.Join(from.brokers, ","), "group.id=" + group})
+		return slices.Concat(line, []string{from.name, from.bootstrap(), "group.id=" + group})
 	}}
-	broker.ForEachKind(t, func(t *testing.T, kind broker.Kind) {
-		settings := heartbeatSettings("share")
-		settings["share.coordinator.state.topic.replication.factor"] = "1"
-		settings["share.coordinator.state.topic.min.isr"] = "1"
-		settings["share.coordinator.state.topic.num.partitions"] = "1"
-		// With locks this long, no wait of the test sees a record to its limit by their expiry alone.
-		settings["group.share.record.lock.duration.ms"] = "60000"
-		cluster := broker.StartForTest(t, broker.Config{Kind: kind, Settings: settings})
+	onOneBroker(t, func(t *testing.T, cluster *broker.Cluster) {
 		queue := createTopic(t, cluster, "jobs", 1)
 		client := newClient(t, queue.brokers, kgo.DefaultProduceTopic(queue.name))
 		shareFromEarliest(t, client, group)

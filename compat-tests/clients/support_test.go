@@ -75,7 +75,7 @@ func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions 
 	}
 	_, err := admin.CreateTopic(patiently(t), partitions, int16(len(cluster.Addrs())), configs, name)
 	must(t, err)
-	created := topic{cluster.Addrs(), name}
+	created := topic{brokers: cluster.Addrs(), name: name}
 	endOffsets(t, admin, created)
 	return created
 }
@@ -113,7 +113,7 @@ func awaitCommits(t *testing.T, admin *kadm.Client, of topic, group string) {
 // stored reads count records from the start of a topic, each with the codec of its batch.
 func stored(t *testing.T, from topic, count int) iter.Seq2[record, codec] {
 	return func(yield func(record, codec) bool) {
-		reader, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name))
+		reader, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name), franzIsolation(from), kgo.FetchMaxWait(fetchWait))
 		must(t, err)
 		defer reader.Close()
 		ctx := patiently(t)

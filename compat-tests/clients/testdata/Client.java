@@ -18,9 +18,9 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
- * Usage: Client produce|consume TOPIC [SETTING=VALUE]...
+ * Usage: Client MODE TOPIC [SETTING=VALUE]...
  *
- * <p>program_test.go describes the input and output. Text is Latin-1, which keeps every byte as it is.
+ * <p>program_test.go describes the modes. Text is Latin-1, which keeps every byte as it is.
  */
 public final class Client {
     public static void main(String[] args) throws Exception {
@@ -28,6 +28,8 @@ public final class Client {
         switch (args[0]) {
             case "produce" -> produce(args[1], settings);
             case "consume" -> consume(args[1], settings);
+            case "transact" -> Commands.transact(args[1], settings);
+            case "administer" -> Commands.administer(args[1], settings);
             default -> throw new IllegalArgumentException("unknown mode " + args[0]);
         }
     }

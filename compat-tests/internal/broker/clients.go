@@ -2,9 +2,11 @@ package broker
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 )
 
 // Java2Classpath returns the classpath of the Java client in kafka/java2/pom.xml.
@@ -62,4 +64,13 @@ func fetched(ctx context.Context, name, manifest string, fetch func(manifest, di
 		return dir, nil
 	}
 	return dir, fetch(manifest, dir)
+}
+
+// ArchiveClasses runs a Java program once, and stores the classes that it loads in a new file.
+// The flag that it returns halves the start of later programs with the same classpath, which must be all jars.
+func ArchiveClasses(ctx context.Context, file string, input io.Reader, args ...string) (flag string, err error) {
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(QuickJVM(), []string{"-XX:ArchiveClassesAtExit=" + file}, args)...)
+	cmd.Stdin = input
+	_, err = output(cmd)
+	return "-XX:SharedArchiveFile=" + file, err
 }
