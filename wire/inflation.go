@@ -10,12 +10,17 @@ import (
 // times its size if that is more.
 const maxRequestInflated = 256 << 20
 
+// StoredInflatingMemory is about the most that Batch.Stamps holds of a batch of usual size.
+const StoredInflatingMemory = maxZstdWhole*3/2 + maxZstdStreamWindow
+
 // Inflation bounds the time and memory that decompressing one request's batches takes.
 type Inflation struct {
 	// RequestBytes is the size of the whole request.
 	RequestBytes int
-	// Reserve is asked for memory before a batch is inflated. An error refuses the batch.
-	Reserve func(bytes int64) (release func(), err error)
+	// Memory is asked before a batch is inflated. An error refuses the batch.
+	Memory interface {
+		ReserveInflating(bytes int64) (release func(), err error)
+	}
 
 	spent   int64
 	refusal error
@@ -49,7 +54,7 @@ func (i *Inflation) begin(b Batch, extra int64) (end func(), err error) {
 	if i == nil || b.Codec() == CodecNone {
 		return func() {}, nil
 	}
-	if end, err = i.Reserve(inflatingMemory(b) + extra); err != nil {
+	if end, err = i.Memory.ReserveInflating(inflatingMemory(b) + extra); err != nil {
 		return nil, i.refuse(Errorf(kerr.MessageTooLarge, "the %v batch is too large: %v", b.Codec(), err))
 	}
 	return end, nil

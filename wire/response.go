@@ -82,6 +82,9 @@ func (r *Response) finish() *Response {
 // Size is the number of bytes that the response puts on the wire.
 func (r *Response) Size() int64 { return int64(len(r.buf)) + r.inFiles }
 
+// InFiles is the part of Size that comes from file ranges.
+func (r *Response) InFiles() int64 { return r.inFiles }
+
 // Memory is the number of bytes that the response keeps from the collector.
 func (r *Response) Memory() int64 { return int64(cap(r.buf)) }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // createMissing creates the named topics that do not exist, if settings allow.
 // It returns those that the caller may describe but not create.
-func (b *Broker) createMissing(ctx context.Context, caller guard.Caller, wanted []topicRef) (denied map[string]error) {
+func (b *Broker) createMissing(ctx context.Context, call *session.Request, caller guard.Caller, wanted []topicRef) (denied map[string]error) {
 	view := b.Views.View()
 	if !view.Settings.AutoCreateTopics {
 		return nil
@@ -47,7 +48,7 @@ func (b *Broker) createMissing(ctx context.Context, caller guard.Caller, wanted 
 		case metadata.CheckTopicName(ref.name) != nil:
 		case metadata.IsInternalTopic(ref.name):
 			specs = append(specs, b.internalTopic(view, ref.name))
-		default:
+		case call.Usage.TryMutation(int64(view.Settings.NumPartitions)):
 			specs = append(specs, config.TopicSpec{Name: ref.name, Partitions: -1, Replicas: -1})
 		}
 	}

@@ -7,9 +7,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/guard"
+	"github.com/klamm-broker/klamm/server/internal/quota"
 	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/server/internal/shape"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -20,10 +24,14 @@ type Dispatcher struct {
 	access *guard.Authorizer
 	routes map[int16]*route
 	listed []kmsg.ApiVersionsResponseApiKey
+
+	settings func() *config.Broker
+	shapes   shape.Counter
+	quotas   quota.Enforcer
 }
 
-func newDispatcher(nodeID int32, image func() *metadata.Image, access *guard.Authorizer, routes ...route) *Dispatcher {
-	d := &Dispatcher{nodeID: nodeID, image: image, access: access, routes: make(map[int16]*route)}
+func newDispatcher(nodeID int32, node *control.Node, access *guard.Authorizer, routes ...route) *Dispatcher {
+	d := &Dispatcher{nodeID: nodeID, image: node.Image, settings: node.Settings, access: access, routes: make(map[int16]*route)}
 	routes = append(routes, answering(0, 5, fewFields, d.apiVersions).needs(guard.Open()),
 		answering(0, 1, fewFields, saslHandshake).needs(guard.Open()), answering(0, 2, longLists, saslAuthenticate).needs(guard.Open()))
 	for i := range routes {
@@ -59,6 +67,10 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if !r.supports(call.Header.Version) {
 		return session.Reply{Response: wire.EncodeResponse(call.Header.CorrelationID, unsupportedAPIVersions(r))}
 	}
+	if err := d.reserve(call); err != nil {
+		return session.Reply{Close: err}
+	}
+	d.beginUsage(call)
 	req := r.newRequest()
 	if err := wire.DecodeRequest(call.Header, call.Body, req); err != nil {
 		return session.Reply{Close: err}
@@ -69,10 +81,12 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if err := checkBreadth(req, d.image); err != nil {
 		return session.Reply{Close: err}
 	}
+	d.exemptNodes(call, r, req)
 	resp, reply := d.guarded(ctx, r, call, req)
 	if resp != nil {
-		return answer(call, resp)
+		reply = answer(call, resp)
 	}
+	endUsage(call, reply.Response)
 	return reply
 }
 

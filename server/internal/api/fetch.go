@@ -20,7 +20,7 @@ const readCommitted = 1
 
 func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.FetchRequest) session.Reply {
 	view := b.Views.View()
-	options := fetchOptions(req, view.Settings.FetchMaxBytes)
+	options := fetchOptions(req, min(view.Settings.FetchMaxBytes, call.Usage.MaxFetch()))
 	caller := b.Access.Caller(call.Client)
 	owner := fetchsession.Owner{Principal: call.Client.Principal}
 	owner.Follower = options.ReplicaID >= 0 && caller.Check(guard.ClusterAction, guard.Cluster, "") == nil
@@ -58,7 +58,12 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 			}
 		}
 	}
-	resp.Topics = round.Finish(answers)
+	if call.Usage == nil || call.Usage.ThrottleMillis() == 0 && call.Usage.TryFetch(fetchedBytes(answers)) {
+		resp.Topics = round.Finish(answers)
+	} else {
+		resp.SessionID, resp.Brokers = round.Withhold(answers), nil
+	}
+	resp.ThrottleMillis = call.Usage.ThrottleMillis()
 	return session.Reply{Response: wire.EncodeFetchResponse(call.Header.CorrelationID, resp)}
 }
 

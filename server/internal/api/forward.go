@@ -16,8 +16,8 @@ func (a *admin) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes 
 	return route{
 		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
 		newRequest: key.Request,
-		respond: func(ctx context.Context, _ *session.Request, req kmsg.Request) kmsg.Response {
-			return a.forward(ctx, req)
+		respond: func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
+			return a.forwardWithinQuota(ctx, call, req)
 		},
 	}
 }

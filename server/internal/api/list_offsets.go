@@ -13,13 +13,16 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
+// greatestTimestamp asks for the record with the latest time. Like a time, it opens a batch.
+const greatestTimestamp = -3
+
 // namedPartition is a partition as requests without topic ids name it.
 type namedPartition struct {
 	topic string
 	index int32
 }
 
-func (b *Broker) listOffsets(_ context.Context, _ *session.Request, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+func (b *Broker) listOffsets(_ context.Context, call *session.Request, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	image := b.Views.View().Image
 	mentions := make(map[namedPartition]int)
 	for _, t := range req.Topics {
@@ -38,7 +41,7 @@ func (b *Broker) listOffsets(_ context.Context, _ *session.Request, req *kmsg.Li
 			case 0:
 				continue // a repeat, already refused
 			case 1:
-				found, err = b.listOffset(image, req, t.Topic, p)
+				found, err = b.listOffset(call, image, req, t.Topic, p)
 			default:
 				err = kerr.InvalidRequest
 			}
@@ -52,13 +55,20 @@ func (b *Broker) listOffsets(_ context.Context, _ *session.Request, req *kmsg.Li
 	return resp
 }
 
-func (b *Broker) listOffset(image *metadata.Image, req *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
+func (b *Broker) listOffset(call *session.Request, image *metadata.Image, req *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
 	if p.Timestamp < lowestSpecialTimestamp(req.Version) {
 		return log.Found{}, kerr.UnsupportedVersion
 	}
 	partition, err := b.hosted(image, topic, p.Partition)
 	if err != nil {
 		return log.Found{}, err
+	}
+	if p.Timestamp >= 0 || p.Timestamp == greatestTimestamp {
+		release, err := call.ReserveInflating(min(wire.StoredInflatingMemory, call.MaxInflating()))
+		if err != nil {
+			return log.Found{}, err
+		}
+		defer release()
 	}
 	return partition.ListOffset(replication.OffsetQuery{
 		Timestamp:          p.Timestamp,

@@ -25,7 +25,7 @@ func (b *Broker) metadata(ctx context.Context, call *session.Request, req *kmsg.
 	caller := b.Access.Caller(call.Client)
 	var uncreatable map[string]error
 	if req.Version < 4 || req.AllowAutoTopicCreation {
-		uncreatable = b.createMissing(ctx, caller, wanted)
+		uncreatable = b.createMissing(ctx, call, caller, wanted)
 	}
 
 	dir := b.directory(b.Views.View().Image, call.Client)

@@ -48,6 +48,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	recordErrorsLeft := maxRecordErrors
 	caller := b.Access.Caller(call.Client)
 	transactionDenied := caller.CheckTransactional(req)
+	inflation := &wire.Inflation{RequestBytes: len(call.Body), Memory: call}
 	for i, t := range req.Topics {
 		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, transactionDenied
 		if denied == nil {
@@ -62,7 +63,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 				err = denied
 			} else if err == nil {
 				w.id.TopicID = topic.ID
-				err = b.appendProduced(&w, call, req, topic, p.Records)
+				err = b.appendProduced(&w, call, req, topic, p.Records, inflation)
 			}
 			w.err = err
 			recordErrorsLeft -= limitRecordErrors(err, recordErrorsLeft)
@@ -79,6 +80,12 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 		}
 	}
 
+	if err := inflation.Refusal(); err != nil {
+		call.LogRefusal(err)
+	}
+	const headerBytes = 14 // and the client id
+	call.Usage.Add(metadata.ProducerByteRate, int64(headerBytes+len(call.Header.ClientID)+len(call.Body)))
+	resp.ThrottleMillis = call.Usage.ThrottleMillis()
 	if req.Acks == acksNone {
 		return unacknowledged(writes)
 	}
@@ -108,7 +115,7 @@ func limitRecordErrors(err error, limit int) int {
 
 // appendProduced checks a batch, in the order that decides which of several
 // faults Kafka reports, and appends it.
-func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.ProduceRequest, topic *metadata.Topic, records []byte) error {
+func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.ProduceRequest, topic *metadata.Topic, records []byte, inflation *wire.Inflation) error {
 	batch, err := wire.CheckProduced(records, req.Version)
 	switch {
 	case err != nil:
@@ -127,7 +134,7 @@ func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.Produ
 	if err != nil {
 		return err
 	}
-	if batch, err = wire.Admit(batch, batchRules(settings)); err != nil {
+	if batch, err = wire.Admit(batch, batchRules(settings, inflation)); err != nil {
 		return err
 	}
 	if err := checkOvertaking(call.Client, w.partition, batch); err != nil {
@@ -142,7 +149,7 @@ func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.Produ
 	return err
 }
 
-func batchRules(topic *config.Topic) wire.Rules {
+func batchRules(topic *config.Topic, inflation *wire.Inflation) wire.Rules {
 	rules := wire.Rules{
 		MaxBatchBytes:  topic.MaxMessageBytes,
 		MaxRecordBytes: topic.MaxRecordBytes,
@@ -151,6 +158,7 @@ func batchRules(topic *config.Topic) wire.Rules {
 		MaxBefore:      topic.TimestampBeforeMaxMs,
 		MaxAfter:       topic.TimestampAfterMaxMs,
 		Now:            time.Now().UnixMilli(),
+		Inflation:      inflation,
 		Recompress:     topic.Compression != "producer",
 	}
 	switch topic.Compression {

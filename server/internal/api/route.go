@@ -78,5 +78,6 @@ func anonymous[R kmsg.Request, A kmsg.Response](handle func(context.Context, R) 
 
 func answer(call *session.Request, resp kmsg.Response) session.Reply {
 	resp.SetVersion(call.Header.Version)
+	stateThrottle(call, resp)
 	return session.Reply{Response: wire.EncodeResponse(call.Header.CorrelationID, resp)}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/share"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
@@ -38,6 +39,13 @@ func (b *Broker) shareFetch(ctx context.Context, call *session.Request, req *kms
 	for _, at := range leaders {
 		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareFetchResponseNodeEndpoint{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
 	}
+	// The records are acquired, so they go out even to a client that is over its quota.
+	var bytes int64
+	for _, r := range records {
+		bytes += r.Length
+	}
+	call.Usage.Add(metadata.ConsumerByteRate, bytes)
+	resp.ThrottleMillis = call.Usage.ThrottleMillis()
 	return session.Reply{Response: wire.EncodeShareFetchResponse(call.Header.CorrelationID, resp, records)}
 }
 

@@ -51,7 +51,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 
 	a := &admin{node: b.Node, control: b.Control, access: b.Access, logLevel: b.LogLevel, broker: b}
 
-	return newDispatcher(b.Node.ID, b.Control.Image, b.Access, append(a.routes(),
+	return newDispatcher(b.Node.ID, b.Control, b.Access, append(a.routes(),
 		produce,
 		replying(4, 18, longLists, b.fetch).needs(guard.InHandler("Read on each topic; for a follower, ClusterAction on the cluster")),
 		answering(1, 11, longLists, b.listOffsets).needs(describeTopics),
@@ -162,5 +162,5 @@ func ControllerDispatcher(cfg *config.Node, node *control.Node, access *guard.Au
 			key: req.Key(), max: req.MaxVersion(), unlisted: true, maxBytes: bulkData, newRequest: newRequest, serve: serve,
 		}.needs(fromNode))
 	}
-	return newDispatcher(cfg.ID, node.Image, access, routes...)
+	return newDispatcher(cfg.ID, node, access, routes...)
 }

@@ -199,6 +199,27 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 	return topics
 }
 
+// Withhold takes the place of Finish when a throttled client gets none of the answers. It
+// returns the session's id, or 0 if this round would have opened it.
+func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
+	for i := range answers {
+		answers[i].Records.Release()
+	}
+	if r.session == nil {
+		return 0
+	}
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	r.handBack()
+	if r.incremental {
+		return r.SessionID
+	}
+	if r.cache.sessions[r.SessionID] == r.session {
+		r.cache.remove(r.session)
+	}
+	return 0
+}
+
 // entry is nil without a session, or if a later request forgot the position.
 func (r *Round) entry(position *Partition) *entry {
 	if r.session == nil {

@@ -10,6 +10,9 @@ import (
 // itemCost is the memory taken to decode and answer one array element or tag of a request.
 const itemCost = 512
 
+// BeforeSession reports whether r is part of a greeting. Its other methods must then not be called.
+func (r *Request) BeforeSession() bool { return r.conn == nil }
+
 // MaxItems is how many items the request may hold, for ReserveItems.
 func (r *Request) MaxItems() int {
 	const most = 1_000_000
@@ -55,6 +58,9 @@ func (r *Request) ReserveInflating(bytes int64) (release func(), err error) {
 	}
 	return func() { p.inflating.Release(bytes) }, nil
 }
+
+// MaxInflating is the most that ReserveInflating gives.
+func (r *Request) MaxInflating() int64 { return r.conn.pool.allotted.inflating }
 
 // LogRefusal logs that a limit has refused a part of the request.
 func (r *Request) LogRefusal(reason error) {

@@ -43,7 +43,7 @@ type Request struct {
 	Body   []byte
 	Usage  *quota.Usage // nil unless a Dispatcher measures the request
 
-	conn *Conn // nil during a greeting, when the methods must not be called
+	conn *Conn
 }
 
 // Dispatcher serves the requests of a listener.
