@@ -126,10 +126,10 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	err = n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), controllerFrameBytes))
+	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), controllerFrameBytes))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
-	return err
+	return nil
 }
 
 // serve accepts connections on the controller's listeners or on the broker's.
