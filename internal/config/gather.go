@@ -40,7 +40,7 @@ func Gather(file string, environ []string, overrides map[string]string) (map[str
 	if _, inContainer := variables["advertised.listeners"]; inContainer {
 		followAdvertised(values)
 	}
-	return values, nil
+	return values, resolveImageUsers(values)
 }
 
 // put refuses two spellings of a key that disagree.

@@ -87,3 +87,15 @@ func TestAStrongerSourceWinsUnderAnyAlias(t *testing.T) {
 		"log.dir=flag log.retention.hours=3 num.partitions=3")
 	same(t, got, pairs("log.dir=flag broker.id=2 log.retention.hours=3 num.partitions=3 broker.rack=variable fetch.max.bytes=1"))
 }
+
+func TestAMangledFolderIsRefused(t *testing.T) {
+	for content, want := range map[string]string{
+		`log.dirs="/data"`:         "quotes",
+		`log.dirs=/a,'/b'`:         "quotes",
+		`log.dir=C:\temp`:          "backslash",
+		`metadata.log.dir=D:\raft`: "backslash",
+	} {
+		_, _, err := NewNode(mustGather(t, saved(t, content), "", ""))
+		failsWith(t, err, want)
+	}
+}

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -155,7 +157,7 @@ func (n *Node) logDirsKey() string {
 func (n *Node) readFolders() error {
 	key := n.logDirsKey()
 	for _, dir := range n.get(key).items {
-		path, err := filepath.Abs(dir)
+		path, err := folderPath(dir)
 		if err != nil {
 			return n.refuse(key, "%w", err)
 		}
@@ -166,13 +168,24 @@ func (n *Node) readFolders() error {
 	}
 	n.MetadataDir = n.LogDirs[0]
 	if dir := n.get("metadata.log.dir"); dir.set {
-		path, err := filepath.Abs(dir.text)
+		path, err := folderPath(dir.text)
 		if err != nil {
 			return n.refuse("metadata.log.dir", "%w", err)
 		}
 		n.MetadataDir = path
 	}
 	return nil
+}
+
+// folderPath refuses what would put the data somewhere that nobody meant.
+func folderPath(dir string) (string, error) {
+	switch {
+	case strings.IndexAny(dir, `"'`) == 0:
+		return "", errors.New("quotes would be part of the folder's name; leave them out")
+	case strings.ContainsFunc(dir, unicode.IsControl):
+		return "", errors.New("holds a control character; in a file a backslash is an escape, so write / instead")
+	}
+	return filepath.Abs(dir)
 }
 
 func (n *Node) readTopics() (err error) {
