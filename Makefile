@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 5m
 
-.PHONY: fuzz build test race lint compat suite soak bench
+.PHONY: fuzz build test race lint compat ecosystem suite soak bench
 
 # bin/klamm, a static binary.
 build:
@@ -26,7 +26,11 @@ lint:
 
 # Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3 and kcat.
 compat:
-	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v /franz)
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /ecosystem)
+
+# Kafka Streams, Connect, MirrorMaker 2 and Burrow. Needs Linux, Java 17, Maven and Debian's burrow.
+ecosystem:
+	cd compat-tests && go test -count=1 -timeout 20m ./ecosystem
 
 # franz-go's suite at its full size, five times on 1 broker and on 3.
 suite:
