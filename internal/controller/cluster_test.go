@@ -284,6 +284,18 @@ func codes(resp kmsg.Response) []int16 {
 		for _, t := range r.Topics {
 			parts = append(parts, each(t.Partitions, func(p kmsg.AlterPartitionResponseTopicPartition) int16 { return p.ErrorCode })...)
 		}
+	case *kmsg.CreateACLsResponse:
+		return each(r.Results, func(r kmsg.CreateACLsResponseResult) int16 { return r.ErrorCode })
+	case *kmsg.DeleteACLsResponse:
+		return each(r.Results, func(r kmsg.DeleteACLsResponseResult) int16 { return r.ErrorCode })
+	case *kmsg.AlterUserSCRAMCredentialsResponse:
+		return each(r.Results, func(r kmsg.AlterUserSCRAMCredentialsResponseResult) int16 { return r.ErrorCode })
+	case *kmsg.AlterClientQuotasResponse:
+		return each(r.Entries, func(e kmsg.AlterClientQuotasResponseEntry) int16 { return e.ErrorCode })
+	case *peer.TokenResponse:
+		whole = r.ErrorCode
+	case *kmsg.UpdateFeaturesResponse:
+		whole = r.ErrorCode
 	case *kmsg.ListPartitionReassignmentsResponse:
 		whole = r.ErrorCode
 	case *kmsg.UnregisterBrokerResponse:

@@ -83,7 +83,15 @@ func randomRecord(r *rand.Rand, im *Image) Record {
 	configs := []map[string]string{nil, {"a": fmt.Sprint(r.Int()), "é": ""}}[r.IntN(2)]
 	n, broker := r.IntN(40), r.Int32N(4)
 	t := im.TopicByID(idOf(n))
-	switch choice := r.IntN(12); {
+	acl, user := ACL{Name: fmt.Sprint(n)}, ScramID{fmt.Sprint(n), int8(broker)}
+	switch choice := r.IntN(16); {
+	case choice >= 12:
+		return []Record{
+			ACLRecord{acl}, RemoveACLRecord{acl}, RemoveScramRecord{user}, RemoveTokenRecord{user.User},
+			ScramRecord{user, NewScramCredential(ScramSHA256, []byte("salt"), []byte("password"), r.Int())},
+			TokenRecord{Token{ID: user.User, Renewers: []string{"User:r"}, ExpiresAt: r.Int64()}},
+			QuotaRecord{QuotaEntity{User: QuotaNameOf(&user.User)}, []map[string]float64{{}, {"k": r.Float64()}}[r.IntN(2)]},
+		}[r.IntN(7)]
 	case choice == 0 && im.Broker(broker) != nil:
 		return RemoveBrokerRecord{broker}
 	case choice <= 1:
@@ -109,8 +117,9 @@ func randomRecord(r *rand.Rand, im *Image) Record {
 func contents(im *Image) []any {
 	all := []any{im.Index(), im.ClusterID(), im.NextProducerID(), slices.Collect(slices.Values(im.Brokers()))}
 	for id := ClusterDefault; id < 4; id++ {
-		all = append(all, im.Broker(id), im.BrokerConfigs(id))
+		all = append(all, im.Broker(id), im.BrokerConfigs(id), im.Placements(id))
 	}
+	all = append(all, slices.Collect(im.ACLs().All()), maps.Collect(im.ScramCredentials()), slices.Collect(im.Tokens()), maps.Collect(im.Quotas().All()))
 	for _, id := range im.ConfiguredGroups() {
 		all = append(all, id, im.GroupConfigs(id))
 	}

@@ -44,12 +44,40 @@ func fill(v reflect.Value, next *int) {
 	}
 }
 
-func TestMessagesKeepEveryFieldAndRefuseEveryCut(t *testing.T) {
-	requests := []kmsg.Request{new(peer.ReplicaReportRequest), new(peer.CatchUpRequest)}
+func everyRequest() []kmsg.Request {
+	requests := []kmsg.Request{new(peer.ReplicaReportRequest), new(peer.CatchUpRequest), new(peer.TokenRequest)}
 	for _, newRequest := range peer.Requests() {
 		requests = append(requests, newRequest())
 	}
-	for _, req := range requests {
+	return requests
+}
+
+func everyMessage() (messages []message) {
+	for _, req := range everyRequest() {
+		messages = append(messages, req, req.ResponseKind())
+	}
+	return messages
+}
+
+func FuzzMessages(f *testing.F) {
+	for i, m := range everyMessage() {
+		fill(reflect.ValueOf(m).Elem(), new(int))
+		f.Add(uint8(i), m.AppendTo(nil))
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, data []byte) {
+		first, second := everyMessage(), everyMessage()
+		i := int(kind) % len(first)
+		if first[i].ReadFrom(data) != nil {
+			return
+		}
+		if err := second[i].ReadFrom(first[i].AppendTo(nil)); err != nil || !reflect.DeepEqual(first[i], second[i]) {
+			t.Errorf("%+v came back as %+v, %v", first[i], second[i], err)
+		}
+	})
+}
+
+func TestMessagesKeepEveryFieldAndRefuseEveryCut(t *testing.T) {
+	for _, req := range everyRequest() {
 		if resp := req.ResponseKind(); resp.Key() != req.Key() || reflect.TypeOf(resp.RequestKind()) != reflect.TypeOf(req) {
 			t.Errorf("%T and %T do not match", req, resp)
 		}

@@ -1,0 +1,30 @@
+package control
+
+import (
+	"testing"
+	"time"
+)
+
+func TestRunningBrokerStopsWhenTheControllerComesBackWithOlderMetadata(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		const voters = "1@n1:9093"
+		all := c.start(spec{id: 1, roles: controllerOnly, voters: voters}, spec{id: 2, roles: brokerOnly, voters: voters})
+		controller, broker := all[0], all[1]
+		current := c.kill(controller)
+		older := current
+		older.fs = current.fs.Crash(1)
+
+		controller = c.start(current)[0]
+		for _, name := range []string{"a", "b", "c", "d"} {
+			c.must(broker.createTopic(name, 1))
+		}
+		c.kill(controller)
+		c.start(older)
+		select {
+		case err := <-broker.Failed():
+			c.expectError(err, "metadata is older")
+		case <-time.After(time.Minute):
+			c.Fatal("the broker goes on")
+		}
+	})
+}
