@@ -3,6 +3,8 @@
 //
 //	go test ./faults -run TestMixedFaults -v -faults.duration=20m -faults.seed=7 -timeout=30m
 //
+// TestSecureClusterUnderMixedFaults does the same with SASL_SSL on every listener.
+//
 // A seed fixes the faults, their victims and their lengths, but not how they meet the
 // clients' requests. A failed run keeps each node's output and data, and the timeline.
 //

@@ -16,17 +16,18 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/faults/history"
 	"github.com/klamm-broker/klamm/compat-tests/faults/network"
+	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
 var (
-	duration = flag.Duration("faults.duration", time.Minute, "how long TestMixedFaults injects faults")
-	seedFlag = flag.Uint64("faults.seed", 0, "the seed of TestMixedFaults; 0 picks one")
+	duration = flag.Duration("faults.duration", time.Minute, "how long a run of mixed faults injects them")
+	seedFlag = flag.Uint64("faults.seed", 0, "the seed of a run of mixed faults; 0 picks one")
 )
 
 // startRun returns a run whose files are kept if the test fails.
-func startRun(t *testing.T, seed uint64, rewrite func([]byte) []byte) *run {
+func startRun(t *testing.T, seed uint64, v variant) *run {
 	t.Helper()
-	r, err := start(t.Context(), seed, rewrite)
+	r, err := start(t.Context(), seed, v)
 	if r != nil {
 		t.Cleanup(func() {
 			if err := r.close(); err != nil {
@@ -50,10 +51,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestMixedFaults(t *testing.T) {
+func TestMixedFaults(t *testing.T) { mixFaults(t, variant{}) }
+
+func TestSecureClusterUnderMixedFaults(t *testing.T) {
+	mixFaults(t, variant{authority: pki.NewAuthority(t, "authority")})
+}
+
+func mixFaults(t *testing.T, v variant) {
 	seed := cmp.Or(*seedFlag, 1+rand.Uint64N(1e9))
 	t.Logf("-faults.seed=%d -faults.duration=%v", seed, *duration)
-	r := startRun(t, seed, nil)
+	r := startRun(t, seed, v)
 	err := r.mix(t.Context(), *duration)
 	if err == nil {
 		err = r.finish(t.Context())
@@ -93,7 +100,7 @@ func askLeaderOnly(frame []byte) []byte {
 // loseLeader cuts a node off from its followers while clients write to it, and kills it.
 // The node returns once the others lead.
 func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
-	r := startRun(t, 1, rewrite)
+	r := startRun(t, 1, variant{rewrite: rewrite})
 	leader := r.cluster.Node(1)
 	time.Sleep(time.Second)
 	heal := r.network.Hold(network.Between(leader.ID, 2, 3))

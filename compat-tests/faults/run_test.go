@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/faults/segments"
 	"github.com/klamm-broker/klamm/compat-tests/faults/workload"
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
 // stepTimeout bounds each step before and after the faults.
@@ -56,8 +57,16 @@ func settings() map[string]string {
 	return settings
 }
 
+// A variant departs from the usual cluster.
+type variant struct {
+	// rewrite edits the clients' requests.
+	rewrite func(frame []byte) []byte
+	// authority puts SASL_SSL on every listener, and turns the authorizer on.
+	authority *pki.Identity
+}
+
 // start brings up the cluster and the workloads. Unless the result is nil, close must follow.
-func start(ctx context.Context, seed uint64, rewrite func(frame []byte) []byte) (r *run, err error) {
+func start(ctx context.Context, seed uint64, v variant) (r *run, err error) {
 	r = &run{workloads: workload.Standard()}
 	if r.dir, err = os.MkdirTemp("", fmt.Sprintf("klamm-faults-%d-", seed)); err != nil {
 		return nil, err
@@ -65,12 +74,19 @@ func start(ctx context.Context, seed uint64, rewrite func(frame []byte) []byte) 
 	if r.timeline, err = os.Create(filepath.Join(r.dir, "timeline.log")); err != nil {
 		return nil, err
 	}
-	r.history, r.network = history.New(r.timeline), network.New(rewrite)
-	if r.cluster, err = broker.New(ctx, broker.Config{
+	r.history, r.network = history.New(r.timeline), network.New(v.rewrite)
+	config := broker.Config{
 		Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3), Settings: settings(), Dir: r.dir, Advertise: r.network.Advertise,
-	}); err != nil {
+	}
+	if v.authority != nil {
+		config = config.Secured(v.authority)
+	}
+	if r.cluster, err = broker.New(ctx, config); err != nil {
 		r.network.Close()
 		return nil, errors.Join(err, r.timeline.Close(), os.RemoveAll(r.dir))
+	}
+	if v.authority != nil {
+		r.network.Encrypted(r.cluster)
 	}
 	r.env = workload.NewEnv(r.cluster, r.history)
 	direct, err := r.env.Direct()

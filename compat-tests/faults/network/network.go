@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
@@ -84,10 +85,11 @@ func (i *impairment) affects(f Flow) bool {
 
 // Network is the set of proxies of one cluster.
 type Network struct {
-	rewrite func(frame []byte) []byte
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
+	rewrite   func(frame []byte) []byte
+	life      context.Context
+	end       context.CancelFunc
+	running   sync.WaitGroup
+	encrypted atomic.Pointer[broker.Cluster] // nil while requests can be read
 
 	mu          sync.Mutex
 	impairments []*impairment

@@ -51,7 +51,7 @@ func (p *proxy) serve(caller net.Conn) {
 	requests := make(chan packet, window)
 	running.Go(func() { send(ctx, requests, p.requestReader(caller)) })
 	first := <-requests
-	in := Flow{Caller: p.callerOf(first.data), Callee: p.node, Listener: p.listener}
+	in := Flow{Caller: p.callerOf(caller, first.data), Callee: p.node, Listener: p.listener}
 	out := in
 	out.Replies = true
 	if first.data == nil || !p.network.carry(ctx, in, first.sent) {
@@ -106,6 +106,9 @@ func (p *proxy) deliver(ctx context.Context, f Flow, queue <-chan packet, to io.
 }
 
 func (p *proxy) requestReader(conn net.Conn) func() ([]byte, error) {
+	if p.network.encrypted.Load() != nil {
+		return chunkReader(conn)
+	}
 	r := bufio.NewReader(conn)
 	return func() ([]byte, error) {
 		prefix, err := r.Peek(4)
@@ -135,9 +138,12 @@ func chunkReader(conn net.Conn) func() ([]byte, error) {
 	}
 }
 
-func (p *proxy) callerOf(frame []byte) int32 {
+func (p *proxy) callerOf(conn net.Conn, frame []byte) int32 {
 	if p.listener == broker.Client {
 		return Clients
+	}
+	if cluster := p.network.encrypted.Load(); cluster != nil {
+		return ownerOf(cluster, conn)
 	}
 	r := kbin.Reader{Src: frame}
 	r.Span(4 + 2 + 2 + 4) // size, key, version, correlation id

@@ -80,8 +80,7 @@ func (e *Env) Every(pause time.Duration, step func(ctx context.Context)) {
 // Client returns a client that retries quickly and lasts until Close. It is for a workload's
 // steps, not for its background tasks.
 func (e *Env) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{
-		kgo.SeedBrokers(e.Cluster.Addrs()...),
+	client, err := kgo.NewClient(slices.Concat(e.Cluster.ClientOptions(), []kgo.Opt{
 		kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(requestTimeout),
 		kgo.MetadataMinAge(200 * time.Millisecond),
