@@ -44,6 +44,8 @@ type Limits struct {
 	Partitions  int
 	// A client that has been quiet may use this much time's worth of its quota at once.
 	QuotaBurst, MutationBurst time.Duration
+	// QuotaWindow is the longest throttle time for request_percentage.
+	QuotaWindow time.Duration
 }
 
 func (b *Broker) readLimits(listeners []Listener) {
@@ -56,7 +58,8 @@ func (b *Broker) readLimits(listeners []Listener) {
 		PerAddress:  get("max.connections.per.ip").int(),
 		Partitions:  get("max.partitions").int(),
 		QuotaBurst:  windows("quota.window.", 1), MutationBurst: windows("controller.quota.window.", 0),
-		ByListener: map[string]ConnectionLimits{},
+		QuotaWindow: get("quota.window.size.seconds").duration(time.Second),
+		ByListener:  map[string]ConnectionLimits{},
 	}
 	b.Limits.ByHost, _ = parseHostCounts(get("max.connections.per.ip.overrides").text) // get has checked it
 	for _, l := range listeners {

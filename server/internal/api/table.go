@@ -41,6 +41,7 @@ var (
 
 // Dispatcher returns what serves the broker's listeners.
 func (b *Broker) Dispatcher() *Dispatcher {
+	b.fetchSessions.FitInto(session.MemoryLimit())
 	produce := replying(3, 13, bulkData, b.produce).needs(guard.InHandler("Write on each topic, and on the transactional id"))
 	produce.runsAhead = true
 	// Kafka also lists v0 to v2 and refuses them: unless it sees v0, librdkafka

@@ -3,9 +3,11 @@
 package fetchsession
 
 import (
+	"cmp"
 	"container/list"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +23,10 @@ const (
 	evictAfter = 2 * time.Minute
 	// Bounds the cache's memory, whatever the number of sessions.
 	maxCachedPartitions = 500_000
+	memoryPerPartition  = 4 << 10 // of the process's limit, of which an entry takes an eighth
+	maxTopicName        = 249
+	// Each round copies its session's positions, however short its request.
+	maxRounds = 4
 
 	epochOpen  = 0
 	epochClose = -1
@@ -34,6 +40,19 @@ type Cache struct {
 	sessions   map[int32]*session
 	byUse      list.List // least recently used first
 	partitions int
+	most       int // partitions; 0 is maxCachedPartitions
+}
+
+// FitInto keeps the cache small in a process of that many bytes. It must come before Begin.
+func (c *Cache) FitInto(memory int64) {
+	c.most = int(min(memory/memoryPerPartition, maxCachedPartitions))
+}
+
+func (c *Cache) capacity() int { return cmp.Or(c.most, maxCachedPartitions) }
+
+// hasImpossibleName reports whether req would have a session keep a name that no topic can have.
+func hasImpossibleName(req *kmsg.FetchRequest) bool {
+	return slices.ContainsFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return len(t.Topic) > maxTopicName })
 }
 
 // Owner is who opened a session. To anyone else it does not exist.
@@ -88,7 +107,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, er
 	if owner.Follower {
 		c.unwatchFormer(s.replica)
 	}
-	if req.SessionEpoch == epochOpen && c.makeRoom(s, slots) {
+	if req.SessionEpoch == epochOpen && !hasImpossibleName(req) && c.makeRoom(s, slots) {
 		c.add(s)
 		round.SessionID, round.cache, round.session = s.id, c, s
 	}
@@ -111,7 +130,7 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	s.update(req)
 	s.forget(req.ForgottenTopics)
 	c.partitions += len(s.order)
-	if c.partitions > maxCachedPartitions {
+	if c.partitions > c.capacity() || hasImpossibleName(req) || s.rounds >= maxRounds {
 		c.remove(s)
 		return Round{}, kerr.FetchSessionIDNotFound
 	}
@@ -119,6 +138,7 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 		c.remove(s)
 		return Round{}, nil
 	}
+	s.rounds++
 	s.epoch = s.epoch%math.MaxInt32 + 1
 	s.lastUsed = time.Now()
 	c.byUse.MoveToBack(s.place)
@@ -132,7 +152,7 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 // makeRoom evicts sessions until s fits: stale ones and, for a follower, any
 // consumer's.
 func (c *Cache) makeRoom(s *session, slots int) bool {
-	fits := func() bool { return len(c.sessions) < slots && c.partitions+len(s.order) <= maxCachedPartitions }
+	fits := func() bool { return len(c.sessions) < slots && c.partitions+len(s.order) <= c.capacity() }
 	for next := c.byUse.Front(); next != nil && !fits(); {
 		victim := next.Value.(*session)
 		next = next.Next()
@@ -172,7 +192,7 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 	if r.session != nil {
 		r.cache.mu.Lock()
 		defer r.cache.mu.Unlock()
-		r.handBack()
+		r.end()
 	}
 	var topics []wire.FetchTopic
 	var served []*entry
@@ -210,7 +230,7 @@ func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
 	}
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
-	r.handBack()
+	r.end()
 	if r.incremental {
 		return r.SessionID
 	}
@@ -218,6 +238,13 @@ func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
 		r.cache.remove(r.session)
 	}
 	return 0
+}
+
+// end needs the cache's mutex.
+func (r *Round) end() {
+	if r.handBack(); r.incremental {
+		r.session.rounds--
+	}
 }
 
 // entry is nil without a session, or if a later request forgot the position.

@@ -60,6 +60,7 @@ type session struct {
 	watchlist    *replication.Watchlist
 	order        []*entry
 	entries      map[key]*entry
+	rounds       int // incremental ones that have not ended
 	lastUsed     time.Time
 	place        *list.Element
 }

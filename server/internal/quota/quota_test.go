@@ -35,7 +35,7 @@ func simulate(t *testing.T, quota string, entities []metadata.QuotaEntity, test 
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &world{quotas: image.Quotas(), limits: config.Limits{QuotaBurst: 10 * time.Second, MutationBurst: 11 * time.Second}})
+		test(t, &world{quotas: image.Quotas(), limits: config.Limits{QuotaWindow: time.Second, QuotaBurst: 10 * time.Second, MutationBurst: 11 * time.Second}})
 	})
 }
 

@@ -104,7 +104,12 @@ func (u *Usage) ThrottleMillis() int32 {
 	}
 	if !u.timeChecked {
 		u.timeChecked = true
-		u.Add(metadata.RequestPercentage, 0)
+		u.use(metadata.RequestPercentage, 0, func(b *Bucket, r Rate, now time.Time, _ float64) time.Duration {
+			// As in Kafka, a pause of the broker must not cost a client more than a short
+			// wait, and old debts lapse.
+			b.level = min(b.level, 2*r.capacity()+r.PerSecond*u.limits.QuotaWindow.Seconds())
+			return min(b.Add(r, now, 0), u.limits.QuotaWindow)
+		})
 	}
 	return int32(u.delay.Milliseconds())
 }
