@@ -65,17 +65,34 @@ var servedAPIs = map[kmsg.Key]versionRange{
 	kmsg.DescribeShareGroupOffsets:  {0, 1},
 	kmsg.AlterShareGroupOffsets:     {0, 0},
 	kmsg.DeleteShareGroupOffsets:    {0, 0},
+
+	kmsg.SASLHandshake:                {0, 1},
+	kmsg.SASLAuthenticate:             {0, 2},
+	kmsg.DescribeACLs:                 {1, 3},
+	kmsg.CreateACLs:                   {1, 3},
+	kmsg.DeleteACLs:                   {1, 3},
+	kmsg.CreateDelegationToken:        {1, 3},
+	kmsg.RenewDelegationToken:         {1, 2},
+	kmsg.ExpireDelegationToken:        {1, 2},
+	kmsg.DescribeDelegationToken:      {1, 3},
+	kmsg.DescribeClientQuotas:         {0, 1},
+	kmsg.AlterClientQuotas:            {0, 1},
+	kmsg.DescribeUserSCRAMCredentials: {0, 0},
+	kmsg.AlterUserSCRAMCredentials:    {0, 0},
+
+	kmsg.AlterReplicaLogDirs:        {1, 2},
+	kmsg.ElectLeaders:               {0, 2},
+	kmsg.AlterPartitionAssignments:  {0, 1},
+	kmsg.ListPartitionReassignments: {0, 0},
+	kmsg.DescribeQuorum:             {0, 2},
+	kmsg.UnregisterBroker:           {0, 0},
+	kmsg.AddRaftVoter:               {0, 1},
+	kmsg.RemoveRaftVoter:            {0, 0},
+	kmsg.UnregisterController:       {0, 0},
 }
 
-// otherAPIs is the rest of what Kafka advertises. A broker may leave one out, but not change its versions.
-var otherAPIs = map[kmsg.Key]versionRange{
-	17: {0, 1}, 29: {1, 3}, 30: {1, 3},
-	31: {1, 3}, 34: {1, 2}, 36: {0, 2}, 38: {1, 3}, 39: {1, 2}, 40: {1, 2}, 41: {1, 3}, 43: {0, 2},
-	45: {0, 1}, 46: {0, 0}, 48: {0, 1}, 49: {0, 1}, 50: {0, 0}, 51: {0, 0}, 55: {0, 2},
-	64: {0, 0},
-	80: {0, 1}, 81: {0, 0},
-	88: {0, 1}, 89: {0, 1}, 93: {0, 0}, 94: {0, 0},
-}
+// otherAPIs is the rest of what Kafka advertises: those of streams groups. A broker may leave one out, but not change its versions.
+var otherAPIs = map[kmsg.Key]versionRange{88: {0, 1}, 89: {0, 1}, 93: {0, 0}}
 
 func newest(key kmsg.Key) int16 { return servedAPIs[key].Max }
 

@@ -40,7 +40,12 @@ type client struct {
 
 func dial(t *testing.T, cluster *broker.Cluster) *client {
 	t.Helper()
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", cluster.Addrs()[0])
+	return dialAt(t, cluster, cluster.Addrs()[0])
+}
+
+func dialAt(t *testing.T, cluster *broker.Cluster, addr string) *client {
+	t.Helper()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
 	if err != nil {
 		t.Fatal(err)
 	}
