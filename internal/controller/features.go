@@ -46,8 +46,6 @@ func checkFeatureUpdate(im *metadata.Image, u kmsg.UpdateFeaturesRequestFeatureU
 	switch {
 	case u.UpgradeType < upgrade || u.UpgradeType > unsafeDowngrade:
 		return wire.Errorf(kerr.InvalidUpdateVersion, "upgrade type %d is unknown", u.UpgradeType)
-	case i < 0 && level == 0:
-		return nil // it is off already
 	case i < 0:
 		return wire.Errorf(kerr.InvalidUpdateVersion, "this cluster has no feature %q", u.Feature)
 	}
