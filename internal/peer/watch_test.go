@@ -69,3 +69,34 @@ func proxy(dial peer.Dialer) peer.Dialer {
 		return near, far.Close()
 	}
 }
+
+func TestWatchPortTakesOnlyARefusedDialForProof(t *testing.T) {
+	for name, c := range map[string]struct {
+		proxied, killed, want bool
+	}{
+		"waiting for a login": {},
+		"killed":              {killed: true, want: true},
+		"hanging up":          {killed: true, proxied: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				network := new(peertest.Network)
+				dial, b := network.Host("a").Dial, network.Host("b")
+				b.Listen("b:1", nil)
+				if c.proxied {
+					dial = proxy(dial)
+				}
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				if c.killed {
+					time.AfterFunc(time.Minute-time.Millisecond, b.Kill)
+				}
+				got := false
+				peer.WatchPort(ctx, "b:1", dial, func(gone bool) { got = got || gone })
+				if got != c.want {
+					t.Errorf("reported gone: %v", got)
+				}
+			})
+		})
+	}
+}
