@@ -117,7 +117,7 @@ func (a *admin) routes() []route {
 	alterConfigs := guard.OnEachConfigured(guard.AlterConfigs, onLoggers)
 	return []route{
 		answering(1, 4, longLists, a.describeConfigs).needs(guard.OnEachConfigured(guard.DescribeConfigs, guard.DescribeConfigs)),
-		a.forwarding(kmsg.CreateTopics, 2, 7, longLists).needs(guard.OnEach(guard.Topic, guard.Create).Unless(guard.Create).Then(guard.CreatedConfigs())),
+		a.forwarding(kmsg.CreateTopics, 2, 7, longLists).needs(guard.CreateTopics()),
 		a.forwarding(kmsg.CreatePartitions, 0, 3, longLists).needs(guard.OnEach(guard.Topic, guard.Alter)),
 		a.forwarding(kmsg.DeleteTopics, 1, 6, longLists).needs(guard.DeleteTopics().Unless(guard.Delete)),
 		a.forwarding(kmsg.AlterConfigs, 0, 2, longLists).needs(alterConfigs),

@@ -19,11 +19,11 @@ func brokerTable() *Dispatcher { return (&Broker{Node: &config.Node{}}).Dispatch
 func TestDocsListTheServedAPIs(t *testing.T) {
 	const page = "../../../docs/compatibility.md"
 	d := brokerTable()
-	table := "| Key | API | Versions | Largest request |\n|---|---|---|---|\n"
+	table := "| Key | API | Versions | Largest request | Permission |\n|---|---|---|---|---|\n"
 	for _, api := range d.listed {
 		r := d.routes[api.ApiKey]
 		size := map[int]string{fewFields: "256 KiB", longLists: "8 MiB", bulkData: "`socket.request.max.bytes`"}[r.maxBytes]
-		table += fmt.Sprintf("| %d | %s | %d–%d | %s |\n", r.key, kmsg.NameForKey(r.key), r.min, r.max, size)
+		table += fmt.Sprintf("| %d | %s | %d–%d | %s | %s |\n", r.key, kmsg.NameForKey(r.key), r.min, r.max, size, r.rule.Needs)
 	}
 	text, err := os.ReadFile(page)
 	if err != nil {

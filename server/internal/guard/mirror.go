@@ -29,7 +29,7 @@ var (
 	// echoedFields say which entry of the request is answered.
 	echoedFields = []string{"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "ProducerID", "ResourceType", "ResourceName"}
 	// unknownFields are -1 in a refusal.
-	unknownFields = []string{"Offset", "Timestamp", "LeaderEpoch", "EndOffset", "LowWatermark", "Lag", "NodeID", "Port"}
+	unknownFields = []string{"Offset", "Timestamp", "LeaderEpoch", "EndOffset", "LowWatermark", "StartOffset", "Lag", "NodeID", "Port", "ProducerEpoch"}
 )
 
 // field returns the first of those fields that a struct has, or the zero Value.
@@ -103,10 +103,6 @@ func refusedEntry(kind reflect.Type, asked reflect.Value, err error) reflect.Val
 				to.Set(from)
 			}
 		}
-	}
-	// In the share offsets of a group, and only there, the start offset has no default.
-	if start := field(answer, "StartOffset"); start.IsValid() && !field(answer, "StateEpoch").IsValid() {
-		start.SetInt(-1)
 	}
 	return answer
 }

@@ -26,11 +26,12 @@ func OnEachConfigured(op, onLoggers kmsg.ACLOperation) Rule {
 	})
 }
 
-// CreatedConfigs keeps the settings of new topics from a caller that could not ask for them.
-func CreatedConfigs() Rule {
-	return typed("DescribeConfigs to see its settings",
-		func(c Caller, _ *kmsg.CreateTopicsRequest, serve func() *kmsg.CreateTopicsResponse) *kmsg.CreateTopicsResponse {
-			resp := serve()
+// CreateTopics keeps the settings of new topics from a caller that could not ask for them.
+func CreateTopics() Rule {
+	create := OnEach(Topic, Create).Unless(Create)
+	return typed(create.Needs+"; DescribeConfigs to see its settings",
+		func(c Caller, req *kmsg.CreateTopicsRequest, serve func() *kmsg.CreateTopicsResponse) *kmsg.CreateTopicsResponse {
+			resp := create.Apply(c, req, func() kmsg.Response { return serve() }).(*kmsg.CreateTopicsResponse)
 			for i := range resp.Topics {
 				t := &resp.Topics[i]
 				if t.ErrorCode == 0 && !c.May(DescribeConfigs, Topic, t.Topic) {
