@@ -40,8 +40,11 @@ func (m *machine) classic(id string) classicServer {
 func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	resp := c.join(ctx, client, req)
 	resp.Version = req.Version
-	if resp.Protocol == nil && req.Version < 7 {
-		resp.Protocol = new("") // not yet nullable
+	if record.OrEmpty(resp.Protocol) == "" {
+		resp.Protocol = nil
+		if req.Version < 7 {
+			resp.Protocol = new("") // not yet nullable
+		}
 	}
 	return resp
 }

@@ -17,6 +17,7 @@ type Appended struct {
 	// Committed means that the batch is below the high watermark already, so that
 	// there is no need for AwaitCommit.
 	Committed bool
+	Duplicate bool
 
 	end    int64
 	tenure uint32
@@ -30,6 +31,17 @@ func (p *Partition) LeaderConfig() (*config.Topic, error) {
 		return nil, err
 	}
 	return p.config, nil
+}
+
+// LogStart returns the first offset that is kept, or -1 if this broker does not lead the partition.
+func (p *Partition) LogStart() int64 {
+	p.mu.Lock()
+	defer p.unlock()
+	bounds, err := p.leaderBounds()
+	if err != nil {
+		return -1
+	}
+	return bounds.Start
 }
 
 // Append writes a batch that has passed wire.Admit, and sets its offsets in place.
@@ -63,6 +75,7 @@ func (p *Partition) append(b wire.Batch, allReplicas bool, origin log.Origin) (A
 		LogStartOffset: bounds.Start,
 		MaxTimestamp:   written.MaxTimestamp,
 		Committed:      p.advance(p.moment(bounds)) > written.LastOffset,
+		Duplicate:      written.Duplicate,
 		end:            written.LastOffset + 1,
 		tenure:         p.tenure,
 	}, nil

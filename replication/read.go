@@ -69,6 +69,9 @@ func (p *Partition) tryRead(r *reading) (wire.FetchPartition, error) {
 	answer := withoutRecords(p.id.Index, bounds)
 	if o.fromFollower() {
 		if err := p.leader.Admit(o.ReplicaID, o.ReplicaEpoch, p.manager.view.Load().image); err != nil {
+			if t.CurrentLeaderEpoch < 0 {
+				err = kerr.NotLeaderForPartition // It has claimed no epoch that could be unknown.
+			}
 			return answer, err
 		}
 	} else if answer.PreferredReadReplica = p.replicaInRack(o.Rack, t.Offset); answer.PreferredReadReplica >= 0 {

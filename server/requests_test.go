@@ -98,7 +98,7 @@ func TestAnUnknownTopicNeitherEndsALongPollNorHidesOtherPartitions(t *testing.T)
 	t.Parallel()
 	s := start(t, options(t, 1, nil))
 	must(admin(t, s).CreateTopics(bounded(t), 1, 1, nil, "idle", "busy"))(t)
-	req := &kmsg.FetchRequest{Version: 12, ReplicaID: -1, MaxWaitMillis: 30_000, MinBytes: 1, MaxBytes: 1 << 20, SessionEpoch: -1}
+	req := &kmsg.FetchRequest{Version: 12, ReplicaID: -1, ReplicaState: kmsg.NewFetchRequestReplicaState(), MaxWaitMillis: 30_000, MinBytes: 1, MaxBytes: 1 << 20, SessionEpoch: -1}
 	for _, name := range []string{"idle", "unknown", "busy"} {
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.PartitionMaxBytes = 1 << 20

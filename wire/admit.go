@@ -64,6 +64,13 @@ func CheckProduced(records []byte, produceVersion int16) (Batch, error) {
 	return b, nil
 }
 
+// StartsTransactional tells whether records begin with a whole transactional batch. Its
+// error is that of a first batch whose length or format no batch can have.
+func StartsTransactional(records []byte) (bool, error) {
+	b, err := firstOfAnyFormat(records)
+	return len(b) >= BatchHeaderSize && b.Magic() == batchMagic && b.IsTransactional(), err
+}
+
 // firstOfAnyFormat returns nil if data ends before its first batch does.
 func firstOfAnyFormat(data Batch) (Batch, error) {
 	if len(data) < batchPrefixSize {

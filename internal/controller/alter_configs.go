@@ -129,6 +129,9 @@ func (b *batch) alter(a alteration) error {
 }
 
 func (b *batch) alterTopic(a alteration) error {
+	if _, err := a.edited(config.ScopeTopic, nil); err != nil {
+		return err // An edit that fits no topic is reported before a bad name.
+	}
 	if a.name == "" {
 		return wire.Errorf(kerr.InvalidRequest, "the topic name is empty; set defaults for topics on the brokers")
 	}

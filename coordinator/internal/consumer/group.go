@@ -10,6 +10,7 @@
 package consumer
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -112,10 +113,13 @@ func (g *Group) Describe() kmsg.ConsumerGroupDescribeResponseGroup {
 	d := kmsg.NewConsumerGroupDescribeResponseGroup()
 	d.Group, d.State, d.Epoch, d.AssignmentEpoch, d.AssignorName = g.ID, g.state(), g.Epoch(), g.TargetEpoch(), g.AssignorName()
 	for _, m := range g.Members() {
+		held := make(record.Holding) // A member holds a partition until it confirms giving it up.
+		maps.Copy(held, m.Assigned)
+		maps.Copy(held, m.Revoked)
 		described := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: m.ID, InstanceID: record.Nullable(m.InstanceID), RackID: record.Nullable(m.Rack), MemberEpoch: m.Epoch,
 			ClientID: m.ClientID, ClientHost: m.ClientHost, SubscribedTopics: m.Topics, SubscribedTopicRegex: new(m.Pattern),
-			Assignment: g.describeSet(m.Assigned.Set()), TargetAssignment: g.describeSet(m.Target), MemberType: consumerMember,
+			Assignment: g.describeSet(held.Set()), TargetAssignment: g.describeSet(m.Target), MemberType: consumerMember,
 		}
 		if m.Classic != nil {
 			described.MemberType = classicMember

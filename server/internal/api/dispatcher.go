@@ -81,6 +81,7 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	if err := checkBreadth(req, d.image); err != nil {
 		return session.Reply{Close: err}
 	}
+	keepLastMentions(req)
 	d.exemptNodes(call, r, req)
 	resp, reply := d.guarded(ctx, r, call, req)
 	if resp != nil {

@@ -3,6 +3,9 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,6 +22,9 @@ import (
 const readCommitted = 1
 
 func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.FetchRequest) session.Reply {
+	if hasLaterTags(req) {
+		return session.Reply{Close: fmt.Errorf("a Fetch v%d has a tagged field of a later version", req.Version)}
+	}
 	view := b.Views.View()
 	options := fetchOptions(req, min(view.Settings.FetchMaxBytes, call.Usage.MaxFetch()))
 	caller := b.Access.Caller(call.Client)
@@ -32,7 +38,7 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 	for i := range round.Partitions {
 		position := &round.Partitions[i]
 		ref := topicRef{position.Topic.Name, position.Topic.ID, req.Version >= 13}
-		target, err := fetchTarget(view.Image, ref, position.Target)
+		target, err := fetchTarget(view.Image, ref, position)
 		switch {
 		case owner.Follower:
 		case options.ReplicaID >= 0:
@@ -67,6 +73,21 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 	return session.Reply{Response: wire.EncodeFetchResponse(call.Header.CorrelationID, resp)}
 }
 
+// hasLaterTags finds what kmsg reads in any version, and Kafka refuses before the one that brought it.
+func hasLaterTags(req *kmsg.FetchRequest) bool {
+	if req.Version < 12 || req.Version >= 18 {
+		return false
+	}
+	for _, t := range req.Topics {
+		for i := range t.Partitions {
+			if p := &t.Partitions[i]; p.HighWatermark != math.MaxInt64 || req.Version < 17 && p.ReplicaDirectoryID != [16]byte{} {
+				return true
+			}
+		}
+	}
+	return req.Version < 15 && (req.ReplicaState.ID != -1 || req.ReplicaState.Epoch != -1)
+}
+
 func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchOptions {
 	maxBytes := min(int(req.MaxBytes), brokerMaxBytes)
 	options := replication.FetchOptions{
@@ -85,12 +106,19 @@ func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchO
 	return options
 }
 
-func fetchTarget(image *metadata.Image, ref topicRef, target replication.FetchTarget) (replication.FetchTarget, error) {
+func fetchTarget(image *metadata.Image, ref topicRef, position *fetchsession.Partition) (replication.FetchTarget, error) {
+	target := position.Target
 	topic, err := ref.resolve(image, target.ID.Index)
+	if errors.Is(err, kerr.UnknownTopicID) && position.KnownAs != "" {
+		// The topic was deleted during the session, and perhaps made again.
+		if _, err = (topicRef{name: position.KnownAs}).resolve(image, target.ID.Index); err == nil {
+			err = kerr.InconsistentTopicID
+		}
+	}
 	if err != nil {
 		return replication.FetchTarget{}, err
 	}
-	target.ID.TopicID = topic.ID
+	target.ID.TopicID, position.KnownAs = topic.ID, topic.Name
 	return target, nil
 }
 

@@ -75,6 +75,9 @@ func (b *Broker) moveLog(image *metadata.Image, topic string, index int32, dir s
 	if !slices.Contains(b.Node.LogDirs, dir) {
 		return kerr.LogDirNotFound
 	}
+	if _, err := (topicRef{name: topic}).resolve(image, index); err != nil {
+		return err
+	}
 	if _, err := b.hosted(image, topic, index); err != nil {
 		return kerr.ReplicaNotAvailable
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,24 +34,24 @@ type write struct {
 	id        metadata.PartitionID
 	partition *replication.Partition
 	appended  replication.Appended
-	stamped   bool // with the broker's time
 	err       error
 	answer    *kmsg.ProduceResponseTopicPartition
+	topic     string
+	logStart  int64         // to go with an error
+	settings  *config.Topic // set once the log's own checks have begun
 	// A transactional batch waits here for appendTransactional.
 	transactional wire.Batch
-	topic         string
 }
 
 func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.ProduceRequest) session.Reply {
 	image := b.Views.View().Image
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
-	recordErrorsLeft := maxRecordErrors
 	caller := b.Access.Caller(call.Client)
-	transactionDenied := caller.CheckTransactional(req)
-	inflation := &wire.Inflation{RequestBytes: len(call.Body), Memory: call}
+	refusedAsAWhole := cmp.Or(screenBatches(req), caller.CheckTransactional(req))
+	checks := &admission{call: call, req: req, inflation: &wire.Inflation{RequestBytes: len(call.Body), Memory: call}, recordErrorsLeft: maxRecordErrors}
 	for i, t := range req.Topics {
-		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, transactionDenied
+		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, refusedAsAWhole
 		if denied == nil {
 			denied = ref.check(caller, guard.Write, image)
 		}
@@ -63,24 +64,24 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 				err = denied
 			} else if err == nil {
 				w.id.TopicID = topic.ID
-				err = b.appendProduced(&w, call, req, topic, p.Records, inflation)
+				err = b.appendProduced(&w, checks, topic, p.Records)
 			}
 			w.err = err
-			recordErrorsLeft -= limitRecordErrors(err, recordErrorsLeft)
 			noteFirstBatch(call.Client, p.Records, err)
 			writes = append(writes, w)
 		}
 	}
-	b.appendTransactional(ctx, call.Client, req, writes)
+	b.appendTransactional(ctx, checks, writes)
 	var uncommitted int32
 	for i := range writes {
 		noteFirstBatch(call.Client, writes[i].transactional, writes[i].err)
+		writes[i].noteLogStart()
 		if writes[i].awaitsReplicas(req.Acks) {
 			uncommitted++
 		}
 	}
 
-	if err := inflation.Refusal(); err != nil {
+	if err := checks.inflation.Refusal(); err != nil {
 		call.LogRefusal(err)
 	}
 	const headerBytes = 14 // and the client id
@@ -101,77 +102,41 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	}}
 }
 
-// limitRecordErrors has err name at most limit records, and returns how many it names.
-func limitRecordErrors(err error, limit int) int {
-	refusal, ok := errors.AsType[*wire.Error](err)
-	if !ok {
-		return 0
-	}
-	if len(refusal.Records) > limit {
-		refusal.Records = append([]wire.RecordError(nil), refusal.Records[:limit]...) // frees the rest
-	}
-	return len(refusal.Records)
-}
-
 // appendProduced checks a batch, in the order that decides which of several
 // faults Kafka reports, and appends it.
-func (b *Broker) appendProduced(w *write, call *session.Request, req *kmsg.ProduceRequest, topic *metadata.Topic, records []byte, inflation *wire.Inflation) error {
-	batch, err := wire.CheckProduced(records, req.Version)
-	switch {
-	case err != nil:
-		return err
-	case batch.IsTransactional() && req.TransactionID == nil:
-		return kerr.TransactionalIDAuthorizationFailed
-	case req.Acks < acksAll || req.Acks > 1:
-		return kerr.InvalidRequiredAcks
-	case metadata.IsInternalTopic(topic.Name) && call.Header.ClientID != adminClientID:
-		return wire.Errorf(kerr.InvalidTopicException, "only the broker writes to %s", topic.Name)
-	}
-	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
-		return err
-	}
-	settings, err := w.partition.LeaderConfig()
+func (b *Broker) appendProduced(w *write, checks *admission, topic *metadata.Topic, records []byte) error {
+	batch, err := wire.CheckProduced(records, checks.req.Version)
 	if err != nil {
 		return err
 	}
-	if batch, err = wire.Admit(batch, batchRules(settings, inflation)); err != nil {
+	w.topic = topic.Name
+	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
 		return err
 	}
-	if err := checkOvertaking(call.Client, w.partition, batch); err != nil {
-		return err
-	}
-	w.stamped = settings.LogAppendTime
 	if batch.IsTransactional() {
-		w.transactional, w.topic = batch, topic.Name
+		w.transactional = batch
 		return nil
 	}
-	w.appended, err = w.partition.Append(batch, req.Acks == acksAll)
+	if batch, err = checks.admit(w, batch); err != nil {
+		return err
+	}
+	w.appended, err = w.partition.Append(batch, checks.req.Acks == acksAll)
 	return err
 }
 
-func batchRules(topic *config.Topic, inflation *wire.Inflation) wire.Rules {
-	rules := wire.Rules{
-		MaxBatchBytes:  topic.MaxMessageBytes,
-		MaxRecordBytes: topic.MaxRecordBytes,
-		RequireKeys:    topic.Compact,
-		LogAppendTime:  topic.LogAppendTime,
-		MaxBefore:      topic.TimestampBeforeMaxMs,
-		MaxAfter:       topic.TimestampAfterMaxMs,
-		Now:            time.Now().UnixMilli(),
-		Inflation:      inflation,
-		Recompress:     topic.Compression != "producer",
+// noteLogStart gives the log's start with the errors that Kafka gives it with. From it, a
+// producer can tell that the broker has forgotten it only because its records were deleted.
+func (w *write) noteLogStart() {
+	w.logStart = -1
+	switch wire.ErrorCode(w.err) {
+	case 0:
+		w.logStart = w.appended.LogStartOffset
+	case kerr.NotLeaderForPartition.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code, kerr.CorruptMessage.Code, kerr.KafkaStorageError.Code:
+	default:
+		if w.settings != nil {
+			w.logStart = w.partition.LogStart()
+		}
 	}
-	switch topic.Compression {
-	case "gzip":
-		rules.Codec, rules.Level = wire.CodecGzip, topic.GzipLevel
-	case "snappy":
-		rules.Codec = wire.CodecSnappy
-	case "lz4":
-		rules.Codec, rules.Level = wire.CodecLZ4, topic.LZ4Level
-	case "zstd":
-		rules.Codec, rules.Level = wire.CodecZstd, topic.ZstdLevel
-	}
-	return rules
 }
 
 func (w *write) awaitsReplicas(acks int16) bool {
@@ -230,13 +195,15 @@ func (w *write) fillAnswer(version int16) {
 	a.Partition = w.id.Index
 	if w.err == nil {
 		a.BaseOffset, a.LogStartOffset = w.appended.BaseOffset, w.appended.LogStartOffset
-		if w.stamped {
+		// Kafka tells a duplicate when the original was stamped, whoever stamped it.
+		if w.settings.LogAppendTime || w.appended.Duplicate {
 			a.LogAppendTime = w.appended.MaxTimestamp
 		}
 		return
 	}
 	a.BaseOffset = -1
 	a.ErrorCode, a.ErrorMessage = wire.ErrorCode(w.err), wire.ErrorMessage(w.err)
+	a.LogStartOffset = w.logStart
 	if a.ErrorCode == kerr.KafkaStorageError.Code && version <= 3 {
 		a.ErrorCode = kerr.NotLeaderForPartition.Code // older clients would not retry a code they do not know
 	}

@@ -24,7 +24,7 @@ const (
 	maxEnlistments = 3
 )
 
-// transactionalWrite is a write whose batch is checked, but not yet appended.
+// transactionalWrite is a write whose batch waits for its coordinator.
 type transactionalWrite struct {
 	*write
 	guard replication.Guard
@@ -33,7 +33,8 @@ type transactionalWrite struct {
 // appendTransactional appends the request's transactional batches, once their
 // coordinator has confirmed the partitions that the transaction has not written to.
 // It blocks the connection meanwhile, which keeps pipelined requests in order.
-func (b *Broker) appendTransactional(ctx context.Context, client *session.Client, req *kmsg.ProduceRequest, writes []write) {
+func (b *Broker) appendTransactional(ctx context.Context, checks *admission, writes []write) {
+	req := checks.req
 	var pending []transactionalWrite
 	for i := range writes {
 		if writes[i].transactional != nil {
@@ -45,16 +46,33 @@ func (b *Broker) appendTransactional(ctx context.Context, client *session.Client
 		return
 	}
 	for round := 0; len(pending) > 0 && round < maxEnlistments; round++ {
-		b.enlistWrites(context.WithoutCancel(ctx), client, req, pending)
+		b.enlistWrites(context.WithoutCancel(ctx), req, pending)
 		for i := range pending {
 			if w := &pending[i]; w.err == nil {
-				w.appended, w.err = w.guard.Append(w.transactional, req.Acks == acksAll)
+				w.err = w.append(checks)
 			}
 		}
 		// The last transaction's marker often arrives while the next one is enlisted.
 		pending = slices.DeleteFunc(pending, func(w transactionalWrite) bool { return !errors.Is(w.err, replication.ErrOvertaken) })
 	}
 	refuseAll(pending, enlistmentForProduce(kerr.ConcurrentTransactions, req.Version))
+}
+
+func (w *transactionalWrite) append(checks *admission) (err error) {
+	if w.settings == nil { // Otherwise an earlier round has admitted it.
+		admitted, err := checks.admit(w.write, w.transactional)
+		if err != nil {
+			return err
+		}
+		w.transactional = admitted
+	}
+	if w.guard.Stranger {
+		if err := checkStranger(checks.call.Client, checks.req.Version, w.transactional); err != nil {
+			return err
+		}
+	}
+	w.appended, err = w.guard.Append(w.transactional, checks.req.Acks == acksAll)
+	return err
 }
 
 func (w *write) producer() txn.Producer {
@@ -68,15 +86,12 @@ func refuseAll(writes []transactionalWrite, err error) {
 }
 
 // enlistWrites gives each write a guard, or an error.
-func (b *Broker) enlistWrites(ctx context.Context, client *session.Client, req *kmsg.ProduceRequest, writes []transactionalWrite) {
+func (b *Broker) enlistWrites(ctx context.Context, req *kmsg.ProduceRequest, writes []transactionalWrite) {
 	e := txn.Enlistment{TransactionalID: *req.TransactionID, Producer: writes[0].producer(), VerifyOnly: req.Version < produceAddsPartitions}
 	var asking []*write
 	for i := range writes {
 		w := &writes[i]
-		if w.guard, w.err = w.partition.Guard(e.Producer.ID, e.Producer.Epoch); w.err == nil && w.guard.Stranger {
-			w.err = checkStranger(client, req.Version, w.transactional)
-		}
-		if w.err == nil && !w.guard.Open {
+		if w.guard, w.err = w.partition.Guard(e.Producer.ID, e.Producer.Epoch); w.err == nil && !w.guard.Open {
 			asking = append(asking, w.write)
 			e.Partitions = append(e.Partitions, txn.Partition{Topic: w.topic, Index: w.id.Index})
 		}

@@ -95,13 +95,14 @@ func outcomesByTopic(outcomes []*share.Outcome) (topics [][]*share.Outcome) {
 	return topics
 }
 
-// shareLeaderHint is -1 and -1 unless the client is to go to a leader that is known.
-// Zeros would send it to node 0.
+// shareLeaderHint has a meaning only if the client is to go to another leader. It is
+// then -1 and -1 if none is known, since zeros would send the client to node 0.
 func (b *Broker) shareLeaderHint(call *session.Request, leaders *redirects, o *share.Outcome) kmsg.ShareFetchResponseTopicPartitionCurrentLeader {
 	if code := kerr.NotLeaderForPartition.Code; wire.ErrorCode(o.FetchErr) == code || wire.ErrorCode(o.AckErr) == code {
 		if leader, epoch := leaders.leaderOf(b.directory(b.Control.Image(), call.Client), o.ID); leader >= 0 {
 			return kmsg.ShareFetchResponseTopicPartitionCurrentLeader{LeaderID: leader, LeaderEpoch: epoch}
 		}
+		return kmsg.ShareFetchResponseTopicPartitionCurrentLeader{LeaderID: -1, LeaderEpoch: -1}
 	}
-	return kmsg.ShareFetchResponseTopicPartitionCurrentLeader{LeaderID: -1, LeaderEpoch: -1}
+	return kmsg.ShareFetchResponseTopicPartitionCurrentLeader{}
 }

@@ -136,7 +136,8 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	}
 	if len(s.order) == 0 {
 		c.remove(s)
-		return Round{}, nil
+		s.update(req) // What the request both names and forgets is read once more.
+		return Round{Partitions: s.positions()}, nil
 	}
 	s.rounds++
 	s.epoch = s.epoch%math.MaxInt32 + 1
@@ -199,6 +200,7 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 	for i := range answers {
 		answer, position := &answers[i], &r.Partitions[i]
 		if e := r.entry(position); e != nil {
+			e.KnownAs = cmp.Or(e.KnownAs, position.KnownAs)
 			if !e.tell(answer) && r.incremental {
 				continue
 			}

@@ -23,6 +23,8 @@ type Topic struct {
 type Partition struct {
 	Topic  Topic
 	Target replication.FetchTarget
+	// KnownAs is the caller's note of the name that the topic's id had. The session keeps it.
+	KnownAs string
 }
 
 type key struct {
@@ -69,14 +71,14 @@ type session struct {
 func (s *session) update(req *kmsg.FetchRequest) {
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
-			position := Partition{Topic{t.Topic, t.TopicID}, target(&t.Partitions[i])}
+			position := Partition{Topic: Topic{t.Topic, t.TopicID}, Target: target(&t.Partitions[i])}
 			e := s.entries[position.key()]
 			if e == nil {
 				e = &entry{highWatermark: -1, logStart: -1}
 				s.entries[position.key()] = e
 				s.order = append(s.order, e)
 			}
-			e.Partition = position
+			e.Topic, e.Target = position.Topic, position.Target
 		}
 	}
 }
@@ -88,7 +90,7 @@ func target(p *kmsg.FetchRequestTopicPartition) replication.FetchTarget {
 		LogStartOffset:     p.LogStartOffset,
 		HighWatermark:      p.HighWatermark,
 		MaxBytes:           p.PartitionMaxBytes,
-		CurrentLeaderEpoch: p.CurrentLeaderEpoch,
+		CurrentLeaderEpoch: max(p.CurrentLeaderEpoch, -1), // Any negative one is none.
 		LastFetchedEpoch:   p.LastFetchedEpoch,
 		CleanedTo:          replication.CleanedTo(p),
 	}

@@ -56,7 +56,7 @@ func (r *Round) Resume(ctx context.Context, o replication.FetchOptions) ([]repli
 	targets, answers := r.watchlist.Fetch(ctx, o, r.moved)
 	r.Partitions = make([]Partition, len(targets))
 	for i, t := range targets {
-		r.Partitions[i] = Partition{Topic{ID: t.ID.TopicID}, t}
+		r.Partitions[i] = Partition{Topic: Topic{ID: t.ID.TopicID}, Target: t}
 	}
 	return targets, answers
 }

@@ -14,10 +14,20 @@ import (
 type asked struct {
 	items  []*Item
 	topics [][]*Item
+	byID   map[metadata.PartitionID]*Item
 }
 
+// add keeps only the last entry for a partition, since repeats could make a small request's answer huge.
 func (a *asked) add(topicID [16]byte, index int32, state State) {
 	item := &Item{ID: metadata.PartitionID{TopicID: topicID, Index: index}, State: state, Finished: -1}
+	if earlier := a.byID[item.ID]; earlier != nil {
+		*earlier = *item
+		return
+	}
+	if a.byID == nil {
+		a.byID = make(map[metadata.PartitionID]*Item)
+	}
+	a.byID[item.ID] = item
 	if n := len(a.items); n == 0 || a.items[n-1].ID.TopicID != topicID {
 		a.topics = append(a.topics, nil)
 	}
@@ -71,13 +81,9 @@ func (s *Store) serveRead(ctx context.Context, req *kmsg.ReadShareGroupStateRequ
 	type partition = kmsg.ReadShareGroupStateResponseTopicPartition
 	type batch = kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch
 	var a asked
-	seen := map[metadata.PartitionID]bool{} // Repeats could make a small request's answer huge.
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			if id := (metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition}); !seen[id] {
-				seen[id] = true
-				a.add(t.TopicID, p.Partition, State{LeaderEpoch: p.LeaderEpoch})
-			}
+			a.add(t.TopicID, p.Partition, State{LeaderEpoch: p.LeaderEpoch})
 		}
 	}
 	s.Do(ctx, Read, req.GroupID, a.items)
@@ -144,6 +150,9 @@ func (s *Store) serveSummary(ctx context.Context, req *kmsg.ReadShareGroupStateS
 	s.Do(ctx, Summarize, req.GroupID, a.items)
 	return &kmsg.ReadShareGroupStateSummaryResponse{Topics: each(a.topics, func(items []*Item) topic {
 		return topic{TopicID: items[0].ID.TopicID, Partitions: each(items, func(i *Item) partition {
+			if i.Err != nil {
+				i.Start = 0
+			}
 			return partition{
 				Partition: i.ID.Index, ErrorCode: wire.ErrorCode(i.Err), ErrorMessage: wire.ErrorMessage(i.Err),
 				StateEpoch: i.StateEpoch, LeaderEpoch: i.LeaderEpoch, StartOffset: i.Start, DeliveryCompleteCount: i.Finished,
