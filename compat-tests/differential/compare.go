@@ -17,6 +17,7 @@ const absent = "nothing"
 type exchange struct {
 	step
 	kafka, klamm outcome
+	previous     *exchange
 }
 
 // difference is one place in which two outcomes differ.

@@ -11,13 +11,18 @@ import (
 
 var (
 	requests = flag.Int("differential.requests", 8000, "how many requests to compare")
+	acls     = flag.Bool("differential.acls", false, "turn the authorizer on, with the tester as a super user")
 	seed     = flag.Uint64("differential.seed", 1, "the seed of the first sequence")
-	shrink   = flag.Int("differential.shrink", 60, "most replays to spend on shrinking one difference")
+	shrink   = flag.Duration("differential.shrink", 2*time.Minute, "how long to spend on shrinking differences")
 )
 
-// brokerSettings take timers out of the answers, and out of the run's time.
+// sharedSettings take timers out of the answers, and out of the run's time.
 func sharedSettings() map[string]string {
-	return map[string]string{
+	settings := map[string]string{
+		"sasl.enabled.mechanisms":                     "PLAIN",
+		"listener.name.secure.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required user_tester="secret";`,
+		"delegation.token.secret.key":                 "a key for tests",
+
 		"num.network.threads": "1",
 		"num.io.threads":      "1",
 		"log.retention.ms":    "-1",
@@ -40,18 +45,23 @@ func sharedSettings() map[string]string {
 		"share.coordinator.state.topic.replication.factor": "1",
 		"share.coordinator.state.topic.min.isr":            "1",
 	}
+	if *acls {
+		settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+		settings["super.users"] = "User:ANONYMOUS;User:tester"
+	}
+	return settings
 }
 
 func start(t *testing.T, kind broker.Kind) endpoint {
 	t.Helper()
 	cluster := broker.StartForTest(t, broker.Config{
-		Kind: kind, Settings: sharedSettings(),
-		JVMFlags: append(broker.QuickJVM(), "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"),
+		Kind: kind, Protocols: map[broker.Listener]string{"SECURE": "SASL_PLAINTEXT"}, Settings: sharedSettings(),
+		JVMFlags: append(broker.QuickJVM(), "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"),
 	})
 	node := cluster.Node(nodeID)
 	port := func(l broker.Listener) int64 { return int64(netip.MustParseAddrPort(node.Advertised(l)).Port()) }
 	return endpoint{
-		addr: node.Addr(), clusterID: cluster.ID, dataDir: node.DataDir,
+		addr: node.Addr(), secureAddr: node.Advertised("SECURE"), clusterID: cluster.ID, dataDir: node.DataDir,
 		port: port(broker.Client), controllerPort: port(broker.Controller), retries: kind == broker.Kafka,
 	}
 }
@@ -59,7 +69,7 @@ func start(t *testing.T, kind broker.Kind) endpoint {
 func TestKlammAnswersAsKafkaDoes(t *testing.T) {
 	brokers := &pair{kafka: start(t, broker.Kafka), klamm: start(t, broker.Klamm)}
 	began := time.Now()
-	r, err := brokers.run(t.Context(), options{firstSeed: *seed, requests: *requests, shrinkBudget: *shrink})
+	r, err := brokers.run(t.Context(), options{firstSeed: *seed, requests: *requests, shrinkTime: *shrink})
 	if err != nil {
 		t.Error(err)
 	}

@@ -24,7 +24,7 @@ var memberGenerators = []registration{
 		req.Groups, req.IncludeAuthorizedOperations = some(w, 2, groupNames...), w.chance(30)
 	}),
 	on(func(w *world, req *kmsg.ShareGroupHeartbeatRequest) {
-		if len(w.sharers) == 0 || w.chance(12) {
+		if len(w.sharers) == 0 || w.chance(8) {
 			req.GroupID, req.MemberID, req.RackID = w.group(), pick(w, "s1", "s2"), mostly(w, nil, new("rack"))
 			req.SubscribedTopicNames = w.subscription()
 			return

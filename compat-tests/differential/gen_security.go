@@ -15,9 +15,11 @@ var userNames = []string{mark + "u", mark + "v"}
 
 var securityGenerators = []registration{
 	on(func(w *world, req *kmsg.SASLHandshakeRequest) {
-		req.Mechanism = pick(w, "PLAIN", "SCRAM-SHA-256", "NONE")
+		req.Mechanism = pick(w, "PLAIN", "PLAIN", "SCRAM-SHA-256", "NONE")
 	}),
-	on(func(_ *world, req *kmsg.SASLAuthenticateRequest) { req.SASLAuthBytes = []byte("\x00user\x00password") }),
+	on(func(w *world, req *kmsg.SASLAuthenticateRequest) {
+		req.SASLAuthBytes = []byte(pick(w, plainLogin, plainLogin+"?", "nonsense"))
+	}),
 
 	on(func(w *world, req *kmsg.CreateACLsRequest) {
 		for range 1 + w.IntN(2) {

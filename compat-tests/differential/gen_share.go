@@ -33,7 +33,9 @@ var shareGenerators = []registration{
 		}
 	}),
 	on(func(w *world, req *kmsg.AlterShareGroupOffsetsRequest) {
-		req.GroupID = pick(w, groupNames...)
+		if req.GroupID = groupNames[0]; !w.strict {
+			req.GroupID = pick(w, groupNames...)
+		}
 		fillTopics(w.partitions(), &req.Topics, func(p *kmsg.AlterShareGroupOffsetsRequestTopicPartition, at partition) { p.StartOffset = w.offset(at) })
 	}),
 	on(func(w *world, req *kmsg.DeleteShareGroupOffsetsRequest) {

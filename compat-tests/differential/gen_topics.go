@@ -126,6 +126,7 @@ var clusterGenerators = []registration{
 		add(&t.Partitions)
 	}),
 	on(func(w *world, req *kmsg.UnregisterBrokerRequest) { req.BrokerID = pick[int32](w, 7, -1) }),
+	on(func(w *world, req *kmsg.UnregisterControllerRequest) { req.ControllerID = pick[int32](w, 7, -1) }),
 	on(func(w *world, req *kmsg.UpdateFeaturesRequest) {
 		req.TimeoutMillis, req.ValidateOnly = longTimeout, true
 		for _, name := range some(w, 2, "transaction.version", "group.version", "share.version", "metadata.version", "nonsense") {

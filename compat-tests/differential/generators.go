@@ -56,7 +56,7 @@ var (
 	consumerGroups = theme{opening: create, keys: slices.Concat(times(20, kmsg.ConsumerGroupHeartbeat), times(5, kmsg.ConsumerGroupDescribe), times(2, offsets...), resize)}
 	mixedGroups    = theme{opening: create, keys: slices.Concat(times(8, kmsg.ConsumerGroupHeartbeat), times(3, classic...), offsets,
 		times(2, kmsg.ConsumerGroupDescribe, kmsg.LeaveGroup), times(1, kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.TxnOffsetCommit))}
-	shareGroups = theme{opening: []kmsg.Key{kmsg.CreateTopics, kmsg.ShareGroupHeartbeat}, keys: slices.Concat(times(10, kmsg.ShareFetch), times(5, kmsg.Produce, kmsg.ShareAcknowledge, kmsg.ShareGroupHeartbeat),
+	shareGroups = theme{opening: []kmsg.Key{kmsg.CreateTopics, kmsg.AlterShareGroupOffsets, kmsg.ShareGroupHeartbeat}, keys: slices.Concat(times(10, kmsg.ShareFetch), times(5, kmsg.Produce, kmsg.ShareAcknowledge, kmsg.ShareGroupHeartbeat),
 		times(2, kmsg.ShareGroupDescribe, kmsg.DescribeShareGroupOffsets), times(1, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets, kmsg.DeleteGroups, kmsg.ListGroups))}
 	shareState = theme{opening: create, keys: slices.Concat(times(2, kmsg.InitializeShareGroupState, kmsg.ReadShareGroupState, kmsg.WriteShareGroupState, kmsg.ReadShareGroupStateSummary),
 		times(1, kmsg.DeleteShareGroupState, kmsg.FindCoordinator, kmsg.ApiVersions, kmsg.DescribeCluster, kmsg.DescribeQuorum, kmsg.UpdateFeatures, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter))}
@@ -64,7 +64,7 @@ var (
 		times(1, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs, kmsg.Produce, kmsg.ListConfigResources))}
 	settings = theme{opening: create, alone: true, keys: slices.Concat(times(3, configs...), times(1, kmsg.ListConfigResources, kmsg.DeleteACLs, kmsg.CreateACLs, kmsg.CreateACLs, kmsg.DescribeACLs))}
 	security = theme{keys: slices.Concat(times(2, kmsg.CreateACLs, kmsg.DescribeACLs, kmsg.AlterClientQuotas, kmsg.DescribeClientQuotas, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeUserSCRAMCredentials),
-		times(1, kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken, kmsg.DescribeDelegationToken, kmsg.FindCoordinator))}
+		times(1, kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken, kmsg.DescribeDelegationToken, kmsg.SASLHandshake, kmsg.SASLAuthenticate))}
 
 	themes = []theme{
 		records, transactions, classicGroups, consumerGroups, shareGroups, topicAdmin, mixedGroups, shareState, security,

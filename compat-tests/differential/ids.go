@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -94,6 +95,12 @@ func (m *ids) outward(canonical kmsg.Request) kmsg.Request {
 
 // inward makes an answer canonical. An id that is new in it is named after the step.
 func (m *ids) inward(resp kmsg.Response, step int) {
+	if tokens, ok := resp.(*kmsg.DescribeDelegationTokenResponse); ok {
+		// Only its id tells that a token is another sequence's.
+		tokens.TokenDetails = slices.DeleteFunc(tokens.TokenDetails, func(t kmsg.DescribeDelegationTokenResponseTokenDetail) bool {
+			return m.secrets.canonical[t.TokenID] == ""
+		})
+	}
 	number := int64(firstNumber + 100*step)
 	producer := func(id int64) int64 {
 		if id < 0 {

@@ -65,6 +65,8 @@ func (w *world) permits(req kmsg.Request) bool {
 	switch req := req.(type) {
 	case *kmsg.UnregisterBrokerRequest:
 		return req.BrokerID != nodeID
+	case *kmsg.UnregisterControllerRequest:
+		return req.ControllerID != nodeID
 	case *kmsg.UpdateFeaturesRequest:
 		return req.ValidateOnly || !slices.ContainsFunc(req.FeatureUpdates, lowersFeature)
 	case *kmsg.DescribeTopicPartitionsRequest:

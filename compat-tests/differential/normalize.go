@@ -20,6 +20,8 @@ const (
 // otherSequence matches a name that is not canonical, so belongs to another play.
 var otherSequence = regexp.MustCompile(`^(User:)?seq\d{5}`)
 
+var ownAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+
 // orderedLists are those whose order means something. All others are sorted.
 var orderedLists = []string{
 	"Replicas", "ISR", "ConfigSynonyms", "AcquiredRecords", "ErrorRecords", "StateBatches",
@@ -44,6 +46,8 @@ func normalize(resp kmsg.Response) {
 			lists = append(lists, f)
 		case strings.HasSuffix(f.name, "ErrorMessage"):
 			f.SetZero()
+		case f.name == "Value" && f.Kind() == reflect.String:
+			f.SetString(ownAddress.ReplaceAllString(f.String(), "address"))
 		case f.name == "Documentation" && f.Kind() == reflect.String:
 			f.SetString("")
 		case f.Kind() == reflect.Int64 && (strings.HasSuffix(f.name, "Timestamp") || f.name == "LogAppendTime"):

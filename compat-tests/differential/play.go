@@ -24,6 +24,7 @@ const (
 type step struct {
 	number int
 	req    kmsg.Request
+	secure bool // It goes to the listener with SASL.
 }
 
 // pair is the two brokers.
@@ -42,6 +43,7 @@ type play struct {
 	compared     []*exchange
 	unexplained  []difference
 	explained    []*deliberate
+	assigns      bool // A consumer or share group may exist.
 	// diverged says that the brokers may now hold different state, so the play must end.
 	diverged bool
 }
@@ -79,27 +81,51 @@ func (p *play) both(do func(*side)) {
 	wg.Wait()
 }
 
+func onBoth[T any](p *play, do func(*side) T) (kafka, klamm T) {
+	p.both(func(s *side) {
+		if s == p.kafka {
+			kafka = do(s)
+		} else {
+			klamm = do(s)
+		}
+	})
+	return kafka, klamm
+}
+
 func (p *play) over() bool { return p.diverged || p.kafka.err != nil || p.klamm.err != nil }
 
 // do sends a step to both brokers. It returns the exchanges that have ended: the step's own,
 // unless it is parked, and any that were parked before.
 func (p *play) do(st step) []*exchange {
+	if known := avoided(st.req); known != nil {
+		p.explained = append(p.explained, known)
+		return nil
+	}
 	before := len(p.compared)
+	var x *exchange
 	if k := kmsg.Key(st.req.Key()); k == kmsg.JoinGroup || k == kmsg.SyncGroup {
 		p.parked = append(p.parked, &parkedStep{st, p.kafka.park(st), p.klamm.park(st)})
 	} else {
-		x := &exchange{step: st}
-		var wg sync.WaitGroup
-		wg.Go(func() { x.kafka = p.kafka.perform(st) })
-		x.klamm = p.klamm.perform(st)
-		wg.Wait()
+		x = &exchange{step: st}
+		x.kafka, x.klamm = onBoth(p, func(s *side) outcome { return s.perform(st) })
+	}
+	releases := len(p.parked) > 0 && mayRelease(st.req)
+	if releases {
+		p.both(func(s *side) { s.awaitGroups(st.number) })
+	}
+	shared := st.req.Key() == kmsg.ShareGroupHeartbeat.Int16()
+	if p.assigns = p.assigns || shared || st.req.Key() == kmsg.ConsumerGroupHeartbeat.Int16(); p.assigns && mayAssign(st.req) {
+		if kafka, klamm := onBoth(p, func(s *side) targets { return s.targets(st) }); kafka.rearranges(klamm, shared) {
+			p.explained, p.diverged = append(p.explained, choiceOfOwners), true
+		}
+	}
+	if x != nil {
 		p.judge(x)
 	}
 	if changesTopics(st.req) {
-		p.topics = p.kafka.topics(st.number)
-		p.klamm.topics(st.number)
+		p.topics, _ = onBoth(p, func(s *side) []kmsg.MetadataResponseTopic { return s.topics(st.number) })
 	}
-	if len(p.parked) > 0 && mayRelease(st.req) && !p.over() {
+	if releases && !p.over() {
 		p.collect(st.number)
 	}
 	return p.compared[before:]
@@ -111,7 +137,6 @@ func mayRelease(req kmsg.Request) bool {
 
 // collect compares the parked steps that either broker has answered by now.
 func (p *play) collect(number int) {
-	p.both(func(s *side) { s.awaitGroups(number) })
 	late, cancel := context.WithTimeout(context.Background(), parkedAfter)
 	defer cancel()
 	p.parked = slices.DeleteFunc(p.parked, func(w *parkedStep) bool {
@@ -146,18 +171,25 @@ func (p *play) judge(x *exchange) {
 	if p.diverged {
 		return
 	}
-	p.compared = append(p.compared, x)
-	for _, d := range x.differences() {
-		known := explain(d, p.compared)
-		if known == nil {
-			p.unexplained = append(p.unexplained, d)
-			p.diverged = p.diverged || !onlyReads(x.req)
-			continue
-		}
-		p.explained = append(p.explained, known)
-		p.diverged = p.diverged || known.diverges && !onlyReads(x.req)
+	if n := len(p.compared); n > 0 {
+		x.previous = p.compared[n-1]
 	}
-	if k := kmsg.Key(x.req.Key()); x.kafka.fate == closed && (k == kmsg.ShareFetch || k == kmsg.ShareAcknowledge) {
+	p.compared = append(p.compared, x)
+	var unexplained []difference
+	for _, d := range x.differences() {
+		switch known := explain(d); {
+		case known == nil:
+			unexplained = append(unexplained, d)
+		case known.diverges: // The answer's other differences follow from this one.
+			p.explained, p.diverged = append(p.explained, known), !onlyReads(x.req)
+			return
+		default:
+			p.explained = append(p.explained, known)
+		}
+	}
+	p.unexplained = append(p.unexplained, unexplained...)
+	p.diverged = len(unexplained) > 0 && !onlyReads(x.req)
+	if x.kafka.fate == closed && lineFor(x.step) == shareLine {
 		p.diverged = true // The connection's sessions end at some time after it.
 	}
 }

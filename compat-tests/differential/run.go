@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -26,9 +27,9 @@ type apiVersion struct {
 
 // options describe a run.
 type options struct {
-	firstSeed    uint64 // The nth sequence has the seed firstSeed+n.
-	requests     int
-	shrinkBudget int
+	firstSeed  uint64 // The nth sequence has the seed firstSeed+n.
+	requests   int
+	shrinkTime time.Duration // for all differences together
 }
 
 // served asks Klamm for its API versions. Each API must have a generator.
@@ -71,10 +72,13 @@ func (p *pair) run(ctx context.Context, o options) (*report, error) {
 		}
 	})
 	kinds := slices.Collect(maps.Values(r.kinds))
+	deadline := time.Now().Add(o.shrinkTime)
 	next.Store(0)
 	inParallel(func() {
 		for i := next.Add(1); i <= uint64(len(kinds)); i = next.Add(1) {
-			kinds[i-1].examine(ctx, p, o.shrinkBudget)
+			// Each has an equal part of the time that is left.
+			rounds := 1 + (len(kinds)-int(i))/workers
+			kinds[i-1].examine(ctx, p, time.Now().Add(time.Until(deadline)/time.Duration(rounds)))
 		}
 	})
 	return r, r.err
@@ -94,7 +98,8 @@ func (p *pair) playNew(ctx context.Context, seed uint64, r *report) {
 	var steps []step
 	pl, err := p.play(ctx, w.alone, func(pl *play) {
 		for len(steps) < sequenceLength && !pl.over() {
-			st := step{len(steps) + 1, w.next(len(steps))}
+			st := step{number: len(steps) + 1, req: w.next(len(steps))}
+			st.secure = wantsSASL(st.req) && !w.chance(10)
 			steps = append(steps, st)
 			ended := pl.do(st)
 			w.topics = pl.topics
@@ -107,12 +112,12 @@ func (p *pair) playNew(ctx context.Context, seed uint64, r *report) {
 }
 
 // examine looks for a sample that shows the difference again, and shrinks it.
-func (k *kind) examine(ctx context.Context, p *pair, budget int) {
+func (k *kind) examine(ctx context.Context, p *pair, deadline time.Time) {
 	slices.SortFunc(k.samples, func(a, b sample) int { return a.found.number - b.found.number })
 	for i := range confirmations {
 		s := k.samples[i%len(k.samples)]
 		if s.replay(ctx, p, s.steps) {
-			s.shrink(ctx, p, budget)
+			s.shrink(ctx, p, deadline)
 			k.shrunk = &s
 			return
 		}

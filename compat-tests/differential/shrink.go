@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -49,12 +50,9 @@ func (s *sample) replay(ctx context.Context, p *pair, steps []step) bool {
 }
 
 // shrink leaves out steps, and then entries of their lists, for as long as the difference stays.
-// It plays the sequence at most budget times.
-func (s *sample) shrink(ctx context.Context, p *pair, budget int) {
-	try := func(steps []step) bool {
-		budget--
-		return budget >= 0 && s.replay(ctx, p, steps)
-	}
+func (s *sample) shrink(ctx context.Context, p *pair, deadline time.Time) {
+	try := func(steps []step) bool { return time.Now().Before(deadline) && s.replay(ctx, p, steps) }
+	try(slices.DeleteFunc(slices.Clone(s.steps), func(st step) bool { return onlyReads(st.req) && st.number != s.found.number }))
 	for size := len(s.steps); size > 0; size /= 2 {
 		// The first step makes the topics, and the last shows the difference: both mostly stay.
 		for end := len(s.steps) - 1; end > 1; end = min(end, len(s.steps)) - size {
@@ -65,7 +63,7 @@ func (s *sample) shrink(ctx context.Context, p *pair, budget int) {
 		try(s.steps[1:])
 	}
 	for i := len(s.steps) - 1; i >= 0; i = min(i, len(s.steps)) - 1 {
-		for n := 0; i < len(s.steps) && budget > 0; {
+		for n := 0; i < len(s.steps); {
 			req, ok := withoutEntry(s.steps[i].req, n)
 			if !ok {
 				break

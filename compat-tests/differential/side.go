@@ -5,17 +5,21 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const plainClient = "differential"
+const (
+	plainClient = "differential"
+	plainLogin  = "\x00tester\x00secret"
+)
 
 // endpoint is a broker under test.
 type endpoint struct {
-	addr, clusterID, dataDir string
-	port, controllerPort     int64
+	addr, secureAddr, clusterID, dataDir string
+	port, controllerPort                 int64
 	// retries says that passing errors are retried, as a client would.
 	retries bool
 }
@@ -27,13 +31,16 @@ const (
 	mainLine  line = iota
 	shareLine      // A share session ends with its connection.
 	probeLine      // for the tester's own requests
+	loginLine      // to the listener with SASL, for the generated logins
+	userLine       // to that listener, logged in
+	lineCount
 )
 
 // side is one broker's part in one play of a sequence.
 type side struct {
 	ids
 	ctx    context.Context
-	lines  [3]*conn
+	lines  [lineCount]*conn
 	all    []*conn
 	primed map[string]bool // share partitions that have been fetched from
 	fences int
@@ -46,13 +53,40 @@ func (s *side) fail(err error) {
 	}
 }
 
-func (s *side) dial() *conn {
-	c, err := dial(s.ctx, s.addr)
+func wantsSASL(req kmsg.Request) bool {
+	name := kmsg.NameForKey(req.Key())
+	return strings.HasPrefix(name, "SASL") || strings.HasSuffix(name, "DelegationToken")
+}
+
+func lineFor(st step) line {
+	switch k := kmsg.Key(st.req.Key()); {
+	case k == kmsg.ShareFetch || k == kmsg.ShareAcknowledge:
+		return shareLine
+	case !st.secure:
+		return mainLine
+	case k == kmsg.SASLHandshake || k == kmsg.SASLAuthenticate:
+		return loginLine
+	}
+	return userLine
+}
+
+func (s *side) dial(l line) *conn {
+	addr := s.addr
+	if l >= loginLine {
+		addr = s.secureAddr
+	}
+	c, err := dial(s.ctx, addr)
 	if err != nil {
 		s.fail(err)
 		return nil
 	}
 	s.all = append(s.all, c)
+	if l == userLine {
+		c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, plainClient)
+		if o := c.call(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte(plainLogin)}, plainClient); !succeeded(o) {
+			s.fail(fmt.Errorf("logging in got %s", o))
+		}
+	}
 	return c
 }
 
@@ -65,7 +99,7 @@ func (s *side) close() {
 // call sends a request in the broker's own terms.
 func (s *side) call(l line, req kmsg.Request) outcome {
 	if s.lines[l] == nil {
-		if s.lines[l] = s.dial(); s.lines[l] == nil {
+		if s.lines[l] = s.dial(l); s.lines[l] == nil {
 			return outcome{fate: closed}
 		}
 	}
@@ -97,18 +131,18 @@ func (s *side) until(effect string, happened func() bool) {
 
 // perform sends a step, and returns once the broker has done all that follows from it.
 func (s *side) perform(st step) outcome {
-	l := mainLine
-	if k := kmsg.Key(st.req.Key()); k == kmsg.ShareFetch || k == kmsg.ShareAcknowledge {
-		l = shareLine
-	}
-	req := s.outward(st.req)
+	l, req := lineFor(st), s.outward(st.req)
 	s.prepare(req)
 	o := s.call(l, req)
 	s.settle(st.req, o)
-	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o); try++ {
+	first := o
+	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o) && (try == 0 || req.Key() != kmsg.Metadata.Int16()); try++ {
 		time.Sleep(time.Duration(try*try) * time.Millisecond)
 		o = s.call(l, req)
 		s.settle(st.req, o)
+	}
+	if req.Key() == kmsg.InitProducerID.Int16() && !succeeded(o) {
+		o = first // If the retry was refused, the first try should have been.
 	}
 	return s.canonical(o, st.number)
 }
@@ -126,7 +160,7 @@ func (s *side) canonical(o outcome, number int) outcome {
 // Its client id is its own too, since a new member's id is made from that.
 func (s *side) park(st step) <-chan outcome {
 	done := make(chan outcome, 1)
-	c := s.dial()
+	c := s.dial(mainLine)
 	if c == nil {
 		done <- outcome{fate: closed}
 		return done

@@ -154,9 +154,19 @@ func (w *world) topicName() string {
 	return name
 }
 
-// partitions returns a few partitions of one or two topics, by topic.
+// partitions returns a few partitions of one or two topics, by topic; all, to set the scene.
 func (w *world) partitions() [][]partition {
 	var all [][]partition
+	if w.strict {
+		for _, t := range w.topics {
+			var list []partition
+			for _, p := range t.Partitions {
+				list = append(list, partition{*t.Topic, t.TopicID, p.Partition})
+			}
+			all = append(all, list)
+		}
+		return all
+	}
 	for range pick(w, 1, 1, 2) {
 		name, id, count := w.topic()
 		if len(all) > 0 && all[0][0].topic == name {
