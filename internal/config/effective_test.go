@@ -47,6 +47,9 @@ func TestASettingChangesAFieldExactlyIfItIsSaidToHaveAnEffect(t *testing.T) {
 		if slices.ContainsFunc(slices.Concat(saslSettings, sslSettings, aclSettings), func(a setting) bool { return a.name == s.name }) {
 			continue // These are read elsewhere.
 		}
+		if s.kind == password {
+			continue // No secret is kept in a Broker's fields.
+		}
 		effective := slices.ContainsFunc(candidates, func(raw string) bool {
 			b, topic, bounds := fields(s.name, raw)
 			return !reflect.DeepEqual(b, plainBroker) || !reflect.DeepEqual(topic, plainTopic) || !slices.Equal(bounds, plainBounds)
