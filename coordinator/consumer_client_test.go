@@ -27,6 +27,8 @@ type beater struct {
 	req   kmsg.ConsumerGroupHeartbeatRequest
 	owned assign.Set // what it reports
 	told  assign.Set // its latest assignment
+
+	mayDescribe func(topic string) bool
 }
 
 func (r *rig) beater(id string, topics ...string) *beater {
@@ -42,7 +44,7 @@ func (b *beater) send(epoch int32) *kmsg.ConsumerGroupHeartbeatResponse {
 	for _, t := range record.ByTopic(b.owned) {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: t.ID, Partitions: t.Indexes})
 	}
-	return b.r.ConsumerGroupHeartbeat(b.r.t.Context(), Client{ID: "app", Host: "/127.0.0.1"}, &req)
+	return b.r.ConsumerGroupHeartbeat(b.r.t.Context(), Client{ID: "app", Host: "/127.0.0.1", MayDescribe: b.mayDescribe}, &req)
 }
 
 // hear takes new partitions at once, and gives none up.
