@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 5m
 
-.PHONY: fuzz build test race lint compat ecosystem suite soak bench
+.PHONY: fuzz build test race lint compat differential ecosystem suite soak bench
 
 # bin/klamm, a static binary.
 build:
@@ -31,6 +31,13 @@ compat:
 # Kafka Streams, Connect, MirrorMaker 2 and Burrow. Needs Linux, Java 17, Maven and Debian's burrow.
 ecosystem:
 	cd compat-tests && go test -count=1 -timeout 20m ./ecosystem
+
+# 100,000 generated requests to Klamm and to Kafka, then 20,000 with the authorizer on. SEED picks others.
+SEED ?= 1
+DIFFERENTIAL = cd compat-tests && go test -count=1 -v -timeout 60m ./differential -run TestKlammAnswers -differential.seed=$(SEED)
+differential:
+	$(DIFFERENTIAL) -differential.requests=100000
+	$(DIFFERENTIAL) -differential.requests=20000 -differential.acls
 
 # franz-go's suite at its full size, five times on 1 broker and on 3.
 suite:
