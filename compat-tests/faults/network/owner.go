@@ -14,26 +14,24 @@ import (
 // they come, and ask Linux which node's process a connection is from.
 func (n *Network) Encrypted(cluster *broker.Cluster) { n.encrypted.Store(cluster) }
 
+func processesOf(cluster *broker.Cluster) map[int32]int {
+	pids := map[int32]int{}
+	for _, node := range cluster.Nodes() {
+		pids[node.ID] = node.PID()
+	}
+	return pids
+}
+
 // ownerOf returns someNode for a caller that has already gone.
-func ownerOf(cluster *broker.Cluster, conn net.Conn) int32 {
-	proc, err := procfs.NewDefaultFS()
+func ownerOf(pids map[int32]int, conn net.Conn) int32 {
+	inode, err := farInode(conn)
 	if err != nil {
 		panic(err) // Every fault would silently hit every node.
 	}
-	sockets, err := proc.NetTCP()
-	if err != nil {
-		panic(err)
-	}
-	from, to := conn.RemoteAddr().(*net.TCPAddr).Port, conn.LocalAddr().(*net.TCPAddr).Port
-	for _, socket := range sockets {
-		if socket.LocalPort != uint64(from) || socket.RemPort != uint64(to) {
-			continue
-		}
-		for _, node := range cluster.Nodes() {
-			if process, err := proc.Proc(node.PID()); err == nil {
-				if files, _ := process.FileDescriptorTargets(); slices.Contains(files, fmt.Sprintf("socket:[%d]", socket.Inode)) {
-					return node.ID
-				}
+	for node, pid := range pids {
+		if process, err := procfs.NewProc(pid); err == nil {
+			if files, _ := process.FileDescriptorTargets(); slices.Contains(files, fmt.Sprintf("socket:[%d]", inode)) {
+				return node
 			}
 		}
 	}

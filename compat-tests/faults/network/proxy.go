@@ -143,7 +143,7 @@ func (p *proxy) callerOf(conn net.Conn, frame []byte) int32 {
 		return Clients
 	}
 	if cluster := p.network.encrypted.Load(); cluster != nil {
-		return ownerOf(cluster, conn)
+		return ownerOf(processesOf(cluster), conn)
 	}
 	r := kbin.Reader{Src: frame}
 	r.Span(4 + 2 + 2 + 4) // size, key, version, correlation id
