@@ -34,7 +34,7 @@ func TestEveryRouteHasARule(t *testing.T) {
 
 func TestARouteWithoutARuleIsServedOnlyWhileACLsAreOff(t *testing.T) {
 	for access, served := range map[*guard.Authorizer]bool{nil: true, denyingAll(): false} {
-		d := newDispatcher(1, metadata.Empty, access, answering(0, 0, fewFields, new(Broker).listOffsets))
+		d := newDispatcher(1, nil, access, answering(0, 0, fewFields, new(Broker).listOffsets))
 		if _, err := d.Admit(kmsg.ListOffsets.Int16(), 0); (err == nil) != served {
 			t.Errorf("with ACLs %v: %v", access != nil, err)
 		}
