@@ -74,6 +74,7 @@ func manualTables() string {
 	table("### Transactions", "Live", transactionSettings, live)
 	table("### TLS", "Live", sslSettings, live)
 	table("### SASL", "Live", saslSettings, live)
+	table("### Users and tokens", "Live", userSettings, live)
 	table("### ACLs", "Live", aclSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)
