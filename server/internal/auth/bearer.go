@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -10,8 +11,8 @@ import (
 )
 
 // acceptBearer follows RFC 7628.
-func acceptBearer(rules *config.TokenRules) (func() exchange, error) {
-	validator, err := oauth.NewValidator(rules)
+func acceptBearer(rules *config.TokenRules, logger *slog.Logger) (func() exchange, error) {
+	validator, err := oauth.NewValidator(rules, logger)
 	if err != nil {
 		return nil, err
 	}

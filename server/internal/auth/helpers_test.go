@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"log/slog"
 	"net"
 	"testing"
 	"time"
@@ -47,7 +48,7 @@ func newServer(tb testing.TB, maxSession time.Duration, tokens ...metadata.Token
 			return metadata.NewScramCredential(mechanism, []byte("salt"), salted, usualIterations), user == oddName
 		},
 		Image: func() *metadata.Image { return image }, TokenSecret: tokenSecret,
-	})
+	}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		tb.Fatal(err)
 	}

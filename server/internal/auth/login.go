@@ -27,6 +27,7 @@ type login struct {
 	refusal error
 
 	who         *identity // nil before the first success
+	began       time.Time
 	expires     time.Time // zero for never
 	nextRenewal time.Time
 }
@@ -136,8 +137,8 @@ func (l *login) authenticate(ctx context.Context, req *kmsg.SASLAuthenticateRequ
 	}
 	resp.SASLAuthBytes = reply
 	if l.exchange == nil && !l.expires.IsZero() {
-		// Rounded up, since 0 would tell the client never to log in again.
-		resp.SessionLifetimeMillis = max(time.Until(l.expires).Round(time.Millisecond).Milliseconds(), 1)
+		// 0 would tell the client never to log in again.
+		resp.SessionLifetimeMillis = max(l.expires.Sub(l.began).Milliseconds(), 1)
 	}
 	return resp, nil
 }
@@ -176,7 +177,7 @@ func (l *login) step(ctx context.Context, message []byte) (reply []byte, err err
 
 func (l *login) admit(who *identity) {
 	now := time.Now()
-	l.expires = who.expires
+	l.began, l.expires = now, who.expires
 	if limit := now.Add(l.mechanism.maxSession); l.mechanism.maxSession > 0 && (l.expires.IsZero() || limit.Before(l.expires)) {
 		l.expires = limit
 	}

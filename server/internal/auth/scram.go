@@ -75,7 +75,7 @@ func (s *scram) step(_ context.Context, message []byte) ([]byte, *identity, erro
 // derivedSalt serves tokens and unknown users. Like a real user's, it is the same on
 // every broker, and has the form that Kafka's tools give it.
 func (s *scram) derivedSalt() []byte {
-	digest := s.mac([]byte(s.users.Image().ClusterID()+s.users.TokenSecret), s.first.name)
+	digest := s.mac([]byte(s.users.Image().ClusterID()), s.first.name)
 	return new(big.Int).SetBytes(digest[:16]).Append(nil, 36)
 }
 

@@ -7,6 +7,7 @@ package auth
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -45,10 +46,10 @@ type announcedError struct {
 }
 
 // NewServer reads the files that the settings name.
-func NewServer(settings *config.SASL, users Users) (*Server, error) {
+func NewServer(settings *config.SASL, users Users, logger *slog.Logger) (*Server, error) {
 	s := &Server{mechanisms: map[string]*mechanism{}, maxFrameBytes: settings.MaxReceiveBytes, failureDelay: settings.FailureDelay}
 	for _, m := range settings.Mechanisms {
-		begin, err := acceptor(m, users)
+		begin, err := acceptor(m, users, logger)
 		if err != nil {
 			return nil, fmt.Errorf("SASL mechanism %s: %w", m.Name, err)
 		}
@@ -58,12 +59,12 @@ func NewServer(settings *config.SASL, users Users) (*Server, error) {
 	return s, nil
 }
 
-func acceptor(m config.SASLMechanism, users Users) (begin func() exchange, err error) {
+func acceptor(m config.SASLMechanism, users Users, logger *slog.Logger) (begin func() exchange, err error) {
 	switch m.Name {
 	case config.Plain:
 		return acceptPlain(m.Passwords), nil
 	case config.OAuthBearer:
-		return acceptBearer(m.Tokens)
+		return acceptBearer(m.Tokens, logger)
 	case config.GSSAPI:
 		return acceptKerberos(m.Kerberos)
 	default:

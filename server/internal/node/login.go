@@ -26,7 +26,7 @@ func (n *Node) openLogin(listener string) error {
 			},
 			Image:       func() *metadata.Image { return n.control.Image() },
 			TokenSecret: n.Config.TokenSecret,
-		})
+		}, n.logger.With("listener", listener))
 	}
 	if err != nil {
 		return fmt.Errorf("listener %s: %w", listener, err)

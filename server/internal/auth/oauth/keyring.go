@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"sync"
@@ -18,6 +19,7 @@ import (
 // source fails, the last keys stay in use.
 type keyring struct {
 	source *config.KeySource
+	logger *slog.Logger
 
 	fetching  sync.Mutex // held for a whole fetch; guards the three fields below
 	nextFetch time.Time
@@ -70,6 +72,7 @@ func (k *keyring) cached(id, algorithm string) (found []jose.JSONWebKey, fresh b
 func (k *keyring) fetch(ctx context.Context) {
 	keys, err := loadKeys(ctx, k.source.URL)
 	if k.failure = err; err != nil {
+		k.logger.Warn("cannot refresh the keys of OAUTHBEARER", "error", err)
 		return
 	}
 	k.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -60,6 +61,10 @@ func rulesFor(location *url.URL) *config.TokenRules {
 	}
 }
 
+func newValidator(rules *config.TokenRules) (*Validator, error) {
+	return NewValidator(rules, slog.New(slog.DiscardHandler))
+}
+
 func write(tb testing.TB, path, text string) *url.URL {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		tb.Fatal(err)
@@ -69,8 +74,8 @@ func write(tb testing.TB, path, text string) *url.URL {
 
 func wantOutcome(t *testing.T, v *Validator, token, cause string) {
 	t.Helper()
-	user, _, err := v.Validate(t.Context(), token)
-	if cause == "" && user != "alice" || cause != "" && (err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), token)) {
+	user, expires, err := v.Validate(t.Context(), token)
+	if cause == "" && (user != "alice" || !expires.After(time.Now())) || cause != "" && (err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), token)) {
 		t.Errorf("got %q, %v; want %q", user, err, cause)
 	}
 }
@@ -79,7 +84,7 @@ func TestASignedTokenIsCheckedInFull(t *testing.T) {
 	key, forEncryption := newKey("a"), newKey("enc")
 	forEncryption.Use = "enc"
 	shared := jose.JSONWebKey{KeyID: "shared", Key: make([]byte, 32)}
-	v := must(NewValidator(rulesFor(write(t, filepath.Join(t.TempDir(), "keys"), "\ufeff"+keySet(key.Public(), forEncryption.Public(), shared)))))
+	v := must(newValidator(rulesFor(write(t, filepath.Join(t.TempDir(), "keys"), "\ufeff"+keySet(key.Public(), forEncryption.Public(), shared)))))
 	good := claims(time.Hour, `"iss":"idp"`)
 	for _, c := range [][2]string{
 		{sign(jose.ES256, key, good), ""},
@@ -103,7 +108,7 @@ func TestASignedTokenIsCheckedInFull(t *testing.T) {
 func TestKeysFollowTheirSourceWithoutFloodingIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, old, next := filepath.Join(t.TempDir(), "keys"), newKey("old"), newKey("next")
-		v := must(NewValidator(rulesFor(write(t, path, keySet(old.Public())))))
+		v := must(newValidator(rulesFor(write(t, path, keySet(old.Public())))))
 		want := func(key jose.JSONWebKey, cause string) {
 			t.Helper()
 			wantOutcome(t, v, sign(jose.ES256, key, claims(time.Hour, `"iss":"idp"`)), cause)
@@ -142,16 +147,16 @@ func TestAKeySourceThatFailsIsNamed(t *testing.T) {
 	}))
 	defer server.Close()
 	for path, cause := range map[string]string{"/keys": "", "/huge": "over the limit", "/page": "not a JWKS", "/gone": "status 404"} {
-		v := must(NewValidator(rulesFor(must(url.Parse(server.URL + path)))))
+		v := must(newValidator(rulesFor(must(url.Parse(server.URL + path)))))
 		wantOutcome(t, v, sign(jose.ES256, key, claims(time.Hour, `"iss":"idp"`)), cause)
 	}
-	if _, err := NewValidator(rulesFor(&url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "missing")})); !errors.Is(err, os.ErrNotExist) {
+	if _, err := newValidator(rulesFor(&url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "missing")})); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file gives %v", err)
 	}
 }
 
 func TestAnUnsecuredTokenNeedsItsScopes(t *testing.T) {
-	v := must(NewValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a", "b"}}))
+	v := must(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a", "b"}}))
 	for more, cause := range map[string]string{`"scp":"b c a"`: "", `"scp":["a","b"]`: "", `"scp":"a"`: "required scope", `"x":1`: "required scope"} {
 		wantOutcome(t, v, unsigned(claims(time.Hour, more)), cause)
 	}
@@ -192,8 +197,8 @@ func TestANodeKeepsItsTokenAndOutlastsTheEndpoint(t *testing.T) {
 
 func FuzzToken(f *testing.F) {
 	f.Add(sign(jose.ES256, newKey("a"), claims(time.Hour, `"iss":"idp"`)), claims(time.Hour, `"scp":["a"]`))
-	signed := must(NewValidator(rulesFor(write(f, filepath.Join(f.TempDir(), "keys"), keySet(newKey("a"))))))
-	open := must(NewValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a"}}))
+	signed := must(newValidator(rulesFor(write(f, filepath.Join(f.TempDir(), "keys"), keySet(newKey("a"))))))
+	open := must(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a"}}))
 	f.Fuzz(func(t *testing.T, token, claims string) {
 		for _, token := range []string{token, unsigned(claims)} {
 			if _, _, err := signed.Validate(t.Context(), token); err == nil {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -36,12 +37,13 @@ type Validator struct {
 
 // NewValidator reads a JWKS file at once. A server is first asked at the first login,
 // so that it may start after the node.
-func NewValidator(rules *config.TokenRules) (*Validator, error) {
+func NewValidator(rules *config.TokenRules, logger *slog.Logger) (*Validator, error) {
 	v := &Validator{rules: rules}
 	if rules.Keys == nil {
+		logger.Warn("OAUTHBEARER takes unsecured tokens, so anyone can log in under any name")
 		return v, nil
 	}
-	v.keys = &keyring{source: rules.Keys}
+	v.keys = &keyring{source: rules.Keys, logger: logger}
 	if rules.Keys.URL.Scheme == "file" {
 		if _, err := loadKeys(context.Background(), rules.Keys.URL); err != nil {
 			return nil, err
@@ -72,7 +74,10 @@ func (v *Validator) Validate(ctx context.Context, token string) (user string, ex
 	if err := errors.Join(v.checkStandard(standard), v.checkScopes(all[v.rules.ScopeClaim])); err != nil {
 		return "", time.Time{}, fmt.Errorf("the token of %.100q: %w", user, err)
 	}
-	return strings.TrimSpace(user), standard.Expiry.Time(), nil
+	if expires = standard.Expiry.Time(); !time.Now().Before(expires) {
+		expires = expires.Add(v.rules.ClockSkew) // Or the session would end before its first request.
+	}
+	return strings.TrimSpace(user), expires, nil
 }
 
 func (v *Validator) checkStandard(claims jwt.Claims) error {
