@@ -99,6 +99,10 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	for _, override := range f.overrides {
 		key, value, ok := strings.Cut(override, "=")
 		if !ok {
+			// What follows a wrong separator may be a password.
+			if end := strings.IndexAny(override, ": \t"); end >= 0 {
+				override = override[:end+1] + "..."
+			}
 			return nil, fmt.Errorf("--override %q is not key=value", override)
 		}
 		overrides[key] = value
