@@ -44,7 +44,7 @@ func FindCoordinator() Rule {
 
 // ListGroups leaves out the groups that the caller may not describe.
 func ListGroups() Rule {
-	return typed("Lists groups with Describe on them", func(c Caller, _ *kmsg.ListGroupsRequest, serve func() *kmsg.ListGroupsResponse) *kmsg.ListGroupsResponse {
+	return typed("Describe on a group to list it", func(c Caller, _ *kmsg.ListGroupsRequest, serve func() *kmsg.ListGroupsResponse) *kmsg.ListGroupsResponse {
 		resp := serve()
 		resp.Groups = hide(c, resp.Groups, Group)
 		return resp

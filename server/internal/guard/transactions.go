@@ -89,7 +89,7 @@ func (c Caller) CheckTransactional(req *kmsg.ProduceRequest) error {
 
 // TransactionTopics leaves out of a transaction the topics that the caller may not describe.
 func TransactionTopics() Rule {
-	return typed("lists topics with Describe on them",
+	return typed("Describe on a topic to list it",
 		func(c Caller, _ *kmsg.DescribeTransactionsRequest, serve func() *kmsg.DescribeTransactionsResponse) *kmsg.DescribeTransactionsResponse {
 			resp := serve()
 			for i, state := range resp.TransactionStates {
@@ -101,7 +101,7 @@ func TransactionTopics() Rule {
 
 // ListTransactions leaves out the transactional ids that the caller may not describe.
 func ListTransactions() Rule {
-	return typed("Lists transactional ids with Describe on them",
+	return typed("Describe on a transactional id to list it",
 		func(c Caller, _ *kmsg.ListTransactionsRequest, serve func() *kmsg.ListTransactionsResponse) *kmsg.ListTransactionsResponse {
 			resp := serve()
 			resp.TransactionStates = hide(c, resp.TransactionStates, TransactionalID)
