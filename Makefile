@@ -24,13 +24,16 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd compat-tests && go vet ./... && $(GOLANGCI_LINT) run
 
-# Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3 and kcat.
+# Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3, Node.js and kcat.
 compat:
-	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /ecosystem)
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /ecosystem -e /clients -e /tools)
+	cd compat-tests && KLAMM_BROKERS=klamm go test -count=1 -p 1 -timeout 20m ./clients ./tools
 
-# Kafka Streams, Connect, MirrorMaker 2 and Burrow. Needs Linux, Java 17, Maven and Debian's burrow.
+# Kafka Streams, Connect, MirrorMaker 2 and Burrow; then the tests of clients and tools on Apache Kafka.
+# Needs what compat does, and Debian's burrow.
 ecosystem:
 	cd compat-tests && go test -count=1 -timeout 20m ./ecosystem
+	cd compat-tests && KLAMM_BROKERS=kafka go test -count=1 -p 1 -timeout 30m ./clients ./tools
 
 # 100,000 generated requests to Klamm and to Kafka, then 20,000 with the authorizer on. SEED picks others.
 SEED ?= 1

@@ -12,14 +12,14 @@ const { CompressionTypes, ConfigResourceTypes, Kafka, Partitioners, logLevel } =
 /** @typedef {(kafka: Kafka, topic: string, settings: Settings) => Promise<void>} Mode */
 
 /**
- * Answers each command with the words that obey returns.
- * @param {(name: string, args: string[]) => Promise<string[]>} obey
+ * Answers each command with the words that answer returns.
+ * @param {(name: string, args: string[]) => Promise<string[]>} answer
  * @returns {Promise<void>}
  */
-async function serve(obey) {
+async function serve(answer) {
   for await (const line of createInterface({ input: process.stdin })) {
     const [name, ...args] = line.split(" ");
-    console.log((await obey(name, args)).join(" "));
+    console.log((await answer(name, args)).join(" "));
   }
 }
 
@@ -58,6 +58,8 @@ async function consume(kafka, topic, settings) {
   });
   await stopping;
   await consumer.disconnect();
+  // After a broker's restart, KafkaJS leaves something open that would keep Node running.
+  process.stdout.write("", () => process.exit(0));
 }
 
 /** @type {Mode} */
