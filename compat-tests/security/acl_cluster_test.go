@@ -1,0 +1,104 @@
+package security
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// aclThreeBrokers log in to each other as "node", which is no super user.
+func aclThreeBrokers(t *testing.T) *broker.Cluster {
+	config := aclConfig(broker.Klamm, aclPeople(), map[string]string{
+		"sasl.mechanism.inter.broker.protocol":      "PLAIN",
+		"listener.name.peer.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username="node" password="node" user_node="node";`,
+
+		"share.coordinator.state.topic.replication.factor": "3",
+		"min.insync.replicas":                              "3",
+	})
+	config.Nodes, config.Protocols[broker.Peer] = make([]broker.NodeConfig, 3), "SASL_PLAINTEXT"
+	return broker.StartForTest(t, config)
+}
+
+func aclClient(t *testing.T, cluster *broker.Cluster, user string, options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(cluster.AddrsOf(aclListener)...), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(10*time.Millisecond), kgo.SASL(plain.Auth{User: user, Pass: user}.AsMechanism()))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return client
+}
+
+func TestBrokersWithOnlyClusterActionReplicateAndCoordinate(t *testing.T) {
+	aclCheckClientsWork(t, aclThreeBrokers(t))
+}
+
+func TestASingleNodeNeedsNoPermissionOfItsOwn(t *testing.T) {
+	aclCheckClientsWork(t, broker.StartForTest(t, aclConfig(broker.Klamm, aclPeople(), map[string]string{"super.users": "User:root"})))
+}
+
+// aclCheckClientsWork runs a transaction, a consumer group and a share group, each with the least permissions.
+func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
+	const partitions, topic, group = 6, kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup
+	ctx, cancel := context.WithTimeout(t.Context(), 2*aclPatience)
+	defer cancel()
+	root := aclLogin(t, cluster, "root")
+	root.setRules(
+		aclAllow("node", aclClusterAction, kmsg.ACLResourceTypeCluster, ""),
+		aclAllow("ann", aclWrite, topic, aclTopic), aclAllow("ann", aclWrite, kmsg.ACLResourceTypeTransactionalId, aclProducer),
+		aclAllow("bob", aclRead, topic, aclTopic), aclAllow("bob", aclRead, group, aclGroup),
+	)
+	if _, err := kadm.NewClient(aclClient(t, cluster, "root")).CreateTopic(ctx, partitions, int16(len(cluster.Nodes())), nil, aclTopic); err != nil {
+		t.Fatal(err)
+	}
+	root.succeed(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: aclSharers,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}})
+
+	producer := aclClient(t, cluster, "ann", kgo.TransactionalID(aclProducer), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	var records []*kgo.Record
+	for i := range int32(partitions) {
+		records = append(records, &kgo.Record{Topic: aclTopic, Partition: i})
+	}
+	if err := errors.Join(producer.BeginTransaction(), producer.ProduceSync(ctx, records...).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit)); err != nil {
+		t.Fatal(err)
+	}
+	for _, membership := range []kgo.Opt{kgo.ConsumerGroup(aclGroup), kgo.ShareGroup(aclSharers)} {
+		consumer := aclClient(t, cluster, "bob", membership, kgo.ConsumeTopics(aclTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
+		for seen := map[int32]bool{}; len(seen) < partitions; {
+			fetches := consumer.PollFetches(ctx)
+			if err := fetches.Err(); err != nil {
+				t.Fatal(err)
+			}
+			fetches.EachRecord(func(r *kgo.Record) { seen[r.Partition] = true })
+		}
+		consumer.Close()
+	}
+
+	for _, node := range cluster.Nodes() {
+		if err := node.Restart(ctx); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := aclClient(t, cluster, "bob").ProduceSync(ctx, &kgo.Record{Topic: aclTopic}).FirstErr(); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		t.Errorf("after a restart, a reader's write gives %v", err)
+	}
+	aclEventually(t, func() error {
+		if log, want := cluster.LogTails(), "principal=User:bob host=127.0.0.1 operation=IdempotentWrite resource=Cluster:kafka-cluster"; !strings.Contains(log, want) {
+			return fmt.Errorf("no log has %q", want)
+		}
+		return nil
+	})
+}
