@@ -52,7 +52,11 @@ func (c Caller) Check(op kmsg.ACLOperation, resource kmsg.ACLResourceType, name 
 		return nil
 	}
 	if skipped, ok := c.authorizer.mayLog(); ok {
-		c.authorizer.logger.Warn("access denied", "principal", c.client.Principal, "host", c.client.Host, "operation", word(op),
+		message := "access denied"
+		if !c.authorizer.loaded.Load() {
+			message += ": only super.users are admitted until this node has joined its cluster"
+		}
+		c.authorizer.logger.Warn(message, "principal", c.client.Principal, "host", c.client.Host, "operation", word(op),
 			"resource", fmt.Sprintf("%s:%.300s", word(resource), nameOf(resource, name)), "unlogged", skipped)
 	}
 	switch resource {
