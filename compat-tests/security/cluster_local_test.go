@@ -42,9 +42,9 @@ func serveFromVariables(t *testing.T, brokers int, settings map[string]string) s
 	}
 	var output []byte
 	t.Cleanup(func() {
-		<-exited
+		end := <-exited
 		if output, _ = os.ReadFile(log.Name()); t.Failed() {
-			t.Log(string(output))
+			t.Logf("%v\n%s", end, output)
 		}
 	})
 	listening := regexp.MustCompile(`listens on \w+://127.0.0.1:(\d+)`)
