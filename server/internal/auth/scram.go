@@ -29,8 +29,8 @@ type Users struct {
 // usualIterations is the default of Kafka's tools.
 const usualIterations = 4096
 
-// scram is the server's side of RFC 5802. Go's SCRAM libraries do not show a server the
-// client's extensions, and refuse the nonce that librdkafka sent before 2.6.1.
+// scram is the server's side of RFC 5802. xdg-go/scram does not show a server the
+// client's extensions, and refuses the nonce that librdkafka sent before 2.6.1.
 type scram struct {
 	users     Users
 	mechanism int8

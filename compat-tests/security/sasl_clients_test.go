@@ -1,0 +1,132 @@
+package security
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// saslRun returns all that a program printed.
+func saslRun(t *testing.T, env []string, input, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*saslPatience)
+	defer cancel()
+	var output bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), strings.NewReader(input), &output, &output
+	exited, err := broker.StartChild(cmd)
+	if err == nil {
+		err = <-exited
+	}
+	return output.String(), err
+}
+
+func saslWrite(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func (s *saslSite) testJava(t *testing.T) {
+	const (
+		ok, refused = "ok renewed=false", "SaslAuthenticationException"
+		good, wrong = `username="alice" password="` + saslPassword + `";`, `username="alice" password="guessed-secret";`
+	)
+	token := s.createToken(t)
+	fromProvider := "sasl.login.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler\n" +
+		"sasl.oauthbearer.token.endpoint.url=" + s.provider.URL + "/token\n" +
+		"sasl.oauthbearer.client.credentials.client.secret=" + oauthClientSecret + "\nsasl.oauthbearer.client.credentials.client.id="
+	cases := []struct {
+		listener                    broker.Listener
+		mechanism, jaas, more, want string
+	}{
+		{saslEvery, "PLAIN", saslPlainModule + good, "", ok},
+		{saslEvery, "PLAIN", saslPlainModule + wrong, "", refused},
+		{saslEvery, "SCRAM-SHA-256", saslScramModule + good, "", ok},
+		{saslEvery, "SCRAM-SHA-512", saslScramModule + good, "", ok},
+		{saslEvery, "SCRAM-SHA-512", saslScramModule + wrong, "", refused},
+		{saslEvery, "SCRAM-SHA-256", fmt.Sprintf(`%susername=%q password=%q tokenauth="true";`, saslScramModule,
+			token.TokenID, base64.StdEncoding.EncodeToString(token.HMAC)), "", ok},
+		{saslEvery, "OAUTHBEARER", saslBearerModule + ";", fromProvider + "alice", ok},
+		{saslEvery, "OAUTHBEARER", saslBearerModule + ";", fromProvider + oauthForgedClient, refused},
+		{saslEvery, "OAUTHBEARER", saslBearerModule + `unsecuredLoginStringClaim_sub="alice";`, "", refused},
+		{saslOpen, "OAUTHBEARER", saslBearerModule + `unsecuredLoginStringClaim_sub="alice";`, "", ok},
+		{saslOpen, "PLAIN", saslPlainModule + good, "", "UnsupportedSaslMechanismException"},
+		{saslEvery, "GSSAPI", s.realm.module("alice"), "sasl.kerberos.service.name=kafka", ok},
+		{saslEvery, "GSSAPI", s.realm.module("alice"), "sasl.kerberos.service.name=other", refused},
+		{saslBrief, "PLAIN", saslPlainModule + good, fmt.Sprint("test.ms=", saslSession.Milliseconds()+500), "ok renewed=true"},
+	}
+	classpath, err := broker.Classpath(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	args := append(broker.QuickJVM(), "-Djava.security.krb5.conf="+s.realm.config, saslAllowURLs+s.provider.urls(),
+		"-cp", classpath, "testdata/SaslLogin.java")
+	var want, got []string
+	for _, c := range cases {
+		want = append(want, c.want)
+		args = append(args, saslWrite(t, filepath.Join(t.TempDir(), "client.properties"), fmt.Sprintf(
+			"bootstrap.servers=%s\nsecurity.protocol=SASL_PLAINTEXT\nenable.idempotence=false\nsasl.mechanism=%s\nsasl.jaas.config=%s\n%s\n",
+			s.addr(c.listener), c.mechanism, c.jaas, c.more)))
+	}
+	output, err := saslRun(t, nil, "", "java", args...)
+	for line := range strings.Lines(output) {
+		if outcome, ok := strings.CutPrefix(line, "outcome: "); ok {
+			got = append(got, strings.TrimSpace(outcome))
+		}
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v\nwant %q\n%s", got, err, want, output)
+	}
+}
+
+func (s *saslSite) testKcat(t *testing.T) {
+	const good, wrong = "sasl.username=alice sasl.password=" + saslPassword, "sasl.username=alice sasl.password=guessed-secret"
+	const unsecured = "enable.sasl.oauthbearer.unsecure.jwt=true sasl.oauthbearer.config=principal=alice"
+	env := s.realm.kinit(t, "alice")
+	// Kafka refuses the nonce that librdkafka sent before 2.6.1.
+	scramWorks := s.kind == broker.Klamm || slices.Compare(saslLibrdkafkaVersion(t), []int{2, 6, 1}) >= 0
+	for _, c := range []struct {
+		listener            broker.Listener
+		mechanism, settings string
+		works               bool
+	}{
+		{saslEvery, "PLAIN", good, true},
+		{saslEvery, "PLAIN", wrong, false},
+		{saslEvery, "SCRAM-SHA-256", good, scramWorks},
+		{saslEvery, "SCRAM-SHA-512", good, scramWorks},
+		{saslEvery, "SCRAM-SHA-256", wrong, false},
+		{saslOpen, "OAUTHBEARER", unsecured, true},
+		{saslEvery, "OAUTHBEARER", unsecured, false},
+		{saslEvery, "GSSAPI", "sasl.kerberos.min.time.before.relogin=0", true},
+	} {
+		args := []string{"-P", "-t", saslTopic, "-b", s.addr(c.listener)}
+		for setting := range strings.FieldsSeq("broker.address.family=v4 security.protocol=sasl_plaintext sasl.mechanism=" + c.mechanism + " " + c.settings) {
+			args = append(args, "-X", setting)
+		}
+		output, err := saslRun(t, env, "kcat\n", "kcat", args...)
+		if c.works && err != nil || !c.works && (err == nil || !strings.Contains(output, "SASL authentication error")) {
+			t.Errorf("%+v: %v\n%s", c, err, output)
+		}
+	}
+}
+
+func saslLibrdkafkaVersion(t *testing.T) []int {
+	output, err := saslRun(t, nil, "", "kcat", "-V")
+	_, rest, _ := strings.Cut(output, ", librdkafka ")
+	version := make([]int, 3)
+	if _, scanErr := fmt.Sscanf(rest, "%d.%d.%d", &version[0], &version[1], &version[2]); err != nil || scanErr != nil {
+		t.Fatalf("kcat -V: %v, %v\n%s", err, scanErr, output)
+	}
+	return version
+}

@@ -1,0 +1,70 @@
+package security
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// The nodes get their login modules from a file in KAFKA_OPTS, as in many compose files.
+func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
+	const session = 3 * time.Second
+	realm, provider := kerberosStart(t), oauthStart(t)
+	for _, c := range []struct{ controller, peer string }{{"SCRAM-SHA-512", "OAUTHBEARER"}, {"GSSAPI", "PLAIN"}} {
+		t.Run(c.controller+" and "+c.peer, func(t *testing.T) {
+			t.Parallel()
+			jaas := saslWrite(t, filepath.Join(t.TempDir(), "jaas.conf"), "KafkaServer {\n"+strings.Join([]string{
+				saslPlainModule + `username="node" password="plain-secret" user_node="plain-secret";`,
+				saslScramModule + `username="node" password="scram-secret";`,
+				saslBearerModule + `clientId="node" clientSecret="` + oauthClientSecret + `";`,
+				realm.module("kafka/localhost"),
+			}, "\n")+"\n};\n")
+			settings := provider.settings(broker.Peer)
+			delete(settings, "listener.name.peer.oauthbearer.sasl.jaas.config")
+			maps.Copy(settings, map[string]string{
+				"create.users":              "SCRAM-SHA-512=[name=node,password=scram-secret]",
+				"connections.max.reauth.ms": fmt.Sprint(session.Milliseconds()),
+				"listener.name.controller.sasl.enabled.mechanisms": c.controller,
+				"sasl.mechanism.controller.protocol":               c.controller,
+				"listener.name.peer.sasl.enabled.mechanisms":       c.peer,
+				"sasl.mechanism.inter.broker.protocol":             c.peer,
+				"sasl.oauthbearer.token.endpoint.url":              provider.URL + "/token",
+			})
+			cluster := broker.StartForTest(t, broker.Config{
+				Kind: broker.Klamm, Nodes: []broker.NodeConfig{{}, {}, {Roles: broker.BrokerOnly}}, Settings: settings, Advertise: saslByName,
+				Protocols: map[broker.Listener]string{broker.Controller: "SASL_PLAINTEXT", broker.Peer: "SASL_PLAINTEXT"},
+				Launcher:  []string{"env", "KAFKA_OPTS=-Djava.security.auth.login.config=" + jaas + " -Djava.security.krb5.conf=" + realm.config},
+			})
+			saslReplicateFor(t, cluster, session*3/2)
+			for _, node := range cluster.Nodes() {
+				if log, err := os.ReadFile(node.LogFile); err != nil || strings.Contains(string(log), "SASL session") || strings.Contains(string(log), "-secret") {
+					t.Errorf("%v: a session expired, or a secret is logged (%v)", node, err)
+				}
+			}
+		})
+	}
+}
+
+func saslReplicateFor(t *testing.T, cluster *broker.Cluster, length time.Duration) {
+	ctx, cancel := context.WithTimeout(t.Context(), saslPatience)
+	defer cancel()
+	client := saslClient(t, cluster.ClientOptions()...)
+	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, saslTopic); err != nil {
+		t.Fatal(err)
+	}
+	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if err := client.ProduceSync(ctx, kgo.StringRecord("replicated")).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
