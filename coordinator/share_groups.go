@@ -96,6 +96,9 @@ func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids []
 // DeleteShareTopics deletes the state that a share group without members has in
 // these topics, and returns each one's outcome.
 func (c *Coordinator) DeleteShareTopics(ctx context.Context, group string, ids [][16]byte) ([]error, error) {
+	if group == "" {
+		return nil, kerr.InvalidGroupID
+	}
 	named := make(map[[16]byte]bool)
 	for _, id := range ids {
 		named[id] = true

@@ -90,7 +90,7 @@ func (l *Log) EndOfEpoch(epoch int32) wire.EpochEnd {
 	epochs := l.ledger.epochs
 	next := sort.Search(len(epochs), func(i int) bool { return epochs[i].epoch > epoch })
 	switch {
-	case epoch < 0 || epoch > epochs.latest():
+	case epoch == noEpoch || len(epochs) == 0 || epoch > epochs.latest():
 		return unknown
 	case next == len(epochs):
 		return wire.EpochEnd{Epoch: epoch, EndOffset: l.end()}

@@ -58,13 +58,19 @@ func (c *Coordinator) answerAdd(ctx context.Context, version int16, asked kmsg.A
 		}
 	}
 	errs := c.enlistHere(ctx, e, version >= firstBrokerVersion)
+	// Kafka answers a repeated partition once where each has an outcome of its own.
+	_, allValid := checkPartitions(c.image.Load(), e.Partitions, version >= firstBrokerVersion)
+	answered := make(map[Partition]bool)
 	answer := kmsg.AddPartitionsToTxnResponseTransaction{TransactionalID: asked.TransactionalID}
 	for _, t := range asked.Topics {
 		topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{
-				Partition: index, ErrorCode: codeFor(errs[0], version >= 2),
-			})
+			if p := (Partition{t.Topic, index}); allValid && !e.VerifyOnly || !answered[p] {
+				answered[p] = true
+				topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{
+					Partition: index, ErrorCode: codeFor(errs[0], version >= 2),
+				})
+			}
 			errs = errs[1:]
 		}
 		answer.Topics = append(answer.Topics, topic)

@@ -94,6 +94,9 @@ func EditList(scope Scope, name, current string, isSet bool, operand string, sub
 	if s == nil || s.kind != list {
 		return "", fmt.Errorf("%q is not a list setting, so nothing can be appended or subtracted", name)
 	}
+	if scope != ScopeTopic && scope != ScopeGroup && !subtract && strings.TrimSpace(operand) == "" {
+		return "", fmt.Errorf("%w: an empty item cannot be appended to %q", ErrNotDynamic, name)
+	}
 	if !isSet {
 		current = s.defaultValue().text
 	}

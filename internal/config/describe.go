@@ -47,6 +47,8 @@ func (b *Broker) describeOverrides(settings []setting, source kmsg.ConfigSource,
 		}
 		if len(s.brokerNames) > 0 {
 			synonyms = append(synonyms, b.layers.synonyms(s.brokerNames[0], s.brokerNames)...)
+		} else if source == kmsg.ConfigSourceGroupConfig {
+			synonyms = append(synonyms, Synonym{s.name, s.defaultValue().pointer(), kmsg.ConfigSourceDefaultConfig})
 		}
 		entries = append(entries, s.entry(v.pointer(), synonyms))
 	}
@@ -133,6 +135,9 @@ func (s *setting) entry(shown *string, synonyms []Synonym) Entry {
 	e := Entry{Name: s.name, Value: shown, Source: kmsg.ConfigSourceDefaultConfig, Type: s.kind, Doc: s.doc, Synonyms: synonyms}
 	if len(synonyms) > 0 {
 		e.Source = synonyms[0].Source
+	}
+	if strings.HasSuffix(s.name, ".class") && s.name != "replica.selector.class" {
+		e.Type = kmsg.ConfigTypeClass
 	}
 	if s.is(inert) {
 		e.Doc += " It has no effect in Klamm."

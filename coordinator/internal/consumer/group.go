@@ -48,7 +48,7 @@ func (g *Group) remove(s *shard.Step, m *roster.Member) error {
 
 // find returns the member that a request claims to come from.
 func (g *Group) find(memberID string, instanceID *string) (*roster.Member, error) {
-	if record.OrEmpty(instanceID) == "" {
+	if instanceID == nil {
 		return g.Find(memberID)
 	}
 	switch m := g.Static(*instanceID); {

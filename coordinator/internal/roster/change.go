@@ -94,8 +94,11 @@ func (r *Roster) Remove(s *shard.Step, m *Member) error {
 	return nil
 }
 
-// RaiseEpoch starts a new epoch of a group without members.
-func (r *Roster) RaiseEpoch(s *shard.Step) error {
+// PassEpoch stores the epoch of a group without members, and first raises it unless it is above used.
+func (r *Roster) PassEpoch(s *shard.Step, used int32) error {
+	if r.Epoch() > used {
+		return r.setEpoch(s, record.Epoch{Number: r.Epoch(), Mark: r.epoch.Mark})
+	}
 	return r.setEpoch(s, record.Epoch{Number: r.Epoch() + 1})
 }
 

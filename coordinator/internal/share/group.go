@@ -29,8 +29,9 @@ const (
 // Group is a share group.
 type Group struct {
 	*roster.Roster
-	listed []record.SharedTopic // by name
-	holds  int                  // deletions of its state that are under way
+	listed  []record.SharedTopic // by name
+	claimed int32                // the epoch of the last claim, or more if that is not known
+	holds   int                  // deletions of its state that are under way
 }
 
 // New returns an empty group.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,14 +44,15 @@ func (g *Group) setListed(s *shard.Step, topics []record.SharedTopic) error {
 	return err
 }
 
-// Claim lists topics whose state is about to be set, and starts an epoch for that.
+// Claim lists topics whose state is about to be set, at an epoch above that of any earlier claim.
 func (g *Group) Claim(s *shard.Step, topics []*metadata.Topic) error {
 	if err := cmp.Or(g.CheckDelete(), g.checkNotHeld()); err != nil {
 		return err
 	}
-	if err := g.RaiseEpoch(s); err != nil {
+	if err := g.PassEpoch(s, g.claimed); err != nil {
 		return err
 	}
+	g.claimed = g.Epoch()
 	return g.list(s, slices.Values(topics))
 }
 
@@ -87,6 +89,7 @@ func (g *Group) Delete(s *shard.Step) error {
 
 // Replay applies a stored record.
 func (g *Group) Replay(key record.RosterKey, value []byte) (err error) {
+	g.claimed = math.MaxInt32
 	switch {
 	case key.Part != record.SharedTopicsPart:
 		return g.Roster.Replay(key, value)

@@ -37,25 +37,10 @@ func keepLastMentions(req kmsg.Request) {
 		seen := map[namedPartition]bool{}
 		for _, dir := range slices.Backward(req.Dirs) {
 			for i, t := range slices.Backward(dir.Topics) {
-				keepLast(seen, &dir.Topics[i].Partitions, inTopic(t.Topic))
-			}
-		}
-	case *kmsg.AddPartitionsToTxnRequest:
-		seen := map[namedPartition]bool{}
-		for i, t := range slices.Backward(req.Topics) {
-			keepLast(seen, &req.Topics[i].Partitions, inTopic(t.Topic))
-		}
-		for _, transaction := range req.Transactions {
-			seen := map[namedPartition]bool{}
-			for i, t := range slices.Backward(transaction.Topics) {
-				keepLast(seen, &transaction.Topics[i].Partitions, inTopic(t.Topic))
+				keepLast(seen, &dir.Topics[i].Partitions, func(index int32) namedPartition { return namedPartition{t.Topic, index} })
 			}
 		}
 	}
-}
-
-func inTopic(topic string) func(int32) namedPartition {
-	return func(index int32) namedPartition { return namedPartition{topic, index} }
 }
 
 // keepLast drops the entries whose key is in seen or comes again later, and adds the others to seen.

@@ -51,6 +51,8 @@ func (b *Broker) appendMarker(m *kmsg.WriteTxnMarkersRequestMarker, topic string
 		return nil, kerr.UnknownTopicOrPartition // as Kafka says of any that it does not host
 	case m.ProducerID < 0 || m.ProducerEpoch < 0:
 		return nil, kerr.UnknownServerError
+	case m.CoordinatorEpoch < -1: // below even that of a producer that has had no marker
+		return nil, kerr.TransactionCoordinatorFenced
 	}
 	batch := wire.NewMarkerBatch(m.ProducerID, m.ProducerEpoch, wire.Marker{Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}, time.Now().UnixMilli())
 	raisesEpoch := m.TransactionVersion >= 2

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -45,6 +46,9 @@ func each[From, To any](list []From, convert func(From) To) []To {
 
 // Serve answers a request of one of the five state APIs.
 func (s *Store) Serve(ctx context.Context, req kmsg.Request) kmsg.Response {
+	if isHollow(req) {
+		return req.ResponseKind()
+	}
 	switch req := req.(type) {
 	case *kmsg.InitializeShareGroupStateRequest:
 		return s.serveInitialize(ctx, req)
@@ -57,6 +61,18 @@ func (s *Store) Serve(ctx context.Context, req kmsg.Request) kmsg.Response {
 	default:
 		return s.serveSummary(ctx, req.(*kmsg.ReadShareGroupStateSummaryRequest))
 	}
+}
+
+// isHollow tells a request without a group, or with a topic that has no partitions. Kafka
+// answers it with nothing. The five requests have these fields in common, but no type.
+func isHollow(req kmsg.Request) bool {
+	fields := reflect.ValueOf(req).Elem()
+	for _, topic := range fields.FieldByName("Topics").Seq2() {
+		if topic.FieldByName("Partitions").Len() == 0 {
+			return true
+		}
+	}
+	return fields.FieldByName("GroupID").Len() == 0
 }
 
 func (s *Store) serveInitialize(ctx context.Context, req *kmsg.InitializeShareGroupStateRequest) kmsg.Response {
