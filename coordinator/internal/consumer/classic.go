@@ -62,6 +62,7 @@ func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 	if !ok {
 		return nil, kerr.InconsistentGroupProtocol
 	}
+	replaces := g.Static(record.OrEmpty(req.InstanceID)) != nil
 	m, err := c.sender(s, req)
 	if err != nil {
 		return nil, err
@@ -71,7 +72,13 @@ func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 		return nil, err
 	}
 	g.ExtendSession(s, m)
-	if err := g.advance(s); err != nil {
+	if err := g.FollowTopics(s); err != nil {
+		return nil, err
+	}
+	if replaces && g.canDowngrade() && g.Outdated() {
+		return m, nil // The classic group that this one now becomes assigns for itself.
+	}
+	if err := g.Assign(s); err != nil {
 		return nil, err
 	}
 	if _, err := g.reconcile(s, m, owned, resubscribed); err != nil {

@@ -122,8 +122,7 @@ func (g *Group) classicAssignment(m *roster.Member) []byte {
 // tryDowngrade turns a group that has only classic members into a classic group.
 // If that fails, they go on being served here.
 func (g *Group) tryDowngrade(s *shard.Step) {
-	settings := g.Settings()
-	if g.Len() == 0 || g.ClassicLen() < g.Len() || !settings.DowngradeGroups || g.Len() > settings.GroupMaxSize {
+	if !g.canDowngrade() {
 		return
 	}
 	snapshot := classic.Snapshot{Generation: g.TargetEpoch()}
@@ -139,4 +138,9 @@ func (g *Group) tryDowngrade(s *shard.Step) {
 		_ = g.Delete(s) // What stays is removed by the next load.
 		g.downgraded(successor)
 	}
+}
+
+func (g *Group) canDowngrade() bool {
+	settings := g.Settings()
+	return g.Len() > 0 && g.ClassicLen() == g.Len() && settings.DowngradeGroups && g.Len() <= settings.GroupMaxSize
 }
