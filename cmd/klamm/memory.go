@@ -27,21 +27,21 @@ func memoryCap(root fs.FS) int64 {
 		return string(data)
 	}
 	lowest := int64(math.MaxInt64)
-	consider := func(text string) {
+	consider := func(text string, usableEighths int64) {
 		number, _, _ := strings.Cut(strings.TrimSpace(text), " ")
 		if n, err := strconv.ParseInt(number, 10, 64); err == nil && n > 0 && n < none {
-			lowest = min(lowest, n)
+			lowest = min(lowest, n/8*usableEighths)
 		}
 	}
 	_, dataLimit, _ := strings.Cut(read("proc/self/limits"), "Max data size")
-	consider(dataLimit)
+	consider(dataLimit, 5) // it also counts memory that was given back, and unused stacks
 	for line := range strings.Lines(read("proc/self/cgroup")) {
 		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
 		controller, group, _ := strings.Cut(line, ":")
 		file := map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}[controller]
 		// A container sees its own group as the root, whatever the path says.
 		for group = path.Join("/", group); file != ""; group = path.Dir(group) {
-			if consider(read(path.Join("sys/fs/cgroup", controller, group, file))); group == "/" {
+			if consider(read(path.Join("sys/fs/cgroup", controller, group, file)), 8); group == "/" {
 				break
 			}
 		}

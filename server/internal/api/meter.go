@@ -23,7 +23,7 @@ func (d *Dispatcher) reserve(call *session.Request) error {
 	h, limit := call.Header, call.MaxItems()
 	switch items, whole := d.shapes.Count(h.Key, h.Version, call.Body, limit); {
 	case items > limit:
-		return fmt.Errorf("a %s request has more array elements and tags than the limit, %d", kmsg.NameForKey(h.Key), limit)
+		return fmt.Errorf("a %s request has more array elements, tags and text than the limit, %d", kmsg.NameForKey(h.Key), limit)
 	case !whole:
 		return fmt.Errorf("malformed %s v%d request: it ends before its last field", kmsg.NameForKey(h.Key), h.Version)
 	default:

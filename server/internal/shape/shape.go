@@ -43,7 +43,8 @@ type layout struct {
 	flexible bool
 }
 
-// Count returns how many array elements and tags decoding will make, or a number above limit.
+// Count returns how many array elements, tags and pieces of long strings decoding will make,
+// or a number above limit.
 // rest is what wire.ParseRequestHeader left. ok is false if it ends too early. An API or
 // version that kmsg does not know has no items.
 func (c *Counter) Count(key, version int16, rest []byte, limit int) (items int, ok bool) {
@@ -71,6 +72,10 @@ func (c *Counter) layout(key, version int16) *layout {
 	return l
 }
 
+// textPerItem is how many bytes of a string count as an item. Unlike byte fields, strings are
+// copied, and then echoed in an answer whose buffer grows step by step.
+const textPerItem = 64
+
 type walker struct {
 	kbin.Reader
 	flexible     bool
@@ -83,8 +88,10 @@ func (w *walker) walk(f *field) {
 	switch f.kind {
 	case fixed:
 		w.Span(f.size)
-	case text, blob:
-		w.Span(w.length(f.kind))
+	case text:
+		w.items += len(w.Span(w.length(text))) / textPerItem
+	case blob:
+		w.Span(w.length(blob))
 	case array:
 		for n := w.length(array); n > 0 && w.going(); n-- {
 			w.items++
