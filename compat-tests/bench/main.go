@@ -23,7 +23,7 @@ import (
 )
 
 func scenarios() []scenario {
-	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario(), commitScenario(), compactionScenario()}
+	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario(), commitScenario(), compactionScenario(), quotaScenario()}
 }
 
 type options struct {
