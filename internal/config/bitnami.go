@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// imageClientAuthKey is how Bitnami's image asks for client certificates.
+const imageClientAuthKey = "tls.client.auth"
+
 // An imageUser is given by the variables of Bitnami's image, whose script writes login modules for it.
 type imageUser struct{ name, password string }
 

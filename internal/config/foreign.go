@@ -17,6 +17,7 @@ var refusedKeys = map[string]string{
 	"client.quota.callback.class":    noPlugins,
 	"security.providers":             noPlugins,
 	"config.providers":               noPlugins,
+	imageClientAuthKey:               "it is a setting of Bitnami's image; set listener.name.LISTENER.ssl.client.auth instead",
 }
 
 const (
@@ -39,7 +40,7 @@ var jvmKeys = []string{
 	"internal.metadata.", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.", "metadata.max.",
 	"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.ticket.renew.",
 	"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.", "sasl.login.retry.",
-	"kafka.metrics.", "metric.reporters", "metrics.",
+	javaRevocationKey, "kafka.metrics.", "metric.reporters", "metrics.",
 	"log.dir.failure.timeout.ms", "log.flush.start.offset.checkpoint.interval.ms", "log.initial.task.delay.ms",
 	"num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
 	"replica.high.watermark.checkpoint.interval.ms", "replica.socket.receive.buffer.bytes",
@@ -76,6 +77,8 @@ func foreignReason(name string) string {
 		return "Klamm does not use ZooKeeper; without " + votersKey + ", a node is a cluster of its own"
 	case slices.Contains(hostNameKeys, name):
 		return "listeners and advertised.listeners have taken its place"
+	case name == javaTrustKey:
+		return "listeners take ssl.truststore.location, and OAUTHBEARER's endpoints the variable SSL_CERT_FILE"
 	case matchesKey(jvmKeys, name):
 		return jvmReason
 	case matchesKey(featureKeys, name):
@@ -101,7 +104,7 @@ func foreignKey(name, raw string) (warning string, err error) {
 	}
 	given := strings.TrimSpace(raw)
 	if cause, refused := refusedKeys[name]; refused {
-		if given == "" {
+		if given == "" || name == imageClientAuthKey && strings.EqualFold(given, "none") {
 			return "", nil
 		}
 		return "", badValue(name, raw, "%s", cause)

@@ -64,7 +64,8 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 		return err
 	}
 	for _, step := range []func() error{
-		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readUsers, n.checkAddressLimits, n.readAuthorizer, n.checkOrderings,
+		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readUsers, n.checkAddressLimits, n.readAuthorizer,
+		n.checkJavaTrust, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

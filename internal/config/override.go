@@ -61,7 +61,7 @@ func asVariable(name string) string {
 func (n *Node) overrideTargets() (targets []string) {
 	for _, listener := range slices.Sorted(maps.Keys(n.protocols)) {
 		targets = append(targets, listener)
-		for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "gssapi"} {
+		for _, mechanism := range mechanismNames {
 			targets = append(targets, listener+"."+mechanism)
 		}
 	}

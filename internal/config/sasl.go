@@ -231,15 +231,3 @@ func (s *saslScope) kerberos() (*Kerberos, error) {
 	}
 	return k, nil
 }
-
-// readJavaProperties picks the system properties that are settings out of KAFKA_OPTS.
-func readJavaProperties(values map[string]string, options string) {
-	for option := range strings.FieldsSeq(options) {
-		for _, key := range []string{jaasFileKey, krb5FileKey} {
-			if path, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"+key+"="); ok {
-				// Java also takes a second equals sign, and a URL.
-				values[key] = strings.TrimPrefix(strings.TrimLeft(path, `="'`), "file:")
-			}
-		}
-	}
-}

@@ -32,7 +32,7 @@ func resolveImageSecrets(values map[string]string, dir string) error {
 		secret, err := os.ReadFile(values[v.to])
 		if err != nil {
 			// People put the password itself there by mistake, so the name stays out.
-			return fmt.Errorf("KAFKA_%s must name a readable file in %s", strings.ToUpper(strings.ReplaceAll(v.from, ".", "_")), dir)
+			return fmt.Errorf("%s must name a readable file in %s", variableName(v.from), dir)
 		}
 		values[v.to] = strings.TrimSpace(strings.TrimPrefix(string(secret), "\ufeff"))
 	}

@@ -72,7 +72,7 @@ func parseUsers(text string) (users []InitialUser, err error) {
 
 func parseUser(text string) (user InitialUser, rest string, err error) {
 	mechanism, rest, _ := strings.Cut(text, "=")
-	user.Mechanism = int8(1 + slices.Index([]string{"SCRAM-SHA-256", "SCRAM-SHA-512"}, strings.ToUpper(strings.TrimSpace(mechanism))))
+	user.Mechanism = int8(1 + slices.Index([]string{ScramSHA256, ScramSHA512}, strings.ToUpper(strings.TrimSpace(mechanism))))
 	rest, opened := strings.CutPrefix(strings.TrimSpace(rest), "[")
 	if user.Mechanism == 0 || !opened {
 		return user, "", errors.New("must start with SCRAM-SHA-256=[ or SCRAM-SHA-512=[")
