@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
@@ -123,6 +124,9 @@ func pkcs12Trust(data []byte, password config.Given) ([]*x509.Certificate, error
 func pkcs12Error(err error, password config.Given) error {
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
 		return wrongPassword(password)
+	}
+	if strings.Contains(err.Error(), "asn1: ") { // Those errors spell out bytes of what may be any file.
+		return errors.New("is not JKS, and cannot be read as PKCS12")
 	}
 	return fmt.Errorf("is not JKS, and cannot be read as PKCS12: %w", err)
 }

@@ -24,6 +24,9 @@ import (
 const (
 	lingerTime  = 250 * time.Millisecond
 	lingerBytes = 64 << 10
+	// retryTime is how soon refused stores are tried again. The cause may pass: a
+	// certificate that is not valid yet, or a lack of file descriptors.
+	retryTime = 10 * time.Second
 )
 
 // Options describe a listener.
@@ -45,7 +48,8 @@ type Listener struct {
 
 	mu      sync.Mutex
 	current *credentials
-	tried   source // the last one, good or bad
+	tried   source    // the last one, good or bad
+	retryAt time.Time // zero if it was good
 }
 
 // A source identifies a version of a listener's settings and files.
@@ -107,15 +111,16 @@ func (l *Listener) credentials() *credentials {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := sourceOf(l.options.Settings())
-	if now.equal(l.tried) {
+	if now.equal(l.tried) && (l.retryAt.IsZero() || time.Now().Before(l.retryAt)) {
 		return l.current
 	}
-	l.tried = now
+	l.tried, l.retryAt = now, time.Time{}
 	next, err := l.load(now.settings)
 	if err == nil && now.settings == l.current.settings { // Check is for new settings.
 		err = next.checkSuccession(l.current)
 	}
 	if err != nil {
+		l.retryAt = time.Now().Add(retryTime)
 		l.options.Logger.Warn("keeping the old certificates", "error", err)
 		return l.current
 	}

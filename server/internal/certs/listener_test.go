@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -126,6 +128,24 @@ func TestOnlyAGoodNewFileReplacesTheCertificate(t *testing.T) {
 			t.Errorf("got log %q, want one line with %q", &server.log, c.logs)
 		}
 	}
+}
+
+func TestACertificateThatCameEarlyIsServedOnceItIsValid(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, early := issue(nil, "node"), issue(nil, "node", func(c *x509.Certificate) { c.NotBefore = time.Now().Add(time.Second) })
+		path := file(t, first.keyPEM()+first.certPEM())
+		server := sideOf(values{"ssl.keystore.type": "PEM", "ssl.keystore.location": path})
+		must(0, os.Rename(file(t, early.keyPEM()+early.certPEM()), path))
+		for i, want := range []*identity{first, early, early} {
+			if !server.credentials().keys[0].Leaf.Equal(want.Certificate) {
+				t.Errorf("the wrong certificate is served after %d pauses", i)
+			}
+			time.Sleep(retryTime)
+		}
+		if got := strings.Count(server.log.String(), "loaded new"); got != 1 {
+			t.Errorf("loaded %d times", got)
+		}
+	})
 }
 
 func TestNewSettingsAreCheckedAndThenServed(t *testing.T) {

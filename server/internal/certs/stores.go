@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -115,14 +116,23 @@ func readStore(store config.Store) ([]byte, error) {
 	case info.Size() > maxStoreBytes:
 		return nil, inFile(store, fmt.Errorf("is larger than %d bytes", maxStoreBytes))
 	}
-	data, err := os.ReadFile(store.Location.Value)
+	file, err := os.Open(store.Location.Value)
 	if err != nil {
 		return nil, inFile(store, errors.Unwrap(err))
 	}
-	if isPEM := bytes.Contains(data, []byte(pemBegin)); isPEM && !store.IsPEM() {
+	defer file.Close()
+	// A client may name the file. Those in /proc claim to be empty, and some never end.
+	data, err := io.ReadAll(io.LimitReader(file, info.Size()))
+	if err != nil {
+		return nil, inFile(store, errors.Unwrap(err))
+	}
+	switch isPEM := bytes.Contains(data, []byte(pemBegin)); {
+	case isPEM && !store.IsPEM():
 		return nil, inFile(store, fmt.Errorf("is a PEM file; set %s=PEM", store.Type.Key))
-	} else if !isPEM && store.IsPEM() {
+	case !isPEM && store.IsPEM():
 		return nil, inFile(store, fmt.Errorf("holds no PEM text, but %s is PEM", store.Type.Key))
+	case len(data) == 0:
+		return nil, inFile(store, errors.New("is empty"))
 	}
 	return data, nil
 }

@@ -192,3 +192,12 @@ func FuzzJKS(f *testing.F) {
 		}
 	})
 }
+
+func TestAnErrorShowsNothingOfAFileThatIsNoStore(t *testing.T) {
+	for _, key := range []string{"ssl.keystore.location", "ssl.truststore.location"} {
+		_, err := open(Options{}, values{key: file(t, strings.Repeat("secret ", 50))})
+		if err == nil || !strings.HasSuffix(err.Error(), "cannot be read as PKCS12") {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
