@@ -66,7 +66,8 @@ func (k *keyring) cached(id, algorithm string) (found []jose.JSONWebKey, fresh b
 			found = append(found, key)
 		}
 	}
-	return found, time.Since(k.fetched) < k.source.Refresh
+	// A file is cheap to read, and a key that is taken out of it must stop working.
+	return found, k.source.URL.Scheme != "file" && time.Since(k.fetched) < k.source.Refresh
 }
 
 func (k *keyring) fetch(ctx context.Context) {

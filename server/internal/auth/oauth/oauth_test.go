@@ -131,6 +131,19 @@ func TestKeysFollowTheirSourceWithoutFloodingIt(t *testing.T) {
 	})
 }
 
+func TestAKeyThatIsTakenOutOfTheFileStopsWorking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path, leaked := filepath.Join(t.TempDir(), "keys"), newKey("leaked")
+		v := must(newValidator(rulesFor(write(t, path, keySet(leaked.Public())))))
+		token := sign(jose.ES256, leaked, claims(time.Hour, `"iss":"idp"`))
+		wantOutcome(t, v, token, "")
+		next := newKey("next")
+		write(t, path, keySet(next.Public()))
+		time.Sleep(time.Second)
+		wantOutcome(t, v, token, "no key")
+	})
+}
+
 func TestAKeySourceThatFailsIsNamed(t *testing.T) {
 	key := newKey("a")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
