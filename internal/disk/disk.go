@@ -27,6 +27,8 @@ type FS interface {
 	Create(path string) (File, error)
 	// MkdirAll makes a folder and its parents; MakeDir does so durably.
 	MkdirAll(path string) error
+	// MkdirPrivate is MkdirAll for secrets: other users cannot open what it makes.
+	MkdirPrivate(path string) error
 	// ReadDir lists a folder in the order of its names.
 	ReadDir(path string) ([]Entry, error)
 	// Stat describes one file or folder.

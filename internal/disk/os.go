@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	fileMode = 0o644
-	dirMode  = 0o755
+	fileMode       = 0o644
+	dirMode        = 0o755
+	privateDirMode = 0o700
 )
 
 // OS returns the operating system's file system.
@@ -22,6 +23,7 @@ func (osFS) Open(path string) (File, error)     { return open(path, os.O_RDWR) }
 func (osFS) OpenRead(path string) (File, error) { return open(path, os.O_RDONLY) }
 func (osFS) Create(path string) (File, error)   { return open(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
 func (osFS) MkdirAll(path string) error         { return os.MkdirAll(path, dirMode) }
+func (osFS) MkdirPrivate(path string) error     { return os.MkdirAll(path, privateDirMode) }
 func (osFS) Remove(path string) error           { return os.Remove(path) }
 func (osFS) RemoveAll(path string) error        { return os.RemoveAll(path) }
 

@@ -217,7 +217,7 @@ func (w *wal) replace(frame *raftpb.Message) error {
 	if w.file == nil {
 		// The folder may be left from a run that died before it synced the name.
 		folder := filepath.Dir(w.path)
-		if err := w.fs.MkdirAll(folder); err != nil {
+		if err := w.fs.MkdirPrivate(folder); err != nil {
 			return err
 		}
 		if err := w.fs.SyncDir(filepath.Dir(folder)); err != nil {

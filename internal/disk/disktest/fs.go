@@ -137,6 +137,9 @@ func (m *FS) MkdirAll(path string) error {
 	})
 }
 
+// MkdirPrivate implements disk.FS, which here has only one user.
+func (m *FS) MkdirPrivate(path string) error { return m.MkdirAll(path) }
+
 // ReadDir implements disk.FS.
 func (m *FS) ReadDir(path string) (entries []disk.Entry, err error) {
 	err = m.do(OpList, path, func() error {
