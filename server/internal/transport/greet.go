@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"time"
 
 	"github.com/klamm-broker/klamm/server/internal/session"
@@ -46,7 +47,7 @@ func (l *Listener) greet(ctx context.Context, nc net.Conn, client *session.Clien
 	ctx, cancel := context.WithTimeoutCause(ctx, maxGreeting, errSlowGreeting)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = nc.Close() })
-	greeted, err := l.greeter(ctx, nc, client)
+	greeted, err := l.runGreeter(ctx, nc, client)
 	if !keep() {
 		err = context.Cause(ctx)
 	}
@@ -58,4 +59,14 @@ func (l *Listener) greet(ctx context.Context, nc net.Conn, client *session.Clien
 	}
 	_ = nc.Close()
 	return nil, false
+}
+
+// runGreeter lets a panic cost only the connection: the libraries behind it parse strangers' bytes.
+func (l *Listener) runGreeter(ctx context.Context, nc net.Conn, client *session.Client) (_ net.Conn, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic while greeting a client: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return l.greeter(ctx, nc, client)
 }
