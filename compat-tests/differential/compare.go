@@ -26,6 +26,8 @@ type difference struct {
 	path       string // such as Topics.Partitions.ErrorCode; empty if the fates differ
 	where      string // the keys of the entries on that path
 	want, have string // Kafka's value and Klamm's
+	// holder is Klamm's struct that has the field, and entry is Kafka's entry if Klamm lacks it.
+	holder, entry reflect.Value
 }
 
 // kind is shared by differences that are likely to have one cause.
@@ -93,6 +95,7 @@ func (d difference) betweenStructs(want, have reflect.Value) []difference {
 	var found []difference
 	for i := range want.NumField() {
 		name, inner := want.Type().Field(i).Name, d
+		inner.holder = have
 		inner.path = strings.TrimPrefix(d.path+"."+name, ".")
 		here := inner.between(readable(name, want.Field(i)), readable(name, have.Field(i)))
 		if name == "ErrorCode" && len(here) > 0 {
@@ -117,6 +120,7 @@ func (d difference) betweenLists(want, have reflect.Value) []difference {
 		inner.where += " [" + k + "]"
 		i := slices.Index(keys, k)
 		if i < 0 {
+			inner.entry = entry
 			found = append(found, inner.of(render(entry), absent)...)
 			continue
 		}

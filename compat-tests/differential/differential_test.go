@@ -56,7 +56,7 @@ func start(t *testing.T, kind broker.Kind) endpoint {
 	t.Helper()
 	cluster := broker.StartForTest(t, broker.Config{
 		Kind: kind, Protocols: map[broker.Listener]string{"SECURE": "SASL_PLAINTEXT"}, Settings: sharedSettings(),
-		JVMFlags: append(broker.QuickJVM(), "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"),
+		JVMFlags: append(broker.QuickJVM(), "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"),
 	})
 	node := cluster.Node(nodeID)
 	port := func(l broker.Listener) int64 { return int64(netip.MustParseAddrPort(node.Advertised(l)).Port()) }

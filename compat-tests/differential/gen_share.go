@@ -33,13 +33,11 @@ var shareGenerators = []registration{
 		}
 	}),
 	on(func(w *world, req *kmsg.AlterShareGroupOffsetsRequest) {
-		if req.GroupID = groupNames[0]; !w.strict {
-			req.GroupID = pick(w, groupNames...)
-		}
+		req.GroupID = w.group()
 		fillTopics(w.partitions(), &req.Topics, func(p *kmsg.AlterShareGroupOffsetsRequestTopicPartition, at partition) { p.StartOffset = w.offset(at) })
 	}),
 	on(func(w *world, req *kmsg.DeleteShareGroupOffsetsRequest) {
-		req.GroupID, add(&req.Topics).Topic = pick(w, groupNames...), w.topicName()
+		req.GroupID, add(&req.Topics).Topic = w.group(), w.topicName()
 	}),
 
 	on(func(w *world, req *kmsg.InitializeShareGroupStateRequest) {

@@ -34,7 +34,7 @@ var generators = func() map[kmsg.Key]generator {
 type theme struct {
 	opening []kmsg.Key // valid requests that come first
 	keys    []kmsg.Key
-	alone   bool
+	shared  bool // Some of its sequences change what all share.
 }
 
 func times(n int, keys ...kmsg.Key) []kmsg.Key { return slices.Repeat(keys, n) }
@@ -62,7 +62,7 @@ var (
 		times(1, kmsg.DeleteShareGroupState, kmsg.FindCoordinator, kmsg.ApiVersions, kmsg.DescribeCluster, kmsg.DescribeQuorum, kmsg.UpdateFeatures, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter))}
 	topicAdmin = theme{keys: slices.Concat(times(2, resize...), times(4, kmsg.CreateTopics, kmsg.Metadata), configs, times(2, kmsg.DescribeTopicPartitions),
 		times(1, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs, kmsg.Produce, kmsg.ListConfigResources))}
-	settings = theme{opening: create, alone: true, keys: slices.Concat(times(3, configs...), times(1, kmsg.ListConfigResources, kmsg.DeleteACLs, kmsg.CreateACLs, kmsg.CreateACLs, kmsg.DescribeACLs))}
+	settings = theme{opening: create, shared: true, keys: slices.Concat(times(3, configs...), times(1, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.Produce, kmsg.ListConfigResources, kmsg.DeleteACLs, kmsg.CreateACLs, kmsg.CreateACLs, kmsg.DescribeACLs))}
 	security = theme{keys: slices.Concat(times(2, kmsg.CreateACLs, kmsg.DescribeACLs, kmsg.AlterClientQuotas, kmsg.DescribeClientQuotas, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeUserSCRAMCredentials),
 		times(1, kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken, kmsg.DescribeDelegationToken, kmsg.SASLHandshake, kmsg.SASLAuthenticate))}
 

@@ -67,6 +67,8 @@ func (w *world) permits(req kmsg.Request) bool {
 		return req.BrokerID != nodeID
 	case *kmsg.UnregisterControllerRequest:
 		return req.ControllerID != nodeID
+	case *kmsg.AddRaftVoterRequest:
+		return req.VoterID == nodeID || req.VoterID < 0 // The quorum would call a new one.
 	case *kmsg.UpdateFeaturesRequest:
 		return req.ValidateOnly || !slices.ContainsFunc(req.FeatureUpdates, lowersFeature)
 	case *kmsg.DescribeTopicPartitionsRequest:
@@ -90,8 +92,8 @@ func (w *world) permits(req kmsg.Request) bool {
 		case "Group", "Groups", "GroupID", "GroupIDs":
 			// The empty id is valid for offsets, which are tidied away after a sequence that runs alone.
 			permitted = permitted && f.String() == "" && (w.alone || !sharesEmptyGroup(req))
-		case "ResourceName", "TransactionalID", "TransactionID":
-			permitted = permitted && (w.alone || onlyReads(req) || f.String() == "" && f.name != "ResourceName")
+		case "ResourceName":
+			permitted = permitted && (w.alone || onlyReads(req))
 		}
 	})
 	return permitted

@@ -79,6 +79,14 @@ func levelMeasures(resp kmsg.Response) {
 	switch resp := resp.(type) {
 	case *kmsg.ApiVersionsResponse:
 		names = []string{"FinalizedFeaturesEpoch"}
+	case *kmsg.DescribeConfigsResponse:
+		for _, r := range resp.Resources {
+			for i := range r.Configs {
+				if r.ResourceType == kmsg.ConfigResourceTypeBroker {
+					r.Configs[i].Documentation = nil // Kafka has no text for some of these.
+				}
+			}
+		}
 	case *kmsg.DescribeLogDirsResponse:
 		names = []string{"TotalBytes", "UsableBytes", "Size"}
 	case *kmsg.DescribeQuorumResponse:

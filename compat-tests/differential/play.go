@@ -111,7 +111,7 @@ func (p *play) do(st step) []*exchange {
 	}
 	releases := len(p.parked) > 0 && mayRelease(st.req)
 	if releases {
-		p.both(func(s *side) { s.awaitGroups(st.number) })
+		p.awaitGroups(st.number)
 	}
 	shared := st.req.Key() == kmsg.ShareGroupHeartbeat.Int16()
 	if p.assigns = p.assigns || shared || st.req.Key() == kmsg.ConsumerGroupHeartbeat.Int16(); p.assigns && mayAssign(st.req) {
@@ -135,6 +135,15 @@ func mayRelease(req kmsg.Request) bool {
 	return slices.Contains([]kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.LeaveGroup, kmsg.ConsumerGroupHeartbeat}, kmsg.Key(req.Key()))
 }
 
+// awaitGroups gives a parked step time to reach both coordinators, which then describe the groups alike.
+func (p *play) awaitGroups(number int) {
+	for began := time.Now(); !p.over() && time.Since(began) < followsWithin; time.Sleep(time.Since(began) / 4) {
+		if kafka, klamm := onBoth(p, func(s *side) string { return s.groups(number) }); kafka == klamm {
+			return
+		}
+	}
+}
+
 // collect compares the parked steps that either broker has answered by now.
 func (p *play) collect(number int) {
 	late, cancel := context.WithTimeout(context.Background(), parkedAfter)
@@ -143,14 +152,15 @@ func (p *play) collect(number int) {
 		x := &exchange{step: w.step}
 		select {
 		case x.kafka = <-w.kafka:
-			x.klamm = follow(w.klamm)
+			x.klamm = follow(w.klamm, x.kafka)
 		case x.klamm = <-w.klamm:
-			x.kafka = follow(w.kafka)
+			x.kafka = follow(w.kafka, x.klamm)
 		case <-late.Done():
 			if len(w.kafka)+len(w.klamm) == 0 {
 				return false
 			}
-			x.kafka, x.klamm = follow(w.kafka), follow(w.klamm)
+			x.klamm = follow(w.klamm, outcome{})
+			x.kafka = follow(w.kafka, x.klamm)
 		}
 		x.kafka, x.klamm = p.kafka.canonical(x.kafka, number), p.klamm.canonical(x.klamm, number)
 		p.judge(x)
@@ -158,11 +168,16 @@ func (p *play) collect(number int) {
 	})
 }
 
-func follow(answer <-chan outcome) outcome {
+// follow waits for one broker's answer, given the other's.
+func follow(answer <-chan outcome, other outcome) outcome {
+	limit := followsWithin
+	if isTurnedBack(other) {
+		limit /= 6 // Kafka's will often not come.
+	}
 	select {
 	case o := <-answer:
 		return o
-	case <-time.After(followsWithin):
+	case <-time.After(limit):
 		return outcome{fate: silent}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	sequenceLength = 60
-	workers        = 8
+	workers        = 16
 	// A difference is unsteady if it shows in none of this many replays.
 	confirmations = 3
 )

@@ -91,12 +91,20 @@ func (s *side) awaitMarkers() {
 	})
 }
 
-// awaitGroups returns once the coordinator has seen what was sent to it on other connections.
-// That takes two round trips, since Kafka is given one thread to read requests and one to serve them.
-func (s *side) awaitGroups(number int) {
-	for range 2 {
-		s.canonical(outcome{answered, probe[kmsg.Response](s, &kmsg.DescribeGroupsRequest{Version: 5, Groups: groupNames})}, number)
+// groups gives each group's state and members. It asks twice: Kafka, with one thread to read
+// requests and one to serve them, has by then seen all that was sent on other connections.
+func (s *side) groups(number int) (summary string) {
+	req := &kmsg.DescribeGroupsRequest{Version: 5, Groups: groupNames}
+	probe[kmsg.Response](s, req)
+	resp := probe[*kmsg.DescribeGroupsResponse](s, req)
+	s.canonical(outcome{answered, resp}, number)
+	for _, g := range resp.Groups {
+		summary += g.State
+		for _, m := range g.Members {
+			summary += " " + m.MemberID
+		}
 	}
+	return summary
 }
 
 // topics returns the sequence's topics, and learns the ids of new ones.

@@ -51,7 +51,7 @@ func newWorld(seed uint64, served []apiVersion) *world {
 		Rand: rand.New(rand.NewPCG(seed, 0)), theme: themes[seed%uint64(len(themes))],
 		versions: map[kmsg.Key][]int16{}, due: map[int]apiVersion{}, ends: map[partition]int64{},
 	}
-	w.alone = w.theme.alone || w.chance(3)
+	w.alone = w.theme.shared && seed/uint64(len(themes))%4 == 0 // rarely, since it holds the others up
 	for _, api := range served {
 		w.versions[api.key] = append(w.versions[api.key], api.version)
 	}
