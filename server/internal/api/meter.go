@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,15 @@ func (d *Dispatcher) reserve(call *session.Request) error {
 		return call.ReserveItems(items)
 	}
 }
+
+// presized is the answer to a large request, which may echo all its names. Growing a buffer
+// to that size step by step would allocate five times as much.
+type presized struct {
+	kmsg.Response
+	bytes int
+}
+
+func (p presized) AppendTo(dst []byte) []byte { return p.Response.AppendTo(slices.Grow(dst, p.bytes)) }
 
 // beginUsage starts to measure a request, if its client has quotas.
 func (d *Dispatcher) beginUsage(call *session.Request) {

@@ -79,5 +79,8 @@ func anonymous[R kmsg.Request, A kmsg.Response](handle func(context.Context, R) 
 func answer(call *session.Request, resp kmsg.Response) session.Reply {
 	resp.SetVersion(call.Header.Version)
 	stateThrottle(call, resp)
+	if size := len(call.Body); size > fewFields {
+		resp = presized{resp, size + size/16}
+	}
 	return session.Reply{Response: wire.EncodeResponse(call.Header.CorrelationID, resp)}
 }
