@@ -88,7 +88,7 @@ func kerberosStart(t *testing.T) *kerberosRealm {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { <-exited })
+	t.Cleanup(func() { t.Log("the KDC has ended:", <-exited) })
 	for deadline := time.Now().Add(saslPatience); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := net.Dial("tcp", port.Addr())
 		if err == nil {

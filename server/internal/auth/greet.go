@@ -15,6 +15,9 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
+// maxVersionsBytes keeps decoding small, since no memory budget covers it yet.
+const maxVersionsBytes = 8 << 10
+
 // greeting is a connection that has not logged in yet.
 type greeting struct {
 	*login
@@ -77,12 +80,11 @@ func (g *greeting) bareMessage(ctx context.Context, message []byte) error {
 }
 
 func (g *greeting) apiVersions(ctx context.Context, r *session.Request) error {
-	policy, err := g.versions.Admit(r.Header.Key, r.Header.Version)
-	if err != nil {
-		return err
+	if len(r.Body) > maxVersionsBytes {
+		return fmt.Errorf("an ApiVersions request is over the limit of %d bytes before login", maxVersionsBytes)
 	}
-	if policy.MaxBytes > 0 && len(r.Body) > policy.MaxBytes {
-		return fmt.Errorf("an ApiVersions request is over its limit of %d bytes", policy.MaxBytes)
+	if _, err := g.versions.Admit(r.Header.Key, r.Header.Version); err != nil {
+		return err
 	}
 	reply := g.versions.Serve(ctx, r)
 	if reply.Response == nil {

@@ -82,7 +82,8 @@ func TestAFailureIsLateAndNamesItsCauseWithoutSecrets(t *testing.T) {
 		{frames(handshake(config.GSSAPI)), "not in sasl.enabled.mechanisms", failureDelay},
 		{bearer("n,,\x01auth=Basic " + password + "\x01\x01"), "no bearer token", failureDelay},
 		{bearer("n,,\x01auth=Bearer " + password + "\x01\x01"), "not an unsecured JWT", 0}, // It hangs up on the challenge.
-		{[]byte("\x00\x00\x10\x01"), "sasl.server.max.receive.size is 4096", 0},
+		{frames(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: strings.Repeat("x", maxVersionsBytes)}), "over the limit", 0},
+		{[]byte("\x00\x00\x40\x01"), "sasl.server.max.receive.size is 16384", 0},
 		{[]byte("\xff\xff\xff\xff"), "sasl.server.max.receive.size", 0},
 		{[]byte("\x16\x03\x01\x02"), "speaks TLS", 0},
 	} {

@@ -39,7 +39,7 @@ func newServer(tb testing.TB, maxSession time.Duration, tokens ...metadata.Token
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s, err := NewServer(&config.SASL{MaxReceiveBytes: 4096, FailureDelay: failureDelay, Mechanisms: []config.SASLMechanism{
+	s, err := NewServer(&config.SASL{MaxReceiveBytes: 16384, FailureDelay: failureDelay, Mechanisms: []config.SASLMechanism{
 		{Name: config.Plain, MaxSession: maxSession, Passwords: map[string]string{"alice": password, "open": ""}},
 		{Name: config.ScramSHA256, MaxSession: maxSession},
 		{Name: config.OAuthBearer, MaxSession: maxSession, Tokens: &config.TokenRules{UserClaim: "sub"}},

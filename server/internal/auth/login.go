@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -72,31 +73,45 @@ func encode(h wire.RequestHeader, resp kmsg.Response) *wire.Response {
 // serve takes the next request of a login. An error ends the connection, after the
 // response if there is one.
 func (l *login) serve(ctx context.Context, h wire.RequestHeader, body []byte) (kmsg.Response, error) {
-	handshake, authenticate := kmsg.NewPtrSASLHandshakeRequest(), kmsg.NewPtrSASLAuthenticateRequest()
-	switch {
-	case l.exchange == nil && h.Key == handshake.Key():
-		if err := decode(h, body, handshake); err != nil {
+	switch key := kmsg.Key(h.Key); {
+	case l.exchange == nil && key == kmsg.SASLHandshake:
+		req := kmsg.NewPtrSASLHandshakeRequest()
+		if err := wire.DecodeRequest(h, body, req); err != nil {
 			return nil, err
 		}
-		return l.handshake(handshake)
+		return l.handshake(req)
 	case l.exchange == nil:
 		return nil, fmt.Errorf("%s came before SaslHandshake; is the client set up for SASL?", apiName(h.Key))
-	case h.Key == authenticate.Key():
-		if err := decode(h, body, authenticate); err != nil {
+	case key == kmsg.SASLAuthenticate:
+		message, err := authBytes(h.Version, body)
+		if err != nil {
 			return nil, err
 		}
-		return l.authenticate(ctx, authenticate)
+		return l.authenticate(ctx, message)
 	}
 	return outOfTurn(h), fmt.Errorf("%s came in place of SaslAuthenticate", apiName(h.Key))
 }
 
 func apiName(key int16) string { return fmt.Sprintf("API %d (%s)", key, kmsg.NameForKey(key)) }
 
-func decode(h wire.RequestHeader, body []byte, into kmsg.Request) error {
-	if h.Version < 0 || h.Version > into.MaxVersion() {
-		return fmt.Errorf("%s has no version %d", apiName(h.Key), h.Version)
+// authBytes decodes SaslAuthenticate without kmsg's struct, which would let a stranger
+// fill a map with tagged fields.
+func authBytes(version int16, body []byte) (message []byte, err error) {
+	r := kbin.Reader{Src: body}
+	switch version {
+	case 0, 1:
+		message = r.Bytes()
+	case 2:
+		kmsg.SkipTags(&r)
+		message = r.CompactBytes()
+		kmsg.SkipTags(&r)
+	default:
+		return nil, fmt.Errorf("SaslAuthenticate has no version %d", version)
 	}
-	return wire.DecodeRequest(h, body, into)
+	if !r.Ok() {
+		return nil, errors.New("a SaslAuthenticate request is malformed")
+	}
+	return message, nil
 }
 
 // outOfTurn answers the requests that would have been in order before the handshake.
@@ -128,9 +143,9 @@ func (l *login) handshake(req *kmsg.SASLHandshakeRequest) (kmsg.Response, error)
 	return resp, nil
 }
 
-func (l *login) authenticate(ctx context.Context, req *kmsg.SASLAuthenticateRequest) (kmsg.Response, error) {
+func (l *login) authenticate(ctx context.Context, message []byte) (kmsg.Response, error) {
 	resp := kmsg.NewPtrSASLAuthenticateResponse()
-	reply, err := l.step(ctx, req.SASLAuthBytes)
+	reply, err := l.step(ctx, message)
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(l.publicMessage(err))
 		return resp, err

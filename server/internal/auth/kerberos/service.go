@@ -136,7 +136,7 @@ func (s *Service) verify(req *messages.APReq) error {
 	// The library would decode these from the open part of the message too.
 	ticket.DecryptedEncPart = messages.EncTicketPart{}
 	if err := ticket.DecryptEncPart(keys, nil); err != nil {
-		return fmt.Errorf("the ticket: %.400q", err)
+		return fmt.Errorf("the ticket: %.400q", err.Error()) // It repeats names that the client chose.
 	}
 	client := ticket.DecryptedEncPart.CName
 	if _, err := ticket.Valid(skew); err != nil {
