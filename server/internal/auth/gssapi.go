@@ -7,8 +7,8 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/auth/kerberos"
 )
 
-func acceptKerberos(settings *config.Kerberos) (func() exchange, error) {
-	service, err := kerberos.NewService(settings)
+func acceptKerberos(settings *config.Kerberos, replays *kerberos.Replays) (func() exchange, error) {
+	service, err := kerberos.NewService(settings, replays)
 	if err != nil {
 		return nil, err
 	}

@@ -18,14 +18,6 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 )
 
-// Users is where SCRAM finds credentials.
-type Users struct {
-	Credential func(user string, mechanism int8) (metadata.ScramCredential, bool)
-	Image      func() *metadata.Image
-	// TokenSecret is "" while delegation tokens are off.
-	TokenSecret string
-}
-
 // usualIterations is the default of Kafka's tools.
 const usualIterations = 4096
 

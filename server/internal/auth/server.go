@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/auth/kerberos"
 )
 
 // Server holds the mechanisms of one listener.
@@ -19,6 +21,15 @@ type Server struct {
 	names         []string
 	maxFrameBytes int
 	failureDelay  time.Duration
+}
+
+// Users is what a node knows of its clients, on all listeners alike.
+type Users struct {
+	Credential func(user string, mechanism int8) (metadata.ScramCredential, bool)
+	Image      func() *metadata.Image
+	// TokenSecret is "" while delegation tokens are off.
+	TokenSecret string
+	Replays     *kerberos.Replays
 }
 
 type mechanism struct {
@@ -66,7 +77,7 @@ func acceptor(m config.SASLMechanism, users Users, logger *slog.Logger) (begin f
 	case config.OAuthBearer:
 		return acceptBearer(m.Tokens, logger)
 	case config.GSSAPI:
-		return acceptKerberos(m.Kerberos)
+		return acceptKerberos(m.Kerberos, users.Replays)
 	default:
 		return acceptScram(m.Name, users), nil
 	}

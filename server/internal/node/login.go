@@ -26,6 +26,7 @@ func (n *Node) openLogin(listener string) error {
 			},
 			Image:       func() *metadata.Image { return n.control.Image() },
 			TokenSecret: n.Config.TokenSecret,
+			Replays:     &n.security.replays,
 		}, n.logger.With("listener", listener))
 	}
 	if err != nil {

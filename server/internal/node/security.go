@@ -11,6 +11,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server/internal/auth"
+	"github.com/klamm-broker/klamm/server/internal/auth/kerberos"
 	"github.com/klamm-broker/klamm/server/internal/certs"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/session"
@@ -19,8 +20,9 @@ import (
 
 // security is how a node protects the connections that it accepts and opens.
 type security struct {
-	tls    map[string]*certs.Listener
-	logins map[string]*auth.Server
+	tls     map[string]*certs.Listener
+	logins  map[string]*auth.Server
+	replays kerberos.Replays
 	// dynamic is nil until the node has metadata, which it may need TLS to get.
 	dynamic atomic.Pointer[control.Node]
 

@@ -1,11 +1,9 @@
 package kerberos
 
 import (
-	"crypto/sha256"
 	"encoding/asn1"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/jcmturner/gokrb5/v8/asn1tools"
@@ -21,23 +19,15 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 )
 
-// maxRemembered bounds a generation of the replay cache.
-const maxRemembered = 1 << 17
-
 // Service accepts the tickets for a node's principal. It is safe for concurrent use.
 type Service struct {
 	*identity
-	rules []rule
-
-	// The authenticators seen lately, in two generations. gokrb5's own cache is a
-	// global with a goroutine that never ends.
-	mu            sync.Mutex
-	recent, older map[[sha256.Size]byte]bool
-	since         time.Time
+	rules   []rule
+	replays *Replays
 }
 
 // NewService checks the rules and the files. It never talks to a KDC.
-func NewService(settings *config.Kerberos) (*Service, error) {
+func NewService(settings *config.Kerberos, replays *Replays) (*Service, error) {
 	rules, err := parseRules(settings.Rules)
 	if err != nil {
 		return nil, fmt.Errorf("sasl.kerberos.principal.to.local.rules: %w", err)
@@ -46,21 +36,7 @@ func NewService(settings *config.Kerberos) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Service{identity: id, rules: rules}, nil
-}
-
-func (s *Service) isReplay(authenticator []byte) bool {
-	digest := sha256.Sum256(authenticator)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.recent[digest] || s.older[digest] {
-		return true
-	}
-	if time.Since(s.since) > 2*s.config.LibDefaults.Clockskew || len(s.recent) == maxRemembered {
-		s.recent, s.older, s.since = map[[sha256.Size]byte]bool{}, s.recent, time.Now()
-	}
-	s.recent[digest] = true
-	return false
+	return &Service{identity: id, rules: rules, replays: replays}, nil
 }
 
 // Acceptance is one client's login.
@@ -147,7 +123,7 @@ func (s *Service) verify(req *messages.APReq) error {
 		err = errors.New("does not belong to the ticket")
 	case time.Since(authenticator.CTime).Abs() > skew:
 		err = fmt.Errorf("is over %v off this node's clock", skew)
-	case s.isReplay(req.EncryptedAuthenticator.Cipher):
+	case s.replays.seen(req.EncryptedAuthenticator.Cipher, skew):
 		err = errors.New("was used before")
 	default:
 		return nil

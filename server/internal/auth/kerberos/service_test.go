@@ -69,7 +69,7 @@ func request(tb testing.TB, t *ticket, name string) (initiation, []byte) {
 
 func TestALoginEndsWithTheClientsSignature(t *testing.T) {
 	keys := newKeytab(t, "key")
-	service := must(NewService(settingsFor(t, must(keys.Marshal()))))
+	service := must(NewService(settingsFor(t, must(keys.Marshal())), new(Replays)))
 	for _, c := range []struct {
 		change func(offer, choice []byte) []byte
 		user   string
@@ -98,7 +98,7 @@ func TestALoginEndsWithTheClientsSignature(t *testing.T) {
 func TestABadTicketIsRefusedWithItsCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		keys := newKeytab(t, "key")
-		service := must(NewService(settingsFor(t, must(keys.Marshal()))))
+		service := must(NewService(settingsFor(t, must(keys.Marshal())), new(Replays)))
 		token := func(ticket *ticket, name string) []byte { _, token := request(t, ticket, name); return token }
 		want := func(token []byte, cause string) {
 			t.Helper()
@@ -125,6 +125,17 @@ func TestABadTicketIsRefusedWithItsCause(t *testing.T) {
 	})
 }
 
+func TestALoginCannotBeRepeatedOnAnotherListener(t *testing.T) {
+	keys := newKeytab(t, "key")
+	settings, replays := settingsFor(t, must(keys.Marshal())), new(Replays)
+	_, token := request(t, issue(t, keys, "HOME", "kafka/host"), "alice")
+	_, _, first := must(NewService(settings, replays)).Accept().Step(token)
+	_, _, second := must(NewService(settings, replays)).Accept().Step(token)
+	if first != nil || second == nil || !strings.Contains(second.Error(), "was used before") {
+		t.Errorf("got %v, and then %v", first, second)
+	}
+}
+
 func TestABadKeytabStopsTheStartAndIsNotQuoted(t *testing.T) {
 	keys := must(newKeytab(t, "key").Marshal())
 	stranger := settingsFor(t, keys)
@@ -133,7 +144,7 @@ func TestABadKeytabStopsTheStartAndIsNotQuoted(t *testing.T) {
 		`only for ["kafka/host@HOME" "web/host@HOME"]`: stranger,
 		"is not a keytab": settingsFor(t, keys[:len(keys)-5]),
 	} {
-		if _, err := NewService(settings); err == nil || !strings.HasSuffix(err.Error(), cause) {
+		if _, err := NewService(settings, new(Replays)); err == nil || !strings.HasSuffix(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
@@ -141,7 +152,7 @@ func TestABadKeytabStopsTheStartAndIsNotQuoted(t *testing.T) {
 
 func FuzzAcceptance(f *testing.F) {
 	keys := newKeytab(f, "key")
-	service := must(NewService(settingsFor(f, must(keys.Marshal()))))
+	service := must(NewService(settingsFor(f, must(keys.Marshal())), new(Replays)))
 	client, token := request(f, issue(f, keys, "HOME", "kafka/host"), "alice")
 	f.Add(token)
 	f.Add(must(acceptor.signNoLayer(client.key, 1)))
