@@ -21,8 +21,8 @@ func compileJava(t *testing.T, class string) launcher {
 // javaWith returns a command line that lacks only the main class. It builds the classes once for all tests.
 func javaWith(t *testing.T, jars string, classes ...string) launcher {
 	if shared.java[jars] == nil {
-		dir, err := os.MkdirTemp(shared.dir, "java-")
-		must(t, err)
+		dir := filepath.Join(shared.dir, fmt.Sprint("java-", len(shared.java)))
+		must(t, os.Mkdir(dir, 0o750))
 		flags := []string{
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + dir,
 			"-cp", jars + string(os.PathListSeparator) + buildJar(t, dir, jars, classes),
