@@ -29,7 +29,7 @@ type Authorizer struct {
 
 func checkAuthorizerClass(v value) error {
 	if v.text != "" && v.text != standardAuthorizer {
-		return errors.New(noPlugins + "; its own authorizer is named " + standardAuthorizer)
+		return errors.New("the one authorizer that Klamm has is named " + standardAuthorizer)
 	}
 	return nil
 }
