@@ -112,7 +112,7 @@ func (p *Partition) readRecords(r *reading, limit log.Limit) (wire.FetchPartitio
 	slice, err := p.log.Read(r.target.Offset, log.ReadOptions{Limit: limit, MaxBytes: r.maxBytes, AtLeastOne: r.atLeastOne})
 	answer := withoutRecords(p.id.Index, slice.Bounds)
 	answer.Records, answer.Aborted = slice.Records, slice.Aborted
-	if slice.More && slice.Records.Length == 0 {
+	if slice.More && slice.Records.Length == 0 && r.maxBytes > 0 {
 		answer.Aborted = nil // as Kafka has it when not even one batch fits
 	}
 	r.urgent = r.urgent || slice.More // waiting would add nothing to this answer

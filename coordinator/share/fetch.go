@@ -175,6 +175,9 @@ func (f *fetch) findQueues(sess *session) <-chan struct{} {
 		} else if !from.fetched {
 			joined = append(joined, q)
 		}
+		if !from.fetched && f.records > 0 && f.bytes > 0 {
+			f.answer.outcome(from.id) // A partition that is new to the session is answered even without records.
+		}
 		from.fetched = true
 	}
 	sess.rounds++

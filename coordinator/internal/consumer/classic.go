@@ -95,7 +95,7 @@ func (c Classic) sender(s *shard.Step, req *kmsg.JoinGroupRequest) (*roster.Memb
 		return c.g.succeed(s, old, newMemberID())
 	case req.MemberID == "":
 		return c.g.memberOrNew(newMemberID()), nil
-	case instanceID == "":
+	case req.InstanceID == nil:
 		return c.g.memberOrNew(req.MemberID), nil
 	}
 	return c.g.find(req.MemberID, req.InstanceID)
@@ -126,8 +126,10 @@ func (c Classic) Heartbeat(s *shard.Step, req *kmsg.HeartbeatRequest) error {
 		return err
 	}
 	g.ExtendSession(s, m)
-	if err := g.advance(s); err != nil {
-		return err
+	if g.ClassicLen() == g.Len() { // Otherwise the heartbeats of the other members do it.
+		if err := g.advance(s); err != nil {
+			return err
+		}
 	}
 	blocked := func(p metadata.PartitionID) bool { return !has(m.Assigned, p) && g.heldByOther(m, p) }
 	if g.Reconciled(m) || m.Progress == record.Awaiting && m.Epoch == g.TargetEpoch() && slices.ContainsFunc(m.Target, blocked) {
@@ -160,12 +162,15 @@ func (c Classic) findCurrent(memberID string, instanceID *string, generation int
 // one's outcome. A static member may be named by its instance id alone.
 func (c Classic) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []error {
 	errs := make([]error, len(leavers))
+	found := make([]*roster.Member, len(leavers))
 	for i, l := range leavers {
 		if m := c.g.Static(record.OrEmpty(l.InstanceID)); m != nil && l.MemberID == "" {
 			l.MemberID = m.ID
 		}
-		m, err := c.g.find(l.MemberID, l.InstanceID)
-		if errs[i] = err; err == nil {
+		found[i], errs[i] = c.g.find(l.MemberID, l.InstanceID)
+	}
+	for i, m := range found {
+		if errs[i] == nil && c.g.Member(m.ID) != nil { // A repeat succeeds too.
 			errs[i] = c.g.Remove(s, m)
 		}
 	}

@@ -90,6 +90,8 @@ func (r *Roster) Remove(s *shard.Step, m *Member) error {
 	r.drop(s, m)
 	if r.Len() == 0 {
 		r.subscriptions.forget()
+	} else {
+		_ = r.FollowTopics(s) // The member is gone in any case, and the next heartbeat tries again.
 	}
 	return nil
 }

@@ -63,6 +63,7 @@ type Roster struct {
 	protocols     map[string]int
 	classic       int
 	subscriptions subscriptions
+	followed      int32 // the epoch at the last FollowTopics
 }
 
 // firstEpoch is that of a group that never had a subscriber. A member's epoch 0 means "joining".

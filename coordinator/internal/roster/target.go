@@ -33,10 +33,14 @@ func (r *Roster) elect(votes map[string]int) string {
 // gone. After a change of members it must precede Topics, Assign and Wanted.
 func (r *Roster) FollowTopics(s *shard.Step) error {
 	r.subscriptions.follow(r.Image())
-	if r.subscriptions.hash == r.epoch.Mark {
-		return nil
+	if r.subscriptions.hash != r.epoch.Mark {
+		// An epoch that a change of members has only just begun covers this change too.
+		if err := r.setEpoch(s, record.Epoch{Number: max(r.Epoch(), max(r.TargetEpoch(), r.followed)+1), Mark: r.subscriptions.hash}); err != nil {
+			return err
+		}
 	}
-	return r.setEpoch(s, record.Epoch{Number: max(r.Epoch(), r.TargetEpoch()+1), Mark: r.subscriptions.hash})
+	r.followed = r.Epoch()
+	return nil
 }
 
 // Topics yields the subscribed topics that exist.

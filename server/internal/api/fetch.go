@@ -109,7 +109,9 @@ func fetchOptions(req *kmsg.FetchRequest, brokerMaxBytes int) replication.FetchO
 func fetchTarget(image *metadata.Image, ref topicRef, position *fetchsession.Partition) (replication.FetchTarget, error) {
 	target := position.Target
 	topic, err := ref.resolve(image, target.ID.Index)
-	if errors.Is(err, kerr.UnknownTopicID) && position.KnownAs != "" {
+	if errors.Is(err, kerr.UnknownTopicOrPartition) && ref.byID {
+		position.KnownAs = image.TopicByID(ref.id).Name
+	} else if errors.Is(err, kerr.UnknownTopicID) && position.KnownAs != "" {
 		// The topic was deleted during the session, and perhaps made again.
 		if _, err = (topicRef{name: position.KnownAs}).resolve(image, target.ID.Index); err == nil {
 			err = kerr.InconsistentTopicID

@@ -143,6 +143,9 @@ func (b *Broker) deleteShareGroupOffsets(ctx context.Context, req *kmsg.DeleteSh
 		return resp
 	}
 	for i, t := range req.Topics {
+		if errors.Is(outcomes[i], kerr.UnknownTopicOrPartition) {
+			ids[i] = [16]byte{}
+		}
 		resp.Topics = append(resp.Topics, kmsg.DeleteShareGroupOffsetsResponseTopic{
 			Topic: t.Topic, TopicID: ids[i], ErrorCode: wire.ErrorCode(outcomes[i]), ErrorMessage: wire.ErrorMessage(outcomes[i]),
 		})

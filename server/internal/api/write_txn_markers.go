@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,8 +15,9 @@ import (
 // markerWait returns a marker's outcome once it is committed.
 type markerWait = func(context.Context) error
 
-// WriteMarkers answers WriteTxnMarkers, in the request's order. It appends every
-// marker before it waits for any. A coordinator may call it before b.Views is set.
+// WriteMarkers answers WriteTxnMarkers, in the request's order, for the markers that name a
+// partition. It appends every marker before it waits for any.
+// A coordinator may call it before b.Views is set.
 func (b *Broker) WriteMarkers(ctx context.Context, req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	resp := &kmsg.WriteTxnMarkersResponse{Markers: make([]kmsg.WriteTxnMarkersResponseMarker, len(req.Markers))}
 	waits := make(map[*int16]markerWait)
@@ -40,6 +42,9 @@ func (b *Broker) WriteMarkers(ctx context.Context, req *kmsg.WriteTxnMarkersRequ
 			*code = kerr.NotLeaderForPartition.Code
 		}
 	}
+	resp.Markers = slices.DeleteFunc(resp.Markers, func(m kmsg.WriteTxnMarkersResponseMarker) bool {
+		return !slices.ContainsFunc(m.Topics, func(t kmsg.WriteTxnMarkersResponseMarkerTopic) bool { return len(t.Partitions) > 0 })
+	})
 	return resp
 }
 

@@ -101,7 +101,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, er
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.sessions[req.SessionID]; old != nil && old.owner == owner {
+	if old := c.sessions[req.SessionID]; old != nil && old.owner.Principal == owner.Principal {
 		c.remove(old)
 	}
 	if owner.Follower {

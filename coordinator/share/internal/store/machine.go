@@ -118,6 +118,7 @@ func (m *machine) do(s *shard.Step, op Op, k Key, given State) (State, error) {
 	case op == Delete:
 		return State{}, m.remove(s, k)
 	case op == Write:
+		given.LeaderEpoch = e.LeaderEpoch // Only a read raises it.
 		return State{}, m.update(s, k, *e, given)
 	case op == Read && given.LeaderEpoch > e.LeaderEpoch:
 		// From here on, the partition's earlier leaders can write no more.
