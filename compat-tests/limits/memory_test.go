@@ -36,7 +36,8 @@ func TestACappedBrokerOutlastsHostileClients(t *testing.T) {
 		"clients that never read": neverReading,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t, fmt.Sprint("ulimit -d ", memoryCap>>10), nil)
+			// With cgo, each thread would map 8 MiB of stack that the static binary does not have.
+			s := start(t, fmt.Sprint("ulimit -s 512 && ulimit -d ", memoryCap>>10), nil)
 			normal := s.roundTrips("normal")
 			normal()
 			misbehave(s)
