@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,7 @@ type Pool struct {
 	allotted            allotment
 	budget              budget
 	decoding, inflating *semaphore.Weighted
+	decodeTurns         []*semaphore.Weighted // by the number of bits in a request's need
 	decodeWaiters       atomic.Int32
 	unread              atomic.Int64 // memory of answers that wait for their clients
 	writes              atomic.Int64 // begun so far
@@ -49,10 +51,14 @@ type Pool struct {
 // budgets within that many bytes of memory.
 func NewPool(settings func() *config.Broker, memory int64, logger *slog.Logger) *Pool {
 	allotted := allot(memory)
+	turns := make([]*semaphore.Weighted, bits.Len64(uint64(allotted.decoding))+1)
+	for i := range turns {
+		turns[i] = semaphore.NewWeighted(1)
+	}
 	return &Pool{
 		Refusals: Refusals{logger: logger}, settings: settings, logger: logger, allotted: allotted,
 		decoding: semaphore.NewWeighted(allotted.decoding), inflating: semaphore.NewWeighted(allotted.inflating),
-		work: make(chan *Conn), conns: map[*Conn]struct{}{},
+		decodeTurns: turns, work: make(chan *Conn), conns: map[*Conn]struct{}{},
 	}
 }
 

@@ -105,22 +105,42 @@ func TestTheSlowestReadersLoseTheirAnswers(t *testing.T) {
 	})
 }
 
+// reserving takes one of that many parts of the memory for decoding.
+func reserving(parts int, then handler) handler {
+	return func(ctx context.Context, r *Request) Reply {
+		if err := r.ReserveItems(r.MaxItems() / parts); err != nil {
+			return Reply{Close: err}
+		}
+		return then(ctx, r)
+	}
+}
+
+func pollForEver(ctx context.Context, _ *Request) Reply {
+	<-ctx.Done()
+	return Reply{}
+}
+
+func TestAUsualRequestDoesNotWaitForACrowdOfHugeOnes(t *testing.T) {
+	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
+		for range 50 {
+			w.connect(reserving(1, pollForEver)).send(request(keyPlain, 10))
+		}
+		usual := w.connect(reserving(16, acknowledge))
+		usual.send(request(keyPlain, 10))
+		if time.Sleep(3 * grace); usual.acks() != 1 {
+			t.Error("it still waits")
+		}
+	})
+}
+
 func TestALongPollCannotKeepTheMemoryForDecoding(t *testing.T) {
 	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
-		reserving := func(then handler) handler {
-			return func(ctx context.Context, r *Request) Reply {
-				if err := r.ReserveItems(r.MaxItems()); err != nil {
-					return Reply{Close: err}
-				}
-				return then(ctx, r)
-			}
-		}
-		poller := w.connect(reserving(func(ctx context.Context, _ *Request) Reply { <-ctx.Done(); return Reply{} }))
+		poller := w.connect(reserving(1, pollForEver))
 		poller.send(request(keyPlain, 10))
 		if time.Sleep(time.Minute); poller.closed() {
 			t.Fatal("closed though nobody waits")
 		}
-		other := w.connect(reserving(acknowledge))
+		other := w.connect(reserving(1, acknowledge))
 		if other.send(request(keyPlain, 10)); other.acks() != 0 {
 			t.Fatal("the memory was given out twice")
 		}

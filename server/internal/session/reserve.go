@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"time"
 )
 
@@ -26,17 +27,27 @@ func (r *Request) ReserveItems(items int) error {
 	if bytes <= allowance {
 		return nil
 	}
-	if p := c.pool; !p.decoding.TryAcquire(bytes) {
-		p.decodeWaiters.Add(1)
-		p.hurry()
-		err := p.decoding.Acquire(c.life, bytes)
-		p.decodeWaiters.Add(-1)
-		if err != nil {
+	if !c.pool.decoding.TryAcquire(bytes) {
+		if err := c.pool.awaitDecoding(c.life, bytes); err != nil {
 			return err
 		}
 	}
 	c.reserved.Store(bytes)
 	return nil
+}
+
+// awaitDecoding lets only one request of each order of size stand in the semaphore's line.
+// A crowd of huge requests, each good for a grace, thus cannot hold up the usual ones.
+func (p *Pool) awaitDecoding(ctx context.Context, bytes int64) error {
+	p.decodeWaiters.Add(1)
+	defer p.decodeWaiters.Add(-1)
+	p.hurry()
+	turn := p.decodeTurns[bits.Len64(uint64(bytes))]
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer turn.Release(1)
+	return p.decoding.Acquire(ctx, bytes)
 }
 
 func (c *Conn) releaseItems() {
