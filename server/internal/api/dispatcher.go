@@ -72,6 +72,9 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	}
 	d.beginUsage(call)
 	req := r.newRequest()
+	if refusal := d.refuseStranger(r, call, req); refusal != nil {
+		return finish(call, refusal, session.Reply{})
+	}
 	if err := wire.DecodeRequest(call.Header, call.Body, req); err != nil {
 		return session.Reply{Close: err}
 	}
@@ -84,6 +87,20 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	keepLastMentions(req)
 	d.exemptNodes(call, r, req)
 	resp, reply := d.guarded(ctx, r, call, req)
+	return finish(call, resp, reply)
+}
+
+// refuseStranger applies the rule of one of Klamm's own messages before that is decoded,
+// since no budget covers their decoding. It returns nil if the sender may go on.
+func (d *Dispatcher) refuseStranger(r *route, call *session.Request, empty kmsg.Request) kmsg.Response {
+	if !r.unlisted || d.access == nil {
+		return nil
+	}
+	return r.rule.Apply(d.access.Caller(call.Client), empty, func() kmsg.Response { return nil })
+}
+
+// finish takes either an answer or a reply.
+func finish(call *session.Request, resp kmsg.Response, reply session.Reply) session.Reply {
 	if resp != nil {
 		reply = answer(call, resp)
 	}

@@ -60,10 +60,6 @@ func onlyNodesSend(req kmsg.Request) bool {
 	switch req := req.(type) {
 	case *kmsg.FetchRequest:
 		return fetchOptions(req, 0).ReplicaID >= 0
-	case *kmsg.OffsetForLeaderEpochRequest:
-		return req.Version >= 3 && req.ReplicaID >= 0
-	case *kmsg.ListOffsetsRequest:
-		return req.ReplicaID >= 0
 	case *kmsg.AddPartitionsToTxnRequest:
 		return req.Version >= 4
 	case *kmsg.WriteTxnMarkersRequest, *kmsg.InitializeShareGroupStateRequest, *kmsg.ReadShareGroupStateRequest,

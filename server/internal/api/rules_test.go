@@ -10,8 +10,10 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 func denyingAll() *guard.Authorizer {
@@ -37,6 +39,30 @@ func TestARouteWithoutARuleIsServedOnlyWhileACLsAreOff(t *testing.T) {
 		d := newDispatcher(1, nil, access, answering(0, 0, fewFields, new(Broker).listOffsets))
 		if _, err := d.Admit(kmsg.ListOffsets.Int16(), 0); (err == nil) != served {
 			t.Errorf("with ACLs %v: %v", access != nil, err)
+		}
+	}
+}
+
+func TestAStrangersMessageBetweenNodesIsNotDecoded(t *testing.T) {
+	d := ControllerDispatcher(&config.Node{}, nil, denyingAll(), nil)
+	d.image = metadata.Empty
+	for _, newRequest := range peer.Requests() {
+		call := &session.Request{Client: &session.Client{Principal: "User:ann"}, Header: wire.RequestHeader{Key: newRequest().Key()}, Body: []byte{0xff}}
+		if reply := d.Serve(t.Context(), call); reply.Response == nil {
+			t.Errorf("API %d: %v", call.Header.Key, reply.Close)
+		}
+	}
+}
+
+func TestAReplicaIDFreesOnlyAFetchFromQuotas(t *testing.T) {
+	for req, want := range map[kmsg.Request]bool{
+		&kmsg.FetchRequest{Version: 12, ReplicaID: 1}:               true,
+		&kmsg.FetchRequest{Version: 12, ReplicaID: -1}:              false,
+		&kmsg.ListOffsetsRequest{Version: 7, ReplicaID: 1}:          false,
+		&kmsg.OffsetForLeaderEpochRequest{Version: 4, ReplicaID: 1}: false,
+	} {
+		if onlyNodesSend(req) != want {
+			t.Errorf("%+v: want %v", req, want)
 		}
 	}
 }
