@@ -25,8 +25,9 @@ const (
 	maxCachedPartitions = 500_000
 	memoryPerPartition  = 4 << 10 // of the process's limit, of which an entry takes an eighth
 	maxTopicName        = 249
-	// Each round copies its session's positions, however short its request.
-	maxRounds = 4
+	// Each round copies its session's positions, however short its request, and may outlive
+	// the session. Together, those of consumers or of followers may hold the cache this often.
+	maxCopies = 2
 
 	epochOpen  = 0
 	epochClose = -1
@@ -41,6 +42,16 @@ type Cache struct {
 	byUse      list.List // least recently used first
 	partitions int
 	most       int // partitions; 0 is maxCachedPartitions
+
+	consumerCopies, followerCopies int                      // positions that unfinished rounds hold
+	retired                        []*replication.Watchlist // to close once the mutex is free
+}
+
+func (c *Cache) copiesOf(owner Owner) *int {
+	if owner.Follower {
+		return &c.followerCopies
+	}
+	return &c.consumerCopies
 }
 
 // FitInto keeps the cache small in a process of that many bytes. It must come before Begin.
@@ -71,6 +82,7 @@ type Round struct {
 	cache       *Cache
 	session     *session // nil without one
 	incremental bool
+	copies      int
 
 	epoch     int32 // the session's, until another request comes
 	watches   bool
@@ -100,7 +112,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, er
 	}
 
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	if old := c.sessions[req.SessionID]; old != nil && old.owner.Principal == owner.Principal {
 		c.remove(old)
 	}
@@ -116,7 +128,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, er
 
 func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	s := c.sessions[req.SessionID]
 	switch {
 	case s == nil || s.owner != owner:
@@ -130,7 +142,8 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	s.update(req)
 	s.forget(req.ForgottenTopics)
 	c.partitions += len(s.order)
-	if c.partitions > c.capacity() || hasImpossibleName(req) || s.rounds >= maxRounds {
+	copies := c.copiesOf(owner)
+	if c.partitions > c.capacity() || hasImpossibleName(req) || *copies+len(s.order) > maxCopies*c.capacity() {
 		c.remove(s)
 		return Round{}, kerr.FetchSessionIDNotFound
 	}
@@ -139,12 +152,12 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 		s.update(req) // What the request both names and forgets is read once more.
 		return Round{Partitions: s.positions()}, nil
 	}
-	s.rounds++
+	*copies += len(s.order)
 	s.epoch = s.epoch%math.MaxInt32 + 1
 	s.lastUsed = time.Now()
 	c.byUse.MoveToBack(s.place)
-	round := Round{SessionID: s.id, cache: c, session: s, incremental: true, epoch: s.epoch}
-	if !s.lend(&round, req) {
+	round := Round{SessionID: s.id, cache: c, session: s, incremental: true, copies: len(s.order), epoch: s.epoch}
+	if !c.lend(&round, req) {
 		round.Partitions = s.positions()
 	}
 	return round, nil
@@ -181,10 +194,11 @@ func (c *Cache) add(s *session) {
 }
 
 func (c *Cache) remove(s *session) {
-	s.unwatch()
+	c.unwatch(s)
 	delete(c.sessions, s.id)
 	c.byUse.Remove(s.place)
 	c.partitions -= len(s.order)
+	s.order, s.entries = nil, make(map[key]*entry) // or a waiting round would keep them
 }
 
 // Finish takes one answer for each of r.Partitions, and returns those that the
@@ -192,7 +206,7 @@ func (c *Cache) remove(s *session) {
 func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 	if r.session != nil {
 		r.cache.mu.Lock()
-		defer r.cache.mu.Unlock()
+		defer r.cache.unlock()
 		r.end()
 	}
 	var topics []wire.FetchTopic
@@ -231,7 +245,7 @@ func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
 		return 0
 	}
 	r.cache.mu.Lock()
-	defer r.cache.mu.Unlock()
+	defer r.cache.unlock()
 	r.end()
 	if r.incremental {
 		return r.SessionID
@@ -244,9 +258,8 @@ func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
 
 // end needs the cache's mutex.
 func (r *Round) end() {
-	if r.handBack(); r.incremental {
-		r.session.rounds--
-	}
+	r.handBack()
+	*r.cache.copiesOf(r.session.owner) -= r.copies
 }
 
 // entry is nil without a session, or if a later request forgot the position.

@@ -163,3 +163,49 @@ func TestFullCacheYieldsOnlyToFollowersAndAge(t *testing.T) {
 		}
 	})
 }
+
+func firstPartitions(n int32) (indexes []int32) {
+	for i := range n {
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+func TestRoundsThatOutliveTheirSessionsAreBounded(t *testing.T) {
+	const wide = 100
+	var c Cache
+	c.FitInto(wide * memoryPerPartition)
+	abandon := func(owner Owner) (Round, error) {
+		opened, _ := c.Begin(request(0, epochOpen, firstPartitions(wide)...), owner, 10)
+		waiting, err := c.Begin(request(opened.SessionID, 1), owner, 10)
+		_, _ = c.Begin(request(opened.SessionID, epochClose), owner, 10)
+		return waiting, err
+	}
+	var waiting Round
+	for range maxCopies {
+		if waiting, _ = abandon(Owner{}); len(waiting.Partitions) != wide || len(waiting.session.entries) > 0 {
+			t.Fatalf("a round reads %d partitions, or keeps its closed session's", len(waiting.Partitions))
+		}
+	}
+	if _, err := abandon(Owner{}); !errors.Is(err, kerr.FetchSessionIDNotFound) {
+		t.Errorf("one round too many: %v", err)
+	}
+	if _, err := abandon(Owner{Follower: true}); err != nil {
+		t.Errorf("consumers keep a follower out: %v", err)
+	}
+	finish(waiting, nil)
+	if _, err := abandon(Owner{}); err != nil {
+		t.Errorf("after a round has ended: %v", err)
+	}
+}
+
+func TestForgottenPartitionsTakeNoMemory(t *testing.T) {
+	var c Cache
+	all := firstPartitions(1000)
+	req := request(begin(t, &c, request(0, epochOpen, all...)).SessionID, 1)
+	req.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{Topic: "t", Partitions: all[1:]}}
+	round := begin(t, &c, req)
+	if room := cap(round.session.order); positions(round) != "0@0 " || room > 4 {
+		t.Errorf("the session holds %q, and room for %d", positions(round), room)
+	}
+}

@@ -18,9 +18,9 @@ func TestOnlyItsOwnerCanUseOrCloseASession(t *testing.T) {
 		if _, err := c.Begin(request(opened.SessionID, 1), other, 10); !errors.Is(err, kerr.FetchSessionIDNotFound) {
 			t.Errorf("%+v goes on with it: %v", other, err)
 		}
-		if _, err := c.Begin(request(opened.SessionID, epochClose), other, 10); err != nil {
-			t.Fatal(err)
-		}
+	}
+	if _, err := c.Begin(request(opened.SessionID, epochClose), Owner{Principal: "User:ann", Follower: true}, 10); err != nil {
+		t.Fatal(err)
 	}
 	if _, err := c.Begin(request(opened.SessionID, 1), owner, 10); err != nil {
 		t.Errorf("the owner lost it: %v", err)

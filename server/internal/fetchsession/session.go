@@ -2,6 +2,7 @@ package fetchsession
 
 import (
 	"container/list"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,7 +63,6 @@ type session struct {
 	watchlist    *replication.Watchlist
 	order        []*entry
 	entries      map[key]*entry
-	rounds       int // incremental ones that have not ended
 	lastUsed     time.Time
 	place        *list.Element
 }
@@ -104,6 +104,9 @@ func (s *session) forget(topics []kmsg.FetchRequestForgottenTopic) {
 	}
 	if len(s.entries) < len(s.order) {
 		s.order = slices.DeleteFunc(s.order, func(e *entry) bool { return s.entries[e.key()] == nil })
+	}
+	if len(s.order) < cap(s.order)/4 { // Neither a map nor a slice shrinks by itself.
+		s.order, s.entries = slices.Clone(s.order), maps.Collect(maps.All(s.entries))
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 // each append. So it keeps a watchlist, which a round borrows until Finish.
 
 // lend gives r the session's watchlist, if that can stand in for reading everything.
-func (s *session) lend(r *Round, req *kmsg.FetchRequest) bool {
+func (c *Cache) lend(r *Round, req *kmsg.FetchRequest) bool {
+	s := r.session
 	if r.watches = s.owner.Follower && s.usesTopicIDs; s.watchlist == nil {
 		return false
 	}
@@ -25,17 +26,27 @@ func (s *session) lend(r *Round, req *kmsg.FetchRequest) bool {
 		}
 	}
 	if len(req.ForgottenTopics) > 0 || !s.watchlist.Serves(r.moved) {
-		s.unwatch()
+		c.unwatch(s)
 		return false
 	}
 	r.watchlist, r.resumes, s.watchlist = s.watchlist, true, nil
 	return true
 }
 
-func (s *session) unwatch() {
+func (c *Cache) unwatch(s *session) {
 	if s.watchlist != nil {
-		s.watchlist.Close()
-		s.watchlist = nil
+		c.retired, s.watchlist = append(c.retired, s.watchlist), nil
+	}
+}
+
+// unlock frees the mutex before it closes watchlists. Closing takes each partition's
+// mutex, and one slow disk write must not hold up every session.
+func (c *Cache) unlock() {
+	retired := c.retired
+	c.retired = nil
+	c.mu.Unlock()
+	for _, w := range retired {
+		w.Close()
 	}
 }
 
@@ -43,7 +54,7 @@ func (s *session) unwatch() {
 func (c *Cache) unwatchFormer(replica int32) {
 	for _, s := range c.sessions {
 		if s.owner.Follower && s.replica == replica {
-			s.unwatch()
+			c.unwatch(s)
 		}
 	}
 }
@@ -77,6 +88,6 @@ func (r *Round) handBack() {
 	case r.cache.sessions[s.id] == s && s.epoch == r.epoch:
 		s.watchlist = r.watchlist
 	default:
-		r.watchlist.Close()
+		r.cache.retired = append(r.cache.retired, r.watchlist)
 	}
 }
