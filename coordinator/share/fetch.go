@@ -49,7 +49,7 @@ func (s *Service) Fetch(connection context.Context, client Client, req *kmsg.Sha
 		return Answer{Err: err}
 	}
 	defer s.end(connection, sess, req.ShareSessionEpoch)
-	if err := sess.want(added, forgotten); err != nil {
+	if err := s.want(sess, added, forgotten); err != nil {
 		return Answer{Err: err}
 	}
 

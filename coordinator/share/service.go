@@ -47,6 +47,7 @@ type Options struct {
 type Service struct {
 	options Options
 	view    atomic.Pointer[view]
+	wanted  atomic.Int64 // partitions, by all sessions
 	states  store.Client
 
 	life  context.Context

@@ -21,6 +21,8 @@ const (
 
 	maxMemberIDLength    = 36
 	maxSessionPartitions = 100_000
+	// maxWantedPartitions is for all of a broker's sessions, which may name what does not exist.
+	maxWantedPartitions = 1_000_000
 )
 
 // Client is who sends a request. A session is of no use to another principal.
@@ -95,7 +97,7 @@ func (s *Service) begin(connection context.Context, key sessionKey, epoch int32)
 		return nil, nil, kerr.ShareSessionNotFound
 	}
 	if epoch == openingEpoch {
-		sess.wanted = nil
+		s.wantNothing(sess)
 	}
 	return sess, ctx, nil
 }
@@ -172,6 +174,7 @@ func (s *Service) remove(sess *session) bool {
 // release gives up a removed session's records and queues. It needs the turn.
 func (s *Service) release(ctx context.Context, sess *session) {
 	sess.closed = true
+	s.wantNothing(sess)
 	d := s.view.Load().delivery(sess.key.group)
 	var changes saving
 	for _, q := range sess.queues {
@@ -192,8 +195,13 @@ func (s *Service) release(ctx context.Context, sess *session) {
 	}
 }
 
-// want changes the partitions that the session fetches from.
-func (sess *session) want(added, forgotten []metadata.PartitionID) error {
+func (s *Service) wantNothing(sess *session) {
+	s.wanted.Add(-int64(len(sess.wanted)))
+	sess.wanted = nil
+}
+
+// want changes the partitions that the session fetches from. It needs the turn.
+func (s *Service) want(sess *session, added, forgotten []metadata.PartitionID) error {
 	if len(added)+len(forgotten) == 0 {
 		return nil
 	}
@@ -213,6 +221,10 @@ func (sess *session) want(added, forgotten []metadata.PartitionID) error {
 	if len(wanted) > maxSessionPartitions {
 		return wire.Errorf(kerr.InvalidRequest, "a share session holds at most %d partitions", maxSessionPartitions)
 	}
-	sess.wanted = wanted
+	if more := int64(len(wanted) - len(sess.wanted)); s.wanted.Add(more) > maxWantedPartitions && more > 0 {
+		s.wanted.Add(-more)
+		return wire.Errorf(kerr.ShareSessionLimitReached, "a broker's share sessions together hold at most %d partitions", maxWantedPartitions)
+	}
+	sess.wanted = slices.Clone(wanted) // without the room that repeats took
 	return nil
 }
