@@ -174,7 +174,7 @@ func FuzzFrames(f *testing.F) {
 		simulate(t, func(_ *testing.T, w *world) {
 			for i, size := range []int{len(stream) + 1, int(readSize) + 1} {
 				p := w.connect(func(ctx context.Context, r *Request) Reply {
-					seen[i] = append(seen[i], fmt.Sprint(r.Header, r.Body))
+					seen[i] = append(seen[i], fmt.Sprintf("%v %x", r.Header, r.Body))
 					return acknowledge(ctx, r)
 				})
 				for piece := range slices.Chunk(stream, size) {
