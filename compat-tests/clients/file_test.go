@@ -28,7 +28,9 @@ func TestLargeFileComesBackByteForByte(t *testing.T) {
 			}
 		}
 		admin := newAdmin(t, cluster)
-		sideBySide(t, clients, func(t *testing.T, c namedClient) { readBack(t, c, admin, file, lines) })
+		for _, c := range clients {
+			t.Run(c.name, func(t *testing.T) { readBack(t, c, admin, file, lines) })
+		}
 	})
 }
 
