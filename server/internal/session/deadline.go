@@ -39,10 +39,11 @@ func (d deadlines) period() time.Duration {
 // sweep closes the connections that are past a deadline. Reads and writes only set a
 // flag for it, so they need neither a timer nor the clock.
 func (p *Pool) sweep() {
-	d, now := p.deadlines(), time.Now()
+	// The shortage is judged once: closing one hoarder ends it for a moment, which must not pardon the rest.
+	d, now, short := p.deadlines(), time.Now(), p.shortage()
 	for _, c := range p.all() {
 		c.checkDeadlines(d, now)
-		c.checkProgress(now)
+		c.checkProgress(now, short)
 	}
 	if c := p.budget.overdueBorrower(d.stalled); c != nil {
 		c.fail(slog.LevelWarn, fmt.Errorf("a request took over request.timeout.ms, %v, to arrive while other clients waited for memory", d.stalled))
@@ -54,7 +55,7 @@ func (p *Pool) sweep() {
 		return
 	}
 	period := d.period()
-	if p.hurried = p.contended(); p.hurried {
+	if p.hurried = p.shortage() != (shortage{}); p.hurried {
 		period = min(period, grace/8)
 	}
 	p.sweeper.Reset(period)

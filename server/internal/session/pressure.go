@@ -20,7 +20,12 @@ const (
 	crumb = 4 << 10
 )
 
-func (p *Pool) contended() bool { return p.budget.waiters.Load() > 0 || p.decodeWaiters.Load() > 0 }
+// shortage says which memory someone waits for.
+type shortage struct{ requests, decoding bool }
+
+func (p *Pool) shortage() shortage {
+	return shortage{p.budget.waiters.Load() > 0, p.decodeWaiters.Load() > 0}
+}
 
 // hurry brings the next sweep forward, for someone who has begun to wait for memory.
 func (p *Pool) hurry() {
@@ -33,9 +38,9 @@ func (p *Pool) hurry() {
 }
 
 // checkProgress closes c if it sits on memory that others wait for.
-func (c *Conn) checkProgress(now time.Time) {
+func (c *Conn) checkProgress(now time.Time, short shortage) {
 	c.mu.Lock()
-	habit := c.hoarding()
+	habit := c.hoarding(short)
 	if progress := c.progress.Load(); habit == "" || c.hoardingSince.IsZero() || progress-c.progressThen >= minProgress {
 		c.hoardingSince, c.progressThen = now, progress
 	}
@@ -50,12 +55,12 @@ func (c *Conn) checkProgress(now time.Time) {
 }
 
 // hoarding says how c keeps others from memory, or "" if it does not or is not to blame. c.mu is held.
-func (c *Conn) hoarding() string {
+func (c *Conn) hoarding(short shortage) string {
 	var queued, partial, reserved int64
-	if c.pool.budget.waiters.Load() > 0 {
+	if short.requests {
 		queued, partial = c.held, c.partialCost.Load()
 	}
-	if c.pool.decodeWaiters.Load() > 0 {
+	if short.decoding {
 		reserved = c.reserved.Load()
 	}
 	switch holds := queued+partial > allowance; {

@@ -68,6 +68,11 @@ func TestSlowSendersGiveUpTheBudgetTogether(t *testing.T) {
 		if time.Sleep(grace + time.Second); normal.acks() != 1 {
 			t.Error("a normal client still waits")
 		}
+		for i, slow := range w.peers[:8] {
+			if !slow.closed() {
+				t.Errorf("slow sender %d is still connected", i)
+			}
+		}
 	})
 }
 
