@@ -56,7 +56,9 @@ func (c *Coordinator) join(ctx context.Context, client Client, req *kmsg.JoinGro
 	own := *req
 	own.Protocols = copyProtocols(req.Protocols)
 	resp, err := shard.Park(c.shards.For(req.Group), func(m *machine, s *shard.Step, reply *classic.JoinReply) {
-		if g, err := m.groupToJoin(s, &own); err != nil {
+		if g, err := m.groupToJoin(s, &own); errors.Is(err, kerr.InconsistentGroupProtocol) {
+			reply.Send(s, classic.FailedJoin("", err))
+		} else if err != nil {
 			reply.Send(s, classic.FailedJoin(own.MemberID, err))
 		} else {
 			g.Join(s, client.described(), &own, reply)

@@ -67,8 +67,8 @@ func (s *Service) Acknowledge(connection context.Context, client Client, req *km
 	answer := Answer{LockDuration: d.LockDuration}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			o := answer.outcome(metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition})
 			for _, b := range p.AcknowledgementBatches {
+				o := answer.outcome(metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition})
 				o.acks = append(o.acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
 			}
 		}

@@ -56,6 +56,12 @@ func (c Classic) checkJoin(req *kmsg.JoinGroupRequest) error {
 
 func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupRequest) (*roster.Member, error) {
 	g := c.g
+	if req.MemberID != "" && req.InstanceID != nil {
+		// A stranger is told so before its subscription is read.
+		if _, err := g.find(req.MemberID, req.InstanceID); err != nil {
+			return nil, err
+		}
+	}
 	joiner := classic.MemberSnapshot{InstanceID: req.InstanceID, Client: client, Protocols: req.Protocols}
 	joiner.SessionTimeout, joiner.RebalanceTimeout = classic.Timeouts(req)
 	profile, owned, ok := readJoiner(g.Image(), joiner)
@@ -95,10 +101,8 @@ func (c Classic) sender(s *shard.Step, req *kmsg.JoinGroupRequest) (*roster.Memb
 		return c.g.succeed(s, old, newMemberID())
 	case req.MemberID == "":
 		return c.g.memberOrNew(newMemberID()), nil
-	case req.InstanceID == nil:
-		return c.g.memberOrNew(req.MemberID), nil
 	}
-	return c.g.find(req.MemberID, req.InstanceID)
+	return c.g.memberOrNew(req.MemberID), nil
 }
 
 // Sync answers at once with the member's partitions.

@@ -17,8 +17,13 @@ import (
 func (a *admin) describeConfigs(ctx context.Context, _ *session.Request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	view := a.view()
 	resp := kmsg.NewPtrDescribeConfigsResponse()
+	unknown := slices.IndexFunc(req.Resources, isOfUnknownType)
 	for _, r := range req.Resources {
-		entries, err := a.configsOf(ctx, view, r.ResourceType, r.ResourceName)
+		asked := r
+		if unknown >= 0 {
+			asked = req.Resources[unknown] // As in Kafka, its refusal is that of them all.
+		}
+		entries, err := a.configsOf(ctx, view, asked.ResourceType, asked.ResourceName)
 		answer := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorMessage: new("")}
 		if err != nil {
 			answer.ErrorCode, answer.ErrorMessage = wire.ErrorCode(err), wire.ErrorMessage(err)
@@ -31,6 +36,15 @@ func (a *admin) describeConfigs(ctx context.Context, _ *session.Request, req *km
 		resp.Resources = append(resp.Resources, answer)
 	}
 	return resp
+}
+
+func isOfUnknownType(r kmsg.DescribeConfigsRequestResource) bool {
+	switch r.ResourceType {
+	case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+		kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
+		return false
+	}
+	return true
 }
 
 func (a *admin) configsOf(ctx context.Context, view *reconcile.View, kind kmsg.ConfigResourceType, name string) ([]config.Entry, error) {

@@ -48,7 +48,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
 	caller := b.Access.Caller(call.Client)
-	refusedAsAWhole := cmp.Or(screenBatches(req), caller.CheckTransactional(req))
+	refusedAsAWhole := cmp.Or(screenBatches(req), caller.CheckTransactional(req), checkOneProducer(req, image))
 	checks := &admission{call: call, req: req, inflation: &wire.Inflation{RequestBytes: len(call.Body), Memory: call}, recordErrorsLeft: maxRecordErrors}
 	for i, t := range req.Topics {
 		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, refusedAsAWhole

@@ -29,6 +29,31 @@ func screenBatches(req *kmsg.ProduceRequest) error {
 	return nil
 }
 
+// checkOneProducer refuses a request in which several producers have transactional batches
+// that could be written.
+func checkOneProducer(req *kmsg.ProduceRequest, image *metadata.Image) error {
+	if req.TransactionID == nil {
+		return nil
+	}
+	var first wire.Batch
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			batch, err := wire.CheckProduced(p.Records, req.Version)
+			if err != nil || !batch.IsTransactional() {
+				continue
+			}
+			switch _, err := (topicRef{t.Topic, t.TopicID, req.Version >= 13}).resolve(image, p.Partition); {
+			case err != nil:
+			case first == nil:
+				first = batch
+			case batch.ProducerID() != first.ProducerID() || batch.ProducerEpoch() != first.ProducerEpoch():
+				return wire.Errorf(kerr.InvalidProducerIDMapping, "the request has transactional batches of more than one producer")
+			}
+		}
+	}
+	return nil
+}
+
 // admission checks the batches of one request against their topics' terms.
 type admission struct {
 	call             *session.Request

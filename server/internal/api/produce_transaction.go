@@ -41,10 +41,6 @@ func (b *Broker) appendTransactional(ctx context.Context, checks *admission, wri
 			pending = append(pending, transactionalWrite{write: &writes[i]})
 		}
 	}
-	if slices.ContainsFunc(pending, func(w transactionalWrite) bool { return w.producer() != pending[0].producer() }) {
-		refuseAll(pending, wire.Errorf(kerr.InvalidProducerIDMapping, "the request has transactional batches of more than one producer"))
-		return
-	}
 	for round := 0; len(pending) > 0 && round < maxEnlistments; round++ {
 		b.enlistWrites(context.WithoutCancel(ctx), req, pending)
 		for i := range pending {

@@ -60,6 +60,9 @@ func (b *Broker) appendMarker(m *kmsg.WriteTxnMarkersRequestMarker, topic string
 		return nil, kerr.TransactionCoordinatorFenced
 	}
 	batch := wire.NewMarkerBatch(m.ProducerID, m.ProducerEpoch, wire.Marker{Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}, time.Now().UnixMilli())
+	if settings, err := partition.LeaderConfig(); err == nil && settings.LogAppendTime {
+		batch.MarkLogAppendTime()
+	}
 	raisesEpoch := m.TransactionVersion >= 2
 	if topic == metadata.OffsetsTopic {
 		return b.Groups.WriteMarker(index, batch, raisesEpoch), nil
