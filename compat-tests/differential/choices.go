@@ -52,7 +52,7 @@ func (s *side) targets(st step) targets {
 			all[group+member] = append(all[group+member], fmt.Sprint(group, topic, p))
 		}
 	}
-	switch resp := s.canonical(outcome{answered, probe[kmsg.Response](s, req)}, st.number).resp.(type) {
+	switch resp := s.canonical(outcome{fate: answered, resp: probe[kmsg.Response](s, req)}, st.number).resp.(type) {
 	case *kmsg.ConsumerGroupDescribeResponse:
 		for _, g := range resp.Groups {
 			for _, m := range g.Members {

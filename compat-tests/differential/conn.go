@@ -29,8 +29,9 @@ const (
 
 // outcome has a response if its fate is answered.
 type outcome struct {
-	fate fate
-	resp kmsg.Response
+	fate    fate
+	resp    kmsg.Response
+	loading bool // The request was the first for a share partition.
 }
 
 func (o outcome) String() string {
@@ -96,7 +97,7 @@ func (c *conn) read(req kmsg.Request) outcome {
 	if !ok || resp.ReadFrom(body) != nil || len(resp.AppendTo(nil)) != len(body) {
 		return outcome{fate: malformed}
 	}
-	return outcome{answered, resp}
+	return outcome{fate: answered, resp: resp}
 }
 
 func readFrame(r io.Reader) ([]byte, error) {

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ type deliberate struct {
 	// covers recognises the difference.
 	covers func(difference) bool
 	// avoids recognises requests that are not sent, since they would cost Kafka its state or the run a timeout.
-	avoids func(kmsg.Request) bool
+	avoids func(req kmsg.Request, topics []kmsg.MetadataResponseTopic) bool
 	// diverges says that the brokers hold different state from then on, so the sequence ends.
 	diverges bool
 }
@@ -25,14 +26,14 @@ var deliberates = []*deliberate{
 		avoids: hangsKafka,
 	},
 	{
-		name: "A JoinGroup or SyncGroup that is sent again", reason: "Kafka never answers the first.",
+		name: "A waiting JoinGroup or SyncGroup whose member sends another, or leaves", reason: "Kafka never answers it.",
 		covers: func(d difference) bool {
 			return (d.in(kmsg.JoinGroup, "") || d.in(kmsg.SyncGroup, "")) && d.kafka.fate == silent && isTurnedBack(d.klamm)
 		},
 	},
 	{
 		name: "One entity twice in AlterClientQuotas", reason: "Kafka reports a failure, but applies the first.",
-		avoids: func(req kmsg.Request) bool { return repeatsIn(req, "Entries") },
+		avoids: func(req kmsg.Request, _ []kmsg.MetadataResponseTopic) bool { return repeatsIn(req, "Entries") },
 	},
 	{
 		name: "A write outside its transaction", reason: "Kafka's code follows the version of any request that it verifies meanwhile.",
@@ -71,14 +72,12 @@ var deliberates = []*deliberate{
 	},
 	{
 		name: "Requests that trip Kafka", reason: "Its UNKNOWN_SERVER_ERROR is an uncaught exception.", diverges: true,
-		covers: func(d difference) bool {
-			return slices.Contains(errorCodes(d.kafka), kerr.UnknownServerError.Code) && tripsKafka(d)
-		},
+		covers: tripsKafka,
 	},
 	{
-		name: "A batch after a refused first batch", reason: "On Kafka the first can never be written.", diverges: true,
+		name: "A batch after a refused first batch", reason: "Kafka may write it ahead of the first, or refuse a right one because of the first.", diverges: true,
 		covers: func(d difference) bool {
-			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && d.have == "45" && d.after(refusedFirstBatch)
+			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && (d.have == "45" && d.after(refusedFirstBatch) || d.want == "45" && d.after(refusedByCoordinator))
 		},
 	},
 	{
@@ -88,10 +87,11 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "The greatest timestamp after DeleteRecords", reason: "Kafka may name a deleted record.",
+		name: "The greatest timestamp, and a log's size, after DeleteRecords", reason: "Kafka still counts the deleted records.",
 		covers: func(d difference) bool {
-			return d.in(kmsg.ListOffsets, "Topics.Partitions.Offset", "Topics.Partitions.Timestamp", "Topics.Partitions.LeaderEpoch") &&
-				strings.Contains(show(d.req), "Timestamp:-3") && d.after(is(kmsg.DeleteRecords))
+			greatest := d.in(kmsg.ListOffsets, "Topics.Partitions.Offset", "Topics.Partitions.Timestamp", "Topics.Partitions.LeaderEpoch") &&
+				strings.Contains(show(d.req), "Timestamp:-3")
+			return (greatest || d.in(kmsg.DescribeLogDirs, "Dirs.Topics.Partitions.Size") && d.have == "0") && d.after(is(kmsg.DeleteRecords))
 		},
 	},
 	{
@@ -101,6 +101,49 @@ var deliberates = []*deliberate{
 				return req.SubscribedTopicRegex != nil && succeeded(d.kafka) && succeeded(d.klamm)
 			}
 			return d.in(kmsg.ShareGroupHeartbeat, "Assignment", "Assignment.TopicPartitions", "Assignment.TopicPartitions.Partitions") && len(d.want) < len(d.have)
+		},
+	},
+	{
+		name: "The first ShareFetch from a partition", reason: "Kafka may answer before it has loaded the partition's state.", diverges: true,
+		covers: func(d difference) bool {
+			return d.in(kmsg.ShareFetch, "Topics", "Topics.Partitions") && d.want == absent && d.kafka.loading
+		},
+	},
+	{
+		name: "A share group's start offset", reason: "Kafka stores a move of it only with the next acknowledgement.",
+		covers: func(d difference) bool {
+			return d.in(kmsg.DescribeShareGroupOffsets, "Groups.Topics.Partitions.StartOffset") && d.want != "-1" &&
+				cmp.Or(len(d.want)-len(d.have), strings.Compare(d.want, d.have)) < 0 && d.after(is(kmsg.ShareFetch))
+		},
+	},
+	{
+		name: "A fetch session used by a follower and a consumer", reason: "A follower's session reads past the high watermark.", diverges: true,
+		covers: func(d difference) bool {
+			return d.in(kmsg.Fetch, "ErrorCode") && d.have == "70" && d.after(func(x *exchange) bool {
+				req, ok := x.req.(*kmsg.FetchRequest)
+				return ok && max(req.ReplicaID, req.ReplicaState.ID) >= 0
+			})
+		},
+	},
+	{
+		name: "A ShareFetch that releases records", reason: "Kafka fetches before the release has taken effect.", diverges: true,
+		covers: func(d difference) bool {
+			return d.req.Key() == kmsg.ShareFetch.Int16() && (d.path == "Topics.Partitions.AcquiredRecords" && d.want == absent ||
+				d.path == "Topics.Partitions.AcquiredRecords.DeliveryCount") && anyNumber(d.req, "AcknowledgeTypes", func(n int64) bool { return n == release })
+		},
+	},
+	{
+		name: "An acknowledgement for a partition that no session has", reason: "Klamm has unloaded its state, as Kafka has after a restart.",
+		covers: func(d difference) bool {
+			return (d.in(kmsg.ShareAcknowledge, "Topics.Partitions.ErrorCode") || d.in(kmsg.ShareFetch, "Topics.Partitions.AcknowledgeErrorCode")) &&
+				d.have == "3" && (d.want == "0" || d.want == "121")
+		},
+	},
+	{
+		name: "A member that joins again as another's instance", reason: "Kafka merges the two, and forgets what one of them holds.", diverges: true,
+		covers: func(d difference) bool {
+			req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest)
+			return ok && req.MemberEpoch == 0 && d.path == "ErrorCode" && d.want == "0" && d.have == "82"
 		},
 	},
 	{
@@ -120,6 +163,9 @@ var deliberates = []*deliberate{
 		name: "InitializeShareGroupState, repeated without a start", reason: "On Kafka a late copy undoes the group's progress.",
 		diverges: true,
 		covers: func(d difference) bool {
+			if d.in(kmsg.ReadShareGroupStateSummary, "Topics.Partitions.LeaderEpoch") {
+				return d.want == "0" && d.after(is(kmsg.ReadShareGroupState)) // Kafka still fences by the one that it hides.
+			}
 			var again bool
 			return strings.HasPrefix(kmsg.NameForKey(d.req.Key()), "ReadShareGroupState") && d.path == "Topics.Partitions.StartOffset" && d.after(func(x *exchange) bool {
 				earlier := again && x.req.Key() == kmsg.InitializeShareGroupState.Int16()
@@ -156,73 +202,6 @@ func isPassing(req kmsg.Request, o outcome) bool {
 		return slices.Contains(codes, kerr.ConcurrentTransactions.Code) || slices.Contains(codes, kerr.CoordinatorLoadInProgress.Code)
 	case *kmsg.MetadataRequest:
 		return changesTopics(req) && slices.Contains(codes, kerr.UnknownTopicOrPartition.Code)
-	}
-	return false
-}
-
-func isTurnedBack(o outcome) bool {
-	return slices.Contains(errorCodes(o), kerr.RebalanceInProgress.Code)
-}
-
-func hangsKafka(req kmsg.Request) (hangs bool) {
-	switch req := req.(type) {
-	case *kmsg.AddRaftVoterRequest:
-		return slices.ContainsFunc(req.Listeners, func(l kmsg.AddRaftVoterRequestListener) bool { return l.Name == "" })
-	case *kmsg.AddPartitionsToTxnRequest:
-		return req.Version >= 4 && len(req.Transactions) == 0
-	case *kmsg.ProduceRequest:
-		walk(req, func(f field) { hangs = hangs || f.name == "Records" && f.IsNil() })
-	case *kmsg.JoinGroupRequest:
-		return repeatsIn(req, "Protocols")
-	case *kmsg.AlterConfigsRequest:
-		return repeatsIn(req, "Resources")
-	case *kmsg.WriteTxnMarkersRequest:
-		return repeatsIn(req, "Markers", "Topics", "Partitions")
-	}
-	return hangs
-}
-
-func tripsKafka(d difference) bool {
-	switch req := d.req.(type) {
-	case *kmsg.FetchRequest:
-		return req.IsolationLevel>>1 != 0 || strings.Contains(show(req), "MaxBytes:-") || d.after(func(x *exchange) bool {
-			return x.req.Key() == req.Key() && strings.Contains(show(x.req), "PartitionMaxBytes:-") // still in the session
-		})
-	case *kmsg.ListOffsetsRequest:
-		return req.IsolationLevel>>1 != 0
-	case *kmsg.IncrementalAlterConfigsRequest:
-		return d.have == "42" && anyNumber(req, "Op", func(op int64) bool { return op < 0 || op > 3 })
-	case *kmsg.OffsetFetchRequest:
-		return slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.MemberID == nil && g.MemberEpoch >= 0 })
-	case *kmsg.ShareFetchRequest:
-		return !slices.Contains(errorCodes(d.klamm), kerr.UnknownServerError.Code) // from a partition that the group has no state in
-	case *kmsg.ProduceRequest:
-		return d.have == "2" // a batch shorter than its header
-	}
-	return false
-}
-
-func refusedFirstBatch(x *exchange) bool {
-	return x.req.Key() == kmsg.Produce.Int16() &&
-		slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool { return kerr.IsRetriable(kerr.ErrorForCode(code)) })
-}
-
-func isUnserved(d difference) bool {
-	switch req := d.req.(type) {
-	case *kmsg.ApiVersionsRequest:
-		return d.path == "ApiKeys" && d.have == absent && slices.Contains([]string{" [88]", " [89]", " [93]"}, d.where) ||
-			d.concerns("eligible.leader.replicas.version", "kraft.version", "streams.version", "share.version") ||
-			d.path == "SupportedFeatures.MinVersion" && d.concerns("metadata.version")
-	case *kmsg.UpdateFeaturesRequest:
-		return slices.ContainsFunc(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) bool {
-			return u.Feature == "share.version" && u.MaxVersionLevel > 0 // Kafka is at level 2, for dead-letter queues.
-		})
-	case *kmsg.DescribeConfigsRequest:
-		generated := func(s setting) bool { return d.concerns(s.name) }
-		lacks := d.path == "Resources.Configs" && d.have == absent || d.path == "Resources.Configs.ReadOnly" && d.have == "true" ||
-			strings.Contains(d.where, `.append.linger.ms"`) || strings.Contains(d.where, `.offload.enable"`) // given to both, for Kafka's sake
-		return lacks && !strings.HasPrefix(d.where, " [2 ") &&
-			!slices.ContainsFunc(slices.Concat(brokerSettings, groupSettings), generated)
 	}
 	return false
 }

@@ -12,7 +12,7 @@ type acquired struct {
 	first, last int64
 }
 
-const renew = 4
+const release, renew = 2, 4
 
 var shareGenerators = []registration{
 	on((*world).shareFetch),
@@ -92,7 +92,7 @@ func (w *world) acknowledgement(m *member) (acquired, []int8) {
 	a.last = mostly(w, a.last, a.first, a.last+1)
 	types := make([]int8, pick(w, 1, 1, a.last-a.first+1))
 	for i := range types {
-		types[i] = pick[int8](w, 1, 1, 1, 2, 2, 3, 0, renew)
+		types[i] = pick[int8](w, 1, 1, 1, release, release, 3, 0, renew)
 	}
 	return a, types
 }

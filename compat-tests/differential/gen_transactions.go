@@ -94,7 +94,7 @@ func (p *producer) advance(epoch int16) {
 }
 
 func (w *world) observeTransactions(req kmsg.Request, resp kmsg.Response) {
-	if resp == nil || !succeeded(outcome{answered, resp}) {
+	if resp == nil || !succeeded(outcome{fate: answered, resp: resp}) {
 		return
 	}
 	switch req := req.(type) {

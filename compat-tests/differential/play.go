@@ -97,7 +97,7 @@ func (p *play) over() bool { return p.diverged || p.kafka.err != nil || p.klamm.
 // do sends a step to both brokers. It returns the exchanges that have ended: the step's own,
 // unless it is parked, and any that were parked before.
 func (p *play) do(st step) []*exchange {
-	if known := avoided(st.req); known != nil {
+	if known := avoided(st.req, p.topics); known != nil {
 		p.explained = append(p.explained, known)
 		return nil
 	}
@@ -152,7 +152,7 @@ func (p *play) collect(number int) {
 		x := &exchange{step: w.step}
 		select {
 		case x.kafka = <-w.kafka:
-			x.klamm = follow(w.klamm, x.kafka)
+			x.klamm = follow(w.klamm, outcome{})
 		case x.klamm = <-w.klamm:
 			x.kafka = follow(w.kafka, x.klamm)
 		case <-late.Done():
@@ -203,7 +203,7 @@ func (p *play) judge(x *exchange) {
 		}
 	}
 	p.unexplained = append(p.unexplained, unexplained...)
-	p.diverged = len(unexplained) > 0 && !onlyReads(x.req)
+	p.diverged = len(unexplained) > 0 && (!onlyReads(x.req) || x.kafka.fate == silent)
 	if x.kafka.fate == closed && lineFor(x.step) == shareLine {
 		p.diverged = true // The connection's sessions end at some time after it.
 	}

@@ -19,9 +19,9 @@ func explain(d difference) *deliberate {
 }
 
 // avoided returns the entry that keeps a request from being sent, or nil.
-func avoided(req kmsg.Request) *deliberate {
+func avoided(req kmsg.Request, topics []kmsg.MetadataResponseTopic) *deliberate {
 	for _, known := range deliberates {
-		if known.avoids != nil && known.avoids(req) {
+		if known.avoids != nil && known.avoids(req, topics) {
 			return known
 		}
 	}

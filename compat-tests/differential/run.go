@@ -148,6 +148,6 @@ func (s *side) warmUp() {
 		&kmsg.InitProducerIDRequest{TransactionalID: &transactionalIDs[0], TransactionTimeoutMillis: longTimeout},
 		state,
 	} {
-		s.until("the first "+title(req), func() bool { return succeeded(outcome{answered, probe[kmsg.Response](s, req)}) })
+		s.until("the first "+title(req), func() bool { return succeeded(outcome{fate: answered, resp: probe[kmsg.Response](s, req)}) })
 	}
 }

@@ -12,18 +12,22 @@ import (
 const shareLoadWait = 250
 
 // prepare lets a request wait where Kafka loads something for it that nothing else shows.
-func (s *side) prepare(req kmsg.Request) {
+func (s *side) prepare(req kmsg.Request) (loads bool) {
 	fetch, ok := req.(*kmsg.ShareFetchRequest)
 	if !ok || fetch.GroupID == nil {
-		return
+		return false
 	}
 	for _, t := range fetch.Topics {
 		for _, p := range t.Partitions {
 			if name := fmt.Sprint(*fetch.GroupID, t.TopicID, p.Partition); !s.primed[name] {
-				s.primed[name], fetch.MaxWaitMillis = true, shareLoadWait
+				s.primed[name], loads = true, true
 			}
 		}
 	}
+	if loads && !fetch.IsRenewAck {
+		fetch.MaxWaitMillis = shareLoadWait
+	}
+	return loads
 }
 
 func changesTopics(req kmsg.Request) bool {
@@ -97,7 +101,7 @@ func (s *side) groups(number int) (summary string) {
 	req := &kmsg.DescribeGroupsRequest{Version: 5, Groups: groupNames}
 	probe[kmsg.Response](s, req)
 	resp := probe[*kmsg.DescribeGroupsResponse](s, req)
-	s.canonical(outcome{answered, resp}, number)
+	s.canonical(outcome{fate: answered, resp: resp}, number)
 	for _, g := range resp.Groups {
 		summary += g.State
 		for _, m := range g.Members {
@@ -110,7 +114,7 @@ func (s *side) groups(number int) (summary string) {
 // topics returns the sequence's topics, and learns the ids of new ones.
 func (s *side) topics(number int) []kmsg.MetadataResponseTopic {
 	resp := probe[*kmsg.MetadataResponse](s, &kmsg.MetadataRequest{Version: 12})
-	s.canonical(outcome{answered, resp}, number)
+	s.canonical(outcome{fate: answered, resp: resp}, number)
 	return slices.DeleteFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return !strings.HasPrefix(*t.Topic, mark) })
 }
 
@@ -120,8 +124,11 @@ func (s *side) tidy(alone bool) {
 	for _, t := range s.topics(0) {
 		topics.TopicNames = append(topics.TopicNames, *t.Topic)
 	}
+	// Nothing waits for this answer: for a share group that has read a deleted topic, Kafka's takes long.
+	if c := s.dial(probeLine); c != nil {
+		c.write(s.outward(&kmsg.DeleteGroupsRequest{Groups: groupNames}), plainClient)
+	}
 	probe[kmsg.Response](s, topics)
-	probe[kmsg.Response](s, &kmsg.DeleteGroupsRequest{Groups: groupNames})
 	configs := &kmsg.AlterConfigsRequest{}
 	for _, group := range append([]string{s.fenceGroup()}, groupNames...) {
 		r := add(&configs.Resources)

@@ -132,8 +132,9 @@ func (s *side) until(effect string, happened func() bool) {
 // perform sends a step, and returns once the broker has done all that follows from it.
 func (s *side) perform(st step) outcome {
 	l, req := lineFor(st), s.outward(st.req)
-	s.prepare(req)
+	loading := s.prepare(req)
 	o := s.call(l, req)
+	o.loading = loading
 	s.settle(st.req, o)
 	first := o
 	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o) && (try == 0 || req.Key() != kmsg.Metadata.Int16()); try++ {

@@ -1,0 +1,99 @@
+package differential
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func isTurnedBack(o outcome) bool {
+	return slices.Contains(errorCodes(o), kerr.RebalanceInProgress.Code)
+}
+
+func hangsKafka(req kmsg.Request, topics []kmsg.MetadataResponseTopic) (hangs bool) {
+	switch req := req.(type) {
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		for _, g := range req.Groups {
+			for _, asked := range g.Topics {
+				hangs = hangs || slices.ContainsFunc(topics, func(t kmsg.MetadataResponseTopic) bool {
+					return *t.Topic == asked.Topic && slices.ContainsFunc(asked.Partitions, func(p int32) bool { return int(p) >= len(t.Partitions) })
+				})
+			}
+		}
+	case *kmsg.AddRaftVoterRequest:
+		return slices.ContainsFunc(req.Listeners, func(l kmsg.AddRaftVoterRequestListener) bool { return l.Name == "" })
+	case *kmsg.AddPartitionsToTxnRequest:
+		return req.Version >= 4 && len(req.Transactions) == 0
+	case *kmsg.ProduceRequest:
+		walk(req, func(f field) { hangs = hangs || f.name == "Records" && f.IsNil() })
+	case *kmsg.JoinGroupRequest:
+		return repeatsIn(req, "Protocols")
+	case *kmsg.AlterConfigsRequest:
+		return repeatsIn(req, "Resources")
+	case *kmsg.WriteTxnMarkersRequest:
+		return repeatsIn(req, "Markers", "Topics", "Partitions")
+	}
+	return hangs
+}
+
+func tripsKafka(d difference) bool {
+	if req, ok := d.req.(*kmsg.IncrementalAlterConfigsRequest); ok && anyNumber(req, "Op", func(op int64) bool { return op < 0 || op > 3 }) {
+		return d.have == "42" || d.want == "-1"
+	}
+	if req, ok := d.req.(*kmsg.ShareFetchRequest); ok && req.ShareAcquireMode>>1 != 0 {
+		return d.have == "42" // Kafka trips only once there are records.
+	}
+	if !slices.Contains(errorCodes(d.kafka), kerr.UnknownServerError.Code) {
+		return false
+	}
+	switch req := d.req.(type) {
+	case *kmsg.FetchRequest:
+		return req.IsolationLevel>>1 != 0 || strings.Contains(show(req), "MaxBytes:-") || d.after(func(x *exchange) bool {
+			earlier, ok := x.req.(*kmsg.FetchRequest) // What it named may still be in the session.
+			return ok && (strings.Contains(show(earlier), "PartitionMaxBytes:-") ||
+				slices.ContainsFunc(earlier.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == "" && t.TopicID == [16]byte{} }))
+		})
+	case *kmsg.WriteTxnMarkersRequest:
+		return anyNumber(req, "TransactionVersion", func(n int64) bool { return n < 0 })
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		return anyNumber(req, "Partitions", func(n int64) bool { return n < 0 })
+	case *kmsg.ListOffsetsRequest:
+		return req.IsolationLevel>>1 != 0
+	case *kmsg.ShareFetchRequest:
+		return true // from a partition that the group has no state in
+	}
+	return strings.HasSuffix(d.path, "ErrorCode") && d.want == "-1" && d.have != "0" // Klamm refuses too, and names the fault.
+}
+
+func refusedFirstBatch(x *exchange) bool {
+	return x.req.Key() == kmsg.Produce.Int16() &&
+		slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool { return kerr.IsRetriable(kerr.ErrorForCode(code)) })
+}
+
+func refusedByCoordinator(x *exchange) bool {
+	return x.req.Key() == kmsg.Produce.Int16() && slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool {
+		return slices.Contains([]int16{47, 48, 49, 87, 120}, code) && x.req.(*kmsg.ProduceRequest).TransactionID != nil
+	})
+}
+
+func isUnserved(d difference) bool {
+	switch req := d.req.(type) {
+	case *kmsg.ApiVersionsRequest:
+		return d.path == "ApiKeys" && d.have == absent && slices.Contains([]string{" [88]", " [89]", " [93]"}, d.where) ||
+			d.concerns("eligible.leader.replicas.version", "kraft.version", "streams.version", "share.version") ||
+			d.path == "SupportedFeatures.MinVersion" && d.concerns("metadata.version")
+	case *kmsg.UpdateFeaturesRequest:
+		return slices.ContainsFunc(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) bool {
+			return u.Feature == "share.version" && u.MaxVersionLevel > 0 // Kafka is at level 2, for dead-letter queues.
+		})
+	case *kmsg.DescribeConfigsRequest:
+		generated := func(s setting) bool { return d.concerns(s.name) }
+		lacks := d.path == "Resources.Configs" && d.have == absent || d.path == "Resources.Configs.ReadOnly" && d.have == "true" ||
+			strings.Contains(d.where, `.append.linger.ms"`) || strings.Contains(d.where, `.offload.enable"`) // given to both, for Kafka's sake
+		return lacks && !strings.HasPrefix(d.where, " [2 ") &&
+			!slices.ContainsFunc(slices.Concat(brokerSettings, groupSettings), generated)
+	}
+	return false
+}

@@ -1,0 +1,134 @@
+package protocol
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestAMemberIsShownWithWhatItHasYetToGiveUp(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, group := c.newTopic(2), c.newPromptGroup()
+		a := c.newConsumer(group, "a", topic).beat()
+		c.newConsumer(group, "b", topic).beat()
+		equal(c, "partitions that it is told to keep", len(a.beat().partitions(topic)), 1)
+		for _, m := range c.describeConsumerGroup(group).Members {
+			if m.MemberID == a.id {
+				equal(c, "partitions that it is shown with", len(only(c, m.Assignment.TopicPartitions).Partitions), 2)
+			}
+		}
+	})
+}
+
+func TestAnEmptyInstanceIDIsAnUnknownOne(t *testing.T) {
+	standard.run(t, func(c *client) {
+		group := c.newPromptGroup()
+		c.newConsumer(group, "a", c.newTopic(1)).beat()
+		leave := &kmsg.LeaveGroupRequest{Version: 5, Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "a", InstanceID: new("")}}}
+		c.wantCode("leaving", only(c, call(c, leave).Members).ErrorCode, kerr.UnknownMemberID)
+	})
+}
+
+func TestAStaticMemberThatTurnsItsGroupClassicIsNotAssigned(t *testing.T) {
+	standard.run(t, func(c *client) {
+		group := c.newPromptGroup()
+		successor := c.newMember(group, "one").static().subscribed(c.newTopic(1).name)
+		join := successor.joinRequest(9)
+		first := c.newConsumer(group, "a", c.newTopic(1))
+		beat := first.fullBeat()
+		beat.InstanceID = join.InstanceID
+		first.beatWith(beat)
+		resp := call(c, join)
+		c.mustSucceed("JoinGroup", resp.ErrorCode)
+		equal(c, "generation", resp.Generation, 0)
+	})
+}
+
+func TestAProtocolWithoutANameIsNull(t *testing.T) {
+	standard.run(t, func(c *client) {
+		resp := call(c, c.newMember(c.newGroup(), "a", "").static().joinRequest(9))
+		c.mustSucceed("JoinGroup", resp.ErrorCode)
+		equal(c, "protocol", resp.Protocol, nil)
+	})
+}
+
+func TestSettingAShareGroupsOffsetsTakesNoEpoch(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 0, 0)).ErrorCode)
+		equal(c, "the first member's epoch", call(c, shareGroupBeat(s.group, s.id, 0, s.topic.name)).MemberEpoch, 2)
+	})
+}
+
+func TestShareRequestsWithoutAGroup(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		type wanted = kmsg.ReadShareGroupStateSummaryRequestTopic
+		twice := make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 2)
+		summary := &kmsg.ReadShareGroupStateSummaryRequest{GroupID: s.group, Topics: []wanted{{TopicID: freshID(), Partitions: twice}}}
+		unknown := only(c, only(c, call(c, summary).Topics).Partitions)
+		c.wantCode("an unknown topic", unknown.ErrorCode, kerr.UnknownTopicOrPartition)
+		equal(c, "its start", unknown.StartOffset, 0)
+
+		summary.GroupID, s.group = "", ""
+		equal(c, "topics in the summary", len(call(c, summary).Topics), 0)
+		c.wantCode("DeleteShareGroupOffsets", call(c, s.forgetRequest(s.topic.name)).ErrorCode, kerr.InvalidGroupID)
+	})
+}
+
+func TestAGroupSettingWithoutABrokerSettingHasItsDefaultAsSynonym(t *testing.T) {
+	standard.run(t, func(c *client) {
+		const key = "share.auto.offset.reset"
+		req := describeConfigsRequest(4, groupResource(freshName()), key)
+		req.IncludeSynonyms = true
+		described := only(c, only(c, call(c, req).Resources).Configs)
+		equal(c, "synonyms", synonyms(described), []synonym{{key, "latest", kmsg.ConfigSourceDefaultConfig}})
+	})
+}
+
+func TestALeaveAndANewPartitionTakeAnEpochEach(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic := c.newTopic(2)
+		a, b := c.consumerPair(topic)
+		before := c.describeConsumerGroup(a.group).Epoch
+		c.mustSucceed("leaving", call(c, b.bareBeat(-1)).ErrorCode)
+		c.mustSucceed("CreatePartitions", only(c, call(c, createPartitionsRequest(3, topic, 3)).Topics).ErrorCode)
+		c.waitForPartitions(topic.name, 3)
+		c.eventually("the new partition is assigned", func() bool { return len(a.beat().partitions(topic)) == 3 })
+		equal(c, "the group's epoch", c.describeConsumerGroup(a.group).Epoch, before+2)
+	})
+}
+
+func TestAMemberMayLeaveAConsumerGroupTwiceInOneRequest(t *testing.T) {
+	standard.run(t, func(c *client) {
+		group := c.newPromptGroup()
+		c.newConsumer(group, "a", c.newTopic(1)).beat()
+		resp := call(c, &kmsg.LeaveGroupRequest{Version: 5, Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "a"}, {MemberID: "a"}}})
+		equal(c, "answers", len(resp.Members), 2)
+		for _, m := range resp.Members {
+			c.mustSucceed("leaving", m.ErrorCode)
+		}
+	})
+}
+
+func TestAShareSessionsFirstAnswerHasItsEmptyPartitions(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 0, 0)).ErrorCode)
+		req := s.fetchRequest()
+		req.MaxWaitMillis = 1000
+		p := only(c, only(c, call(s.client, req).Topics).Partitions)
+		equal(c, "acquired", len(p.AcquiredRecords), 0)
+		equal(c, "leader hint", [2]int32{p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch}, [2]int32{})
+	})
+}
+
+func TestOnlyAReadRaisesAShareStatesLeaderEpoch(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("InitializeShareGroupState", s.initializeState(1, 0))
+		c.mustSucceed("WriteShareGroupState", s.writeState(1, 1, 5))
+		equal(c, "leader epoch", s.summary(1).LeaderEpoch, 0)
+	})
+}
