@@ -17,9 +17,6 @@ import (
 // noTime is each time in an answer that the controller had no part in.
 const noTime = -1
 
-// mayUseTokens keeps a token from being had without a login, or from breeding others.
-func mayUseTokens(client *session.Client) bool { return client.Proven && !client.ByToken }
-
 func splitPrincipal(principal string) (kind, name string) {
 	kind, name, _ = strings.Cut(principal, ":")
 	return kind, name
@@ -49,7 +46,7 @@ func (a *admin) createToken(ctx context.Context, call *session.Request, req *kms
 }
 
 func (a *admin) issueToken(ctx context.Context, client *session.Client, ownerType, owner string, req *kmsg.CreateDelegationTokenRequest) *peer.TokenResponse {
-	if !mayUseTokens(client) {
+	if !client.MayUseTokens() {
 		return tokenRefusal(kerr.DelegationTokenRequestNotAllowed, noTime)
 	}
 	if ownerType == "" || strings.Contains(ownerType, ":") {
@@ -80,7 +77,7 @@ func (a *admin) expireToken(ctx context.Context, call *session.Request, req *kms
 
 func (a *admin) changeToken(ctx context.Context, client *session.Client, action peer.TokenAction, password []byte, millis int64) *peer.TokenResponse {
 	switch {
-	case !mayUseTokens(client):
+	case !client.MayUseTokens():
 		return tokenRefusal(kerr.DelegationTokenRequestNotAllowed, noTime)
 	case a.node.TokenSecret == "":
 		return tokenRefusal(kerr.DelegationTokenAuthDisabled, 0)
@@ -97,7 +94,7 @@ func (a *admin) changeToken(ctx context.Context, client *session.Client, action 
 // With ACLs on, the route's rule takes out those that the client may not see.
 func (a *admin) describeTokens(_ context.Context, call *session.Request, req *kmsg.DescribeDelegationTokenRequest) *kmsg.DescribeDelegationTokenResponse {
 	switch {
-	case !mayUseTokens(call.Client):
+	case !call.Client.MayUseTokens():
 		return &kmsg.DescribeDelegationTokenResponse{ErrorCode: kerr.DelegationTokenRequestNotAllowed.Code}
 	case a.node.TokenSecret == "":
 		return &kmsg.DescribeDelegationTokenResponse{ErrorCode: kerr.DelegationTokenAuthDisabled.Code}

@@ -83,7 +83,7 @@ func (a *Authorizer) Caller(client *session.Client) Caller {
 	if a == nil {
 		return Caller{}
 	}
-	c := Caller{authorizer: a, client: acl.Client{Principal: client.Principal}, mayUseTokens: client.Proven && !client.ByToken}
+	c := Caller{authorizer: a, client: acl.Client{Principal: client.Principal}, mayUseTokens: client.MayUseTokens()}
 	if from, ok := client.RemoteAddr.(*net.TCPAddr); ok {
 		c.client.Host = from.AddrPort().Addr().Unmap().WithZone("")
 	}

@@ -25,9 +25,6 @@ import (
 const (
 	// drainTimeout is how long running requests may take to answer at a stop.
 	drainTimeout = 2 * time.Second
-	// controllerFrameBytes must hold a snapshot of all metadata, which has no
-	// relation to the limit that an operator sets for clients.
-	controllerFrameBytes = 1 << 30
 )
 
 // Node is a broker, a controller, or both.
@@ -126,7 +123,9 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	n.serve(true, session.WithFrameLimit(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), controllerFrameBytes))
+	n.serve(true, session.ForNodes(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), func(client *session.Client) bool {
+		return n.access.Caller(client).May(guard.ClusterAction, guard.Cluster, "")
+	}))
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
 	return nil

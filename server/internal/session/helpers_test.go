@@ -90,7 +90,9 @@ type peer struct {
 	writes []int // the size of each
 }
 
-func (w *world) connect(h handler) *peer {
+func (w *world) connect(h handler) *peer { return w.connectTo(h) }
+
+func (w *world) connectTo(h Dispatcher) *peer {
 	p := &peer{input: make(chan []byte, 4096), ended: make(chan struct{}), done: make(chan struct{})}
 	p.end = sync.OnceFunc(func() { close(p.ended) })
 	p.conn = w.pool.Open(p, Client{}, h, func(*Conn) { close(p.done) })

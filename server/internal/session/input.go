@@ -77,7 +77,7 @@ func (c *Conn) beginFrame(data []byte) ([]byte, error) {
 		return data, nil
 	}
 	size := int(int32(binary.BigEndian.Uint32(in.lead[:])))
-	if limit := c.frameLimit(); size < minFrameSize || size > limit {
+	if limit := c.frameLimit(size); size < minFrameSize || size > limit {
 		return nil, badPrefix(in.lead[:prefixSize], size, limit)
 	}
 	if limit := c.pool.allotted.frame; size > limit {
@@ -101,21 +101,31 @@ func (c *Conn) beginFrame(data []byte) ([]byte, error) {
 	return data, nil
 }
 
-func (c *Conn) frameLimit() int {
-	if d, ok := c.dispatcher.(*ownLimit); ok {
-		return d.bytes
+func (c *Conn) frameLimit(size int) int {
+	limit := c.pool.settings().SocketRequestMaxBytes
+	if size > limit && c.fromNode() {
+		return maxNodeFrame
 	}
-	return c.pool.settings().SocketRequestMaxBytes
+	return limit
 }
 
-type ownLimit struct {
+// maxNodeFrame must hold a snapshot of all metadata, which has no relation to the
+// limit that an operator sets for clients.
+const maxNodeFrame = 1 << 30
+
+type forNodes struct {
 	Dispatcher
-	bytes int
+	isNode func(*Client) bool
 }
 
-// WithFrameLimit makes d's listeners take frames of up to that many bytes,
-// whatever socket.request.max.bytes says.
-func WithFrameLimit(d Dispatcher, bytes int) Dispatcher { return &ownLimit{d, bytes} }
+// ForNodes frees those of d's clients that are nodes from socket.request.max.bytes,
+// and from being closed when others have used up the memory.
+func ForNodes(d Dispatcher, isNode func(*Client) bool) Dispatcher { return &forNodes{d, isNode} }
+
+func (c *Conn) fromNode() bool {
+	d, ok := c.dispatcher.(*forNodes)
+	return ok && d.isNode(&c.client)
+}
 
 // badPrefix names the protocol that the client seems to speak, if it is a usual mistake.
 func badPrefix(prefix []byte, size, limit int) error {

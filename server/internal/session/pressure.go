@@ -86,7 +86,7 @@ func (c *Conn) checkCeiling() {
 	c.mu.Lock()
 	holds := c.held + c.partialCost.Load()
 	c.mu.Unlock()
-	if holds > crumb {
+	if holds > crumb && !c.fromNode() {
 		c.fail(slog.LevelWarn, fmt.Errorf("requests hold over %d bytes, the most that the memory limit allows", p.allotted.ceiling))
 	}
 }

@@ -35,6 +35,9 @@ type Client struct {
 	FirstBatchRefused bool
 }
 
+// MayUseTokens keeps a delegation token from being had without a login, or from breeding others.
+func (c *Client) MayUseTokens() bool { return c.Proven && !c.ByToken }
+
 // Request is one frame. Body is what wire.ParseRequestHeader left, and is valid until
 // Serve returns.
 type Request struct {

@@ -3,6 +3,7 @@ package session
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -205,4 +206,18 @@ func TestAClientThatNeverReadsCannotKeepTheBudget(t *testing.T) {
 		}
 		w.wantLogged("has not read")
 	})
+}
+
+func TestOnlyNodesMaySendMoreThanTheRequestLimit(t *testing.T) {
+	for _, isNode := range []bool{true, false} {
+		simulate(t, func(t *testing.T, w *world) {
+			p := w.connectTo(ForNodes(handler(acknowledge), func(*Client) bool { return isNode }))
+			lead := request(keyAhead, 100)
+			binary.BigEndian.PutUint32(lead, 200<<20)
+			p.send(lead)
+			if p.closed() == isNode {
+				t.Errorf("a node: %t; closed: %t", isNode, p.closed())
+			}
+		})
+	}
 }
