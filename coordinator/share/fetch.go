@@ -166,6 +166,9 @@ func (f *fetch) findQueues(sess *session) <-chan struct{} {
 			continue
 		}
 		q, created, err := s.use(sess, store.Key{Group: sess.key.group, ID: from.id}, true)
+		if from.fetched && errors.Is(err, kerr.UnknownTopicID) {
+			err = kerr.UnknownTopicOrPartition // The session has known the id.
+		}
 		if err != nil {
 			f.fail(from.id, err)
 			continue
