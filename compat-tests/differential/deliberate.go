@@ -38,8 +38,11 @@ var deliberates = []*deliberate{
 	{
 		name: "A write outside its transaction", reason: "Kafka's code follows the version of any request that it verifies meanwhile.",
 		covers: func(d difference) bool {
-			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") &&
-				(d.req.GetVersion() < 11 && d.want == "120" && d.have == "48" || d.req.GetVersion() >= 11 && d.want == "48" && d.have == "120")
+			if d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && d.req.GetVersion() >= 11 ||
+				d.in(kmsg.TxnOffsetCommit, "Topics.Partitions.ErrorCode") && d.req.GetVersion() >= 4 {
+				return d.want == "48" && d.have == "120"
+			}
+			return (d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") || d.in(kmsg.TxnOffsetCommit, "Topics.Partitions.ErrorCode")) && d.want == "120" && d.have == "48"
 		},
 	},
 	{
@@ -200,6 +203,8 @@ func isPassing(req kmsg.Request, o outcome) bool {
 	switch codes := errorCodes(o); req.(type) {
 	case *kmsg.InitProducerIDRequest:
 		return slices.Contains(codes, kerr.ConcurrentTransactions.Code) || slices.Contains(codes, kerr.CoordinatorLoadInProgress.Code)
+	case *kmsg.AddRaftVoterRequest, *kmsg.RemoveRaftVoterRequest:
+		return slices.Contains(codes, kerr.NotLeaderForPartition.Code)
 	case *kmsg.MetadataRequest:
 		return changesTopics(req) && slices.Contains(codes, kerr.UnknownTopicOrPartition.Code)
 	}

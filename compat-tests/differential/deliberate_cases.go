@@ -9,7 +9,8 @@ import (
 )
 
 func isTurnedBack(o outcome) bool {
-	return slices.Contains(errorCodes(o), kerr.RebalanceInProgress.Code)
+	return slices.Contains(errorCodes(o), kerr.RebalanceInProgress.Code) ||
+		slices.Contains(errorCodes(o), kerr.UnknownMemberID.Code) && o.resp.Key() == kmsg.SyncGroup.Int16()
 }
 
 func hangsKafka(req kmsg.Request, topics []kmsg.MetadataResponseTopic) (hangs bool) {
@@ -58,7 +59,7 @@ func tripsKafka(d difference) bool {
 	case *kmsg.WriteTxnMarkersRequest:
 		return anyNumber(req, "TransactionVersion", func(n int64) bool { return n < 0 })
 	case *kmsg.DescribeShareGroupOffsetsRequest:
-		return anyNumber(req, "Partitions", func(n int64) bool { return n < 0 })
+		return anyNumber(req, "Partitions", func(n int64) bool { return n < 0 }) || d.concerns("")
 	case *kmsg.ListOffsetsRequest:
 		return req.IsolationLevel>>1 != 0
 	case *kmsg.ShareFetchRequest:

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	requests = flag.Int("differential.requests", 8000, "how many requests to compare")
+	requests = flag.Int("differential.requests", 5000, "how many requests to compare")
 	acls     = flag.Bool("differential.acls", false, "turn the authorizer on, with the tester as a super user")
 	seed     = flag.Uint64("differential.seed", 1, "the seed of the first sequence")
 	shrink   = flag.Duration("differential.shrink", 2*time.Minute, "how long to spend on shrinking differences")

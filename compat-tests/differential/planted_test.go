@@ -67,7 +67,8 @@ func copyFrames(to, from net.Conn, change func([]byte) []byte) {
 	}
 }
 
-// The planted difference shows only in a committed offset, so it takes three requests.
+// The planted difference shows only in a committed offset, so it takes a topic, a commit and
+// a fetch, and three more requests if a member of a classic group commits.
 func TestAPlantedDifferenceIsCaughtAndShrunk(t *testing.T) {
 	brokers := &pair{kafka: start(t, broker.Klamm), klamm: start(t, broker.Klamm)}
 	brokers.klamm.addr = tamper(t, brokers.klamm.addr, func(resp *kmsg.OffsetFetchResponse) {
@@ -89,7 +90,7 @@ func TestAPlantedDifferenceIsCaughtAndShrunk(t *testing.T) {
 		t.Log(k.shrunk)
 		shortest = min(shortest, len(k.shrunk.steps))
 	}
-	if shortest != 3 {
-		t.Errorf("%d kinds of difference, of which the shortest case has %d steps; want one of 3", len(r.kinds), shortest)
+	if shortest < 3 || shortest > 6 {
+		t.Errorf("%d kinds of difference, of which the shortest case has %d steps; want 3 to 6", len(r.kinds), shortest)
 	}
 }

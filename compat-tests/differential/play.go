@@ -63,7 +63,7 @@ func (p *pair) play(ctx context.Context, alone bool, script func(*play)) (*play,
 	defer lock.Unlock()
 	prefix := fmt.Sprintf("seq%05d", p.plays.Add(1))
 	join := func(e endpoint) *side {
-		return &side{ids: ids{endpoint: e, prefix: prefix}, ctx: ctx, primed: map[string]bool{}}
+		return &side{ids: ids{endpoint: e, prefix: prefix}, ctx: ctx}
 	}
 	pl := &play{kafka: join(p.kafka), klamm: join(p.klamm)}
 	script(pl)

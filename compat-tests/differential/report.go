@@ -70,7 +70,7 @@ func (r *report) add(pl *play, s sample, err error) {
 		}
 	}
 	for _, known := range pl.explained {
-		r.explained[known.name+". "+known.reason]++
+		r.explained[strings.TrimSpace(known.name+". "+known.reason)]++
 	}
 	for _, s.found = range pl.unexplained {
 		k := r.kinds[s.found.kind()]

@@ -12,20 +12,18 @@ import (
 const shareLoadWait = 250
 
 // prepare lets a request wait where Kafka loads something for it that nothing else shows.
-func (s *side) prepare(req kmsg.Request) (loads bool) {
+// It returns the share partitions that are loaded if the request is served.
+func (s *side) prepare(req kmsg.Request) (loads []string) {
 	fetch, ok := req.(*kmsg.ShareFetchRequest)
-	if !ok || fetch.GroupID == nil {
-		return false
+	if !ok || fetch.GroupID == nil || fetch.IsRenewAck || fetch.ShareSessionEpoch < 0 {
+		return nil
 	}
 	for _, t := range fetch.Topics {
 		for _, p := range t.Partitions {
-			if name := fmt.Sprint(*fetch.GroupID, t.TopicID, p.Partition); !s.primed[name] {
-				s.primed[name], loads = true, true
+			if name := fmt.Sprint(*fetch.GroupID, t.TopicID, p.Partition); !slices.Contains(s.loaded, name) {
+				loads, fetch.MaxWaitMillis = append(loads, name), shareLoadWait
 			}
 		}
-	}
-	if loads && !fetch.IsRenewAck {
-		fetch.MaxWaitMillis = shareLoadWait
 	}
 	return loads
 }

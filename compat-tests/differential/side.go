@@ -42,7 +42,7 @@ type side struct {
 	ctx    context.Context
 	lines  [lineCount]*conn
 	all    []*conn
-	primed map[string]bool // share partitions that have been fetched from
+	loaded []string // share partitions that have been fetched from
 	fences int
 	err    error // the first failure of the tester's own requests
 }
@@ -132,9 +132,11 @@ func (s *side) until(effect string, happened func() bool) {
 // perform sends a step, and returns once the broker has done all that follows from it.
 func (s *side) perform(st step) outcome {
 	l, req := lineFor(st), s.outward(st.req)
-	loading := s.prepare(req)
+	loads := s.prepare(req)
 	o := s.call(l, req)
-	o.loading = loading
+	if o.loading = len(loads) > 0; o.loading && succeeded(o) && req.(*kmsg.ShareFetchRequest).MaxRecords > 0 {
+		s.loaded = append(s.loaded, loads...)
+	}
 	s.settle(st.req, o)
 	first := o
 	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o) && (try == 0 || req.Key() != kmsg.Metadata.Int16()); try++ {

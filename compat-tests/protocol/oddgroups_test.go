@@ -132,3 +132,14 @@ func TestOnlyAReadRaisesAShareStatesLeaderEpoch(t *testing.T) {
 		equal(c, "leader epoch", s.summary(1).LeaderEpoch, 0)
 	})
 }
+
+func TestAShareSessionRemembersADeletedTopic(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.wantNothing()
+		c.deleteTopic(s.topic)
+		req := s.fetchRequest()
+		req.Topics = nil
+		c.wantCode("a deleted topic", only(c, only(c, call(s.client, req).Topics).Partitions).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
