@@ -87,6 +87,12 @@ func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids []
 			topics = append(topics, t)
 		}
 	}
+	if len(topics) == 0 { // Then no group is made.
+		exists, err := shard.Call(c.shards.For(group), func(m *machine, _ *shard.Step) (bool, error) { return m.groups[group] != nil, nil }).Wait(ctx)
+		if !exists {
+			return 0, err
+		}
+	}
 	return inShareGroup(ctx, c, group, true, func(g *share.Group, s *shard.Step) (int32, error) {
 		err := g.Claim(s, topics)
 		return g.Epoch(), err

@@ -127,7 +127,7 @@ func (f *fetch) run(ctx context.Context, sess *session) {
 	case <-ctx.Done():
 		return
 	}
-	if f.records <= 0 || f.look(f.failed || f.req.MinBytes <= 0 || !time.Now().Before(deadline)) || len(f.queues) == 0 {
+	if f.records <= 0 || f.req.MaxBytes == 0 || f.look(f.failed || f.req.MinBytes <= 0 || !time.Now().Before(deadline)) || len(f.queues) == 0 {
 		return
 	}
 

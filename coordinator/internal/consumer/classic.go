@@ -56,7 +56,7 @@ func (c Classic) checkJoin(req *kmsg.JoinGroupRequest) error {
 
 func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupRequest) (*roster.Member, error) {
 	g := c.g
-	if req.MemberID != "" && req.InstanceID != nil {
+	if req.MemberID != "" && record.OrEmpty(req.InstanceID) != "" {
 		// A stranger is told so before its subscription is read.
 		if _, err := g.find(req.MemberID, req.InstanceID); err != nil {
 			return nil, err

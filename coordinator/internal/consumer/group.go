@@ -48,7 +48,7 @@ func (g *Group) remove(s *shard.Step, m *roster.Member) error {
 
 // find returns the member that a request claims to come from.
 func (g *Group) find(memberID string, instanceID *string) (*roster.Member, error) {
-	if instanceID == nil {
+	if record.OrEmpty(instanceID) == "" {
 		return g.Find(memberID)
 	}
 	switch m := g.Static(*instanceID); {

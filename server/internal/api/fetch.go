@@ -69,6 +69,9 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 	} else {
 		resp.SessionID, resp.Brokers = round.Withhold(answers), nil
 	}
+	if options.ReplicaID >= 0 {
+		resp.Brokers = nil // A broker knows where the others are.
+	}
 	resp.ThrottleMillis = call.Usage.ThrottleMillis()
 	return session.Reply{Response: wire.EncodeFetchResponse(call.Header.CorrelationID, resp)}
 }

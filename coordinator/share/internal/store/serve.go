@@ -63,12 +63,12 @@ func (s *Store) Serve(ctx context.Context, req kmsg.Request) kmsg.Response {
 	}
 }
 
-// isHollow tells a request without a group, or with a topic that has no partitions. Kafka
-// answers it with nothing. The five requests have these fields in common, but no type.
+// isHollow tells a request without a group, or (unless it initializes) with a topic that has no
+// partitions. Kafka answers it with nothing. The five requests have these fields in common, but no type.
 func isHollow(req kmsg.Request) bool {
 	fields := reflect.ValueOf(req).Elem()
 	for _, topic := range fields.FieldByName("Topics").Seq2() {
-		if topic.FieldByName("Partitions").Len() == 0 {
+		if topic.FieldByName("Partitions").Len() == 0 && req.Key() != kmsg.InitializeShareGroupState.Int16() {
 			return true
 		}
 	}
