@@ -84,8 +84,11 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "InitProducerId from a fenced producer", reason: "On Kafka it aborts its successor's transaction.", diverges: true,
+		name: "InitProducerId from a fenced producer, and its EndTxn", reason: "On Kafka it may end, or be told of, its successor's transaction.", diverges: true,
 		covers: func(d difference) bool {
+			if d.in(kmsg.EndTxn, "ErrorCode") {
+				return d.req.GetVersion() >= 5 && d.have == "90" && (d.want == "0" || d.want == "48")
+			}
 			return d.in(kmsg.InitProducerID, "ErrorCode") && d.want == "51" && (d.have == "90" || d.have == "47")
 		},
 	},
@@ -147,6 +150,20 @@ var deliberates = []*deliberate{
 		covers: func(d difference) bool {
 			req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest)
 			return ok && req.MemberEpoch == 0 && d.path == "ErrorCode" && d.want == "0" && d.have == "82"
+		},
+	},
+	{
+		name: "An empty instance id in a consumer group", reason: "Kafka's own ConsumerGroupHeartbeat refuses it.", diverges: true,
+		covers: func(d difference) bool {
+			return (d.want == "25" && strings.Contains(show(d.req), `InstanceID:""`) || d.want == `""` && strings.HasSuffix(d.path, "InstanceID")) &&
+				d.after(is(kmsg.ConsumerGroupHeartbeat))
+		},
+	},
+	{
+		name: "Transaction markers, and gaps between batches, in a ShareFetch", reason: "They hold no record.", diverges: true,
+		covers: func(d difference) bool {
+			return d.req.Key() == kmsg.ShareFetch.Int16() && d.have == absent &&
+				(strings.Contains(show(d.kafka.resp), "Attributes:48") || strings.Contains(show(d.kafka.resp), "Attributes:56"))
 		},
 	},
 	{

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,9 @@ func hangsKafka(req kmsg.Request, topics []kmsg.MetadataResponseTopic) (hangs bo
 	return hangs
 }
 
+// negativeEpoch matches a rendered batch that has a producer id, but no epoch.
+var negativeEpoch = regexp.MustCompile(`ProducerID:\d+ [^}]*ProducerEpoch:-`)
+
 func tripsKafka(d difference) bool {
 	if req, ok := d.req.(*kmsg.IncrementalAlterConfigsRequest); ok && anyNumber(req, "Op", func(op int64) bool { return op < 0 || op > 3 }) {
 		return d.have == "42" || d.want == "-1"
@@ -59,7 +63,14 @@ func tripsKafka(d difference) bool {
 	case *kmsg.WriteTxnMarkersRequest:
 		return anyNumber(req, "TransactionVersion", func(n int64) bool { return n < 0 })
 	case *kmsg.DescribeShareGroupOffsetsRequest:
-		return anyNumber(req, "Partitions", func(n int64) bool { return n < 0 }) || d.concerns("")
+		return anyNumber(req, "Partitions", func(n int64) bool { return n < 0 }) || d.concerns("") ||
+			slices.ContainsFunc(req.Groups, func(g kmsg.DescribeShareGroupOffsetsRequestGroup) bool {
+				return slices.ContainsFunc(g.Topics, func(t kmsg.DescribeShareGroupOffsetsRequestGroupTopic) bool { return len(t.Partitions) == 0 })
+			})
+	case *kmsg.ProduceRequest:
+		if d.want == "-1" && negativeEpoch.MatchString(show(req)) {
+			return true
+		}
 	case *kmsg.ListOffsetsRequest:
 		return req.IsolationLevel>>1 != 0
 	case *kmsg.ShareFetchRequest:

@@ -46,6 +46,8 @@ func normalize(resp kmsg.Response) {
 			lists = append(lists, f)
 		case strings.HasSuffix(f.name, "ErrorMessage"):
 			f.SetZero()
+		case f.name == "MemberAssignment":
+			f.SetBytes(sortAssignment(f.Bytes()))
 		case f.name == "Value" && f.Kind() == reflect.String:
 			f.SetString(ownAddress.ReplaceAllString(f.String(), "address"))
 		case f.name == "Documentation" && f.Kind() == reflect.String:
@@ -63,6 +65,16 @@ func normalize(resp kmsg.Response) {
 			sortList(f.Value)
 		}
 	}
+}
+
+// sortAssignment orders the topics of a consumer's assignment, which a broker may have encoded.
+func sortAssignment(data []byte) []byte {
+	var a kmsg.ConsumerMemberAssignment
+	if a.ReadFrom(data) != nil || len(a.AppendTo(nil)) != len(data) {
+		return data
+	}
+	slices.SortFunc(a.Topics, func(x, y kmsg.ConsumerMemberAssignmentTopic) int { return cmp.Compare(x.Topic, y.Topic) })
+	return a.AppendTo(nil)
 }
 
 // levelClock keeps the distance from now in whole hours, for times such as a token's expiry.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -43,6 +44,8 @@ func (s *side) settle(req kmsg.Request, o outcome) {
 	switch kmsg.Key(req.Key()) {
 	case kmsg.EndTxn, kmsg.InitProducerID:
 		s.awaitMarkers()
+	case kmsg.WriteTxnMarkers:
+		s.meddled = true
 	case kmsg.Metadata:
 		if changesTopics(req) && !succeeded(o) {
 			s.awaitMetadata()
@@ -85,7 +88,11 @@ func (s *side) fenceGroup() string { return "seq00000-" + strings.TrimPrefix(s.p
 
 func (s *side) awaitMarkers() {
 	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: transactionalIDs}
+	began := time.Now()
 	s.until("a transaction's markers", func() bool {
+		if s.meddled && time.Since(began) > followsWithin {
+			return true // A generated marker has fenced the coordinator's. The answers will show what became of it.
+		}
 		return !slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,
 			func(t kmsg.DescribeTransactionsResponseTransactionState) bool {
 				return strings.HasPrefix(t.State, "Prepare")

@@ -39,12 +39,13 @@ const (
 // side is one broker's part in one play of a sequence.
 type side struct {
 	ids
-	ctx    context.Context
-	lines  [lineCount]*conn
-	all    []*conn
-	loaded []string // share partitions that have been fetched from
-	fences int
-	err    error // the first failure of the tester's own requests
+	ctx     context.Context
+	lines   [lineCount]*conn
+	all     []*conn
+	loaded  []string // share partitions that have been fetched from
+	meddled bool     // A generated request has written a marker.
+	fences  int
+	err     error // the first failure of the tester's own requests
 }
 
 func (s *side) fail(err error) {

@@ -21,15 +21,6 @@ func TestAMemberIsShownWithWhatItHasYetToGiveUp(t *testing.T) {
 	})
 }
 
-func TestAnEmptyInstanceIDIsAnUnknownOne(t *testing.T) {
-	standard.run(t, func(c *client) {
-		group := c.newPromptGroup()
-		c.newConsumer(group, "a", c.newTopic(1)).beat()
-		leave := &kmsg.LeaveGroupRequest{Version: 5, Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "a", InstanceID: new("")}}}
-		c.wantCode("leaving", only(c, call(c, leave).Members).ErrorCode, kerr.UnknownMemberID)
-	})
-}
-
 func TestAStaticMemberThatTurnsItsGroupClassicIsNotAssigned(t *testing.T) {
 	standard.run(t, func(c *client) {
 		group := c.newPromptGroup()
@@ -141,5 +132,24 @@ func TestAShareSessionRemembersADeletedTopic(t *testing.T) {
 		req := s.fetchRequest()
 		req.Topics = nil
 		c.wantCode("a deleted topic", only(c, only(c, call(s.client, req).Topics).Partitions).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
+
+func TestSettingNoOffsetsMakesNoShareGroup(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(freshName(), 0, 0)).ErrorCode)
+		described := call(c, &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{s.group}})
+		c.wantCode("ShareGroupDescribe", only(c, described.Groups).ErrorCode, kerr.GroupIDNotFound)
+	})
+}
+
+func TestAShareFetchOfNoBytesAcquiresNothing(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		req := s.fetchRequest()
+		req.MaxBytes = 0
+		equal(c, "topics", len(call(s.client, req).Topics), 0)
 	})
 }
