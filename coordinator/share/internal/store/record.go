@@ -1,8 +1,10 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -100,6 +102,9 @@ func decodeValue(kind int16, data []byte) (*entry, error) {
 	for n := r.CompactArrayLen(); n > 0 && r.Ok(); n-- {
 		e.Spans = append(e.Spans, window.Span{First: r.Int64(), Last: r.Int64(), State: window.State(r.Int8()), Deliveries: r.Int16()})
 		kmsg.SkipTags(&r)
+	}
+	if slices.ContainsFunc(e.Spans, outOfRange) {
+		return nil, errors.New("a span lies outside the offsets that a log can have")
 	}
 	return e, r.Complete()
 }
