@@ -159,7 +159,7 @@ func TestAFetchFromAFormerRunOfABrokerIsRefused(t *testing.T) {
 		tp.brokers[3].wipe()
 		tp.brokers[3].start()
 		wantError(t, tp.fetch(1, former, tp.at(1)).err, kerr.NotLeaderForPartition)
-		wantError(t, tp.fetch(1, tp.asFollower(4), tp.at(1)).err, kerr.UnknownLeaderEpoch)
+		wantError(t, tp.fetch(1, tp.asFollower(4), tp.at(1)).err, kerr.NotLeaderForPartition)
 		tp.wantISR(1, 2)
 	})
 }
