@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"encoding/json"
 	"flag"
 	"net/netip"
 	"testing"
@@ -13,6 +14,7 @@ var (
 	requests = flag.Int("differential.requests", 5000, "how many requests to compare")
 	acls     = flag.Bool("differential.acls", false, "turn the authorizer on, with the tester as a super user")
 	seed     = flag.Uint64("differential.seed", 1, "the seed of the first sequence")
+	seeds    = flag.String("differential.seeds", "", "play only the sequences with these seeds, as in 7,12,90")
 	shrink   = flag.Duration("differential.shrink", 2*time.Minute, "how long to spend on shrinking differences")
 )
 
@@ -68,9 +70,13 @@ func start(t *testing.T, kind broker.Kind) endpoint {
 }
 
 func TestKlammAnswersAsKafkaDoes(t *testing.T) {
+	o := options{firstSeed: *seed, requests: *requests, shrinkTime: *shrink}
+	if err := json.Unmarshal([]byte("["+*seeds+"]"), &o.seeds); err != nil {
+		t.Fatalf("-differential.seeds %q is no list of numbers: %v", *seeds, err)
+	}
 	brokers := &pair{kafka: start(t, broker.Kafka), klamm: start(t, broker.Klamm)}
 	began := time.Now()
-	r, err := brokers.run(t.Context(), options{firstSeed: *seed, requests: *requests, shrinkTime: *shrink})
+	r, err := brokers.run(t.Context(), o)
 	if err != nil {
 		t.Error(err)
 	}
@@ -84,7 +90,7 @@ func TestKlammAnswersAsKafkaDoes(t *testing.T) {
 	for _, finding := range r.findings(false) {
 		t.Log(finding)
 	}
-	if missed := r.unreached(); len(missed) > 0 {
+	if missed := r.unreached(); len(missed) > 0 && len(o.seeds) == 0 {
 		t.Errorf("served, but not reached: %v", missed)
 	}
 }

@@ -29,7 +29,16 @@ type apiVersion struct {
 type options struct {
 	firstSeed  uint64 // The nth sequence has the seed firstSeed+n.
 	requests   int
+	seeds      []uint64      // If there are any, only these sequences are played.
 	shrinkTime time.Duration // for all differences together
+}
+
+// nth returns the seed of the nth sequence, if the run goes that far.
+func (o options) nth(n uint64, r *report) (uint64, bool) {
+	if n < uint64(len(o.seeds)) {
+		return o.seeds[n], true
+	}
+	return o.firstSeed + n, len(o.seeds) == 0 && r.wantsMore(o.requests)
 }
 
 // served asks Klamm for its API versions. Each API must have a generator.
@@ -67,8 +76,8 @@ func (p *pair) run(ctx context.Context, o options) (*report, error) {
 	r := newReport(apis)
 	var next atomic.Uint64
 	inParallel(func() {
-		for r.wantsMore(o.requests) {
-			p.playNew(ctx, o.firstSeed+next.Add(1)-1, r)
+		for seed, ok := o.nth(next.Add(1)-1, r); ok; seed, ok = o.nth(next.Add(1)-1, r) {
+			p.playNew(ctx, seed, r)
 		}
 	})
 	kinds := slices.Collect(maps.Values(r.kinds))
