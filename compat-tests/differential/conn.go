@@ -32,6 +32,7 @@ type outcome struct {
 	fate    fate
 	resp    kmsg.Response
 	loading bool // The request was the first for a share partition.
+	stuck   bool // A transaction is left without its markers, after a generated one.
 }
 
 func (o outcome) String() string {

@@ -93,11 +93,18 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "The greatest timestamp, and a log's size, after DeleteRecords", reason: "Kafka still counts the deleted records.",
+		name: "A transaction on a partition that WriteTxnMarkers has given a later epoch", reason: "Kafka never completes it.", diverges: true,
 		covers: func(d difference) bool {
-			greatest := d.in(kmsg.ListOffsets, "Topics.Partitions.Offset", "Topics.Partitions.Timestamp", "Topics.Partitions.LeaderEpoch") &&
-				strings.Contains(show(d.req), "Timestamp:-3")
-			return (greatest || d.in(kmsg.DescribeLogDirs, "Dirs.Topics.Partitions.Size") && d.have == "0") && d.after(is(kmsg.DeleteRecords))
+			return d.kafka.stuck && !d.klamm.stuck && (d.want == "51" || strings.Contains(show(d.kafka.resp), `State:"Prepare`) || d.in(kmsg.ListTransactions, "TransactionStates"))
+		},
+	},
+	{
+		name: "Offsets by time, and a log's size, after DeleteRecords", reason: "Kafka still counts the deleted records.",
+		covers: func(d difference) bool {
+			listed := d.in(kmsg.ListOffsets, "Topics.Partitions.Offset", "Topics.Partitions.Timestamp", "Topics.Partitions.LeaderEpoch")
+			// Kafka searches only the first segment that reaches the time, even if it is all deleted.
+			missed := listed && d.want == "-1" && d.holder.FieldByName("Timestamp").Int() >= 0 && d.holder.FieldByName("Offset").Int() > 0
+			return (missed || listed && strings.Contains(show(d.req), "Timestamp:-3") || d.in(kmsg.DescribeLogDirs, "Dirs.Topics.Partitions.Size") && d.have == "0") && d.after(is(kmsg.DeleteRecords))
 		},
 	},
 	{

@@ -90,7 +90,7 @@ func (s *side) awaitMarkers() {
 	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: transactionalIDs}
 	began := time.Now()
 	s.until("a transaction's markers", func() bool {
-		if s.meddled && time.Since(began) > followsWithin {
+		if s.stuck = s.meddled && time.Since(began) > followsWithin; s.stuck {
 			return true // A generated marker has fenced the coordinator's. The answers will show what became of it.
 		}
 		return !slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,

@@ -44,6 +44,7 @@ type side struct {
 	all     []*conn
 	loaded  []string // share partitions that have been fetched from
 	meddled bool     // A generated request has written a marker.
+	stuck   bool     // That has kept a transaction from completing.
 	fences  int
 	err     error // the first failure of the tester's own requests
 }
@@ -140,7 +141,7 @@ func (s *side) perform(st step) outcome {
 	}
 	s.settle(st.req, o)
 	first := o
-	for try := 0; s.retries && try < maxRetries && isPassing(st.req, o) && (try == 0 || req.Key() != kmsg.Metadata.Int16()); try++ {
+	for try := 0; s.retries && !s.stuck && try < maxRetries && isPassing(st.req, o) && (try == 0 || req.Key() != kmsg.Metadata.Int16()); try++ {
 		time.Sleep(time.Duration(try*try) * time.Millisecond)
 		o = s.call(l, req)
 		s.settle(st.req, o)
@@ -148,6 +149,7 @@ func (s *side) perform(st step) outcome {
 	if req.Key() == kmsg.InitProducerID.Int16() && !succeeded(o) {
 		o = first // If the retry was refused, the first try should have been.
 	}
+	o.stuck = s.stuck
 	return s.canonical(o, st.number)
 }
 
