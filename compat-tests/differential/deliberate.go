@@ -74,6 +74,12 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
+		name: "A share state batch that ends before it begins", reason: "Kafka stores it, and merges later batches with it.", diverges: true,
+		covers: func(d difference) bool {
+			return d.req.Key() == kmsg.ReadShareGroupState.Int16() && strings.HasPrefix(d.path, "Topics.Partitions.StateBatches") && d.after(writesInvertedBatch)
+		},
+	},
+	{
 		name: "Requests that trip Kafka", reason: "Its UNKNOWN_SERVER_ERROR is an uncaught exception.", diverges: true,
 		covers: tripsKafka,
 	},
@@ -113,7 +119,8 @@ var deliberates = []*deliberate{
 			if req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest); ok {
 				return req.SubscribedTopicRegex != nil && succeeded(d.kafka) && succeeded(d.klamm)
 			}
-			return d.in(kmsg.ShareGroupHeartbeat, "Assignment", "Assignment.TopicPartitions", "Assignment.TopicPartitions.Partitions") && len(d.want) < len(d.have)
+			return isLateShareEpoch(d) ||
+				d.in(kmsg.ShareGroupHeartbeat, "Assignment", "Assignment.TopicPartitions", "Assignment.TopicPartitions.Partitions") && len(d.want) < len(d.have)
 		},
 	},
 	{
@@ -149,7 +156,7 @@ var deliberates = []*deliberate{
 		name: "An acknowledgement for a partition that no session has", reason: "Klamm has unloaded its state, as Kafka has after a restart.",
 		covers: func(d difference) bool {
 			return (d.in(kmsg.ShareAcknowledge, "Topics.Partitions.ErrorCode") || d.in(kmsg.ShareFetch, "Topics.Partitions.AcknowledgeErrorCode")) &&
-				d.have == "3" && (d.want == "0" || d.want == "121")
+				d.have == "3" && (d.want == "0" || d.want == "121") || isCutOtherwise(d)
 		},
 	},
 	{

@@ -73,6 +73,10 @@ func tripsKafka(d difference) bool {
 		}
 	case *kmsg.ListOffsetsRequest:
 		return req.IsolationLevel>>1 != 0
+	case *kmsg.ShareAcknowledgeRequest:
+		if slices.Contains(errorCodes(d.klamm), kerr.InvalidRecordState.Code) {
+			return true // across the start offset, with nothing in flight
+		}
 	case *kmsg.ShareFetchRequest:
 		return true // from a partition that the group has no state in
 	}

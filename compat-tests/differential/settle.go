@@ -44,6 +44,10 @@ func (s *side) settle(req kmsg.Request, o outcome) {
 	switch kmsg.Key(req.Key()) {
 	case kmsg.EndTxn, kmsg.InitProducerID:
 		s.awaitMarkers()
+	case kmsg.ShareFetch, kmsg.ShareAcknowledge:
+		if closesShareSession(req) {
+			s.awaitShareWrites()
+		}
 	case kmsg.WriteTxnMarkers:
 		s.meddled = true
 	case kmsg.Metadata:
@@ -78,6 +82,19 @@ func (s *side) awaitMetadata() {
 		s.until("a change of metadata", func() bool {
 			return strings.Contains(show(probe[kmsg.Response](s, describe)), value)
 		})
+	}
+}
+
+// awaitShareWrites waits for a closed session's records, which Kafka holds back until their release is
+// saved. Its reads of share state queue up with the writes, but a write may first wait for another.
+func (s *side) awaitShareWrites() {
+	req := &kmsg.DescribeShareGroupOffsetsRequest{}
+	g := add(&req.Groups)
+	g.GroupID = s.fenceGroup()
+	t := add(&g.Topics)
+	t.Topic, t.Partitions = "__share_group_state", []int32{0}
+	for range 3 {
+		probe[kmsg.Response](s, req)
 	}
 }
 
