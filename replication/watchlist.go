@@ -24,10 +24,9 @@ type Watchlist struct {
 
 // FetchAndWatch is Fetch for a follower that will fetch the same partitions again.
 func (m *Manager) FetchAndWatch(ctx context.Context, o FetchOptions, targets []FetchTarget) ([]wire.FetchPartition, *Watchlist) {
-	w := &Watchlist{
-		fetch:    newFetch(o, slices.Clone(targets)),
-		indexes:  make(map[metadata.PartitionID]int, len(targets)),
-		wearsOut: time.Now().Add(m.view.Load().settings.ReplicaLagTimeMax / watchlistsPerLag),
+	w := &Watchlist{fetch: newFetch(o, slices.Clone(targets)), indexes: make(map[metadata.PartitionID]int, len(targets))}
+	if v := m.view.Load(); v != nil { // else no partition is hosted yet
+		w.wearsOut = time.Now().Add(v.settings.ReplicaLagTimeMax / watchlistsPerLag)
 	}
 	w.fetch.kept = true
 	all := make([]int, len(targets))

@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-broker/klamm/replication"
 )
 
@@ -108,5 +110,15 @@ func TestAWatchlistAsksForAFullFetchWhenItCouldMissSomething(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestAWatchlistMayBeginBeforeTheFirstImage(t *testing.T) {
+	m := replication.New(replication.Options{})
+	defer m.Close()
+	answers, w := m.FetchAndWatch(t.Context(), replication.FetchOptions{ReplicaID: 2}, make([]replication.FetchTarget, 1))
+	defer w.Close()
+	if answers[0].ErrorCode != kerr.NotLeaderForPartition.Code || w.Serves(nil) {
+		t.Errorf("the answer has code %d; the watchlist goes on: %t", answers[0].ErrorCode, w.Serves(nil))
 	}
 }
