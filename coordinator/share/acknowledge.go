@@ -3,6 +3,7 @@ package share
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,6 +48,28 @@ func (a *Answer) outcome(id metadata.PartitionID) *Outcome {
 	return o
 }
 
+// mention notes a request's entry for a partition. An entry that repeats the acknowledgements so far adds nothing.
+func (a *Answer) mention(id metadata.PartitionID, acks []window.Ack) {
+	if len(acks) == 0 && len(a.Partitions) >= maxSessionPartitions {
+		return // Such entries are tiny, and their outcomes are not.
+	}
+	same := func(a, b window.Ack) bool {
+		return a.First == b.First && a.Last == b.Last && slices.Equal(a.Types, b.Types)
+	}
+	if o := a.outcome(id); !slices.EqualFunc(o.acks, acks, same) {
+		o.acks = append(o.acks, acks...)
+	}
+}
+
+func (a *Answer) acknowledges() bool {
+	return slices.ContainsFunc(a.Partitions, func(o *Outcome) bool { return len(o.acks) > 0 })
+}
+
+func (a *Answer) keepOnlyRefusals() {
+	maps.DeleteFunc(a.byID, func(_ metadata.PartitionID, o *Outcome) bool { return o.AckErr == nil })
+	a.Partitions = slices.DeleteFunc(a.Partitions, func(o *Outcome) bool { return o.AckErr == nil })
+}
+
 // Acknowledge serves a ShareAcknowledge, and returns once what it changed is durable.
 // The context must end when the request's connection does, and not before.
 func (s *Service) Acknowledge(connection context.Context, client Client, req *kmsg.ShareAcknowledgeRequest) Answer {
@@ -67,28 +90,44 @@ func (s *Service) Acknowledge(connection context.Context, client Client, req *km
 	answer := Answer{LockDuration: d.LockDuration}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
+			var acks []window.Ack
 			for _, b := range p.AcknowledgementBatches {
-				o := answer.outcome(metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition})
-				o.acks = append(o.acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
+				acks = append(acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
 			}
+			answer.mention(metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition}, acks)
 		}
 	}
-	s.acknowledge(connection, client, sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, client, sess, d, &answer, req.IsRenewAck)
 	return answer
 }
 
-func (s *Service) acknowledge(ctx context.Context, client Client, sess *session, d *config.Delivery, outcomes []*Outcome, mayRenew bool) {
+// checkAcks makes the checks that need no queue, in Kafka's order.
+func (s *Service) checkAcks(client Client, o *Outcome, mayRenew bool) error {
+	topic, partition := s.view.Load().image.Partition(o.ID)
+	if topic == nil {
+		return kerr.UnknownTopicID
+	}
+	err := cmp.Or(window.CheckAcks(o.acks, mayRenew), client.check(o.ID))
+	if err == nil && partition == nil {
+		return kerr.UnknownTopicOrPartition
+	}
+	return err
+}
+
+func (s *Service) acknowledge(ctx context.Context, client Client, sess *session, d *config.Delivery, answer *Answer, mayRenew bool) {
+	var tried bool
 	var changes saving
 	var waiting []*Outcome
 	until := time.Now().Add(d.LockDuration)
-	for _, o := range outcomes {
-		if o.AckErr = cmp.Or(window.CheckAcks(o.acks, mayRenew), client.check(o.ID)); o.AckErr != nil {
+	for _, o := range answer.Partitions {
+		if o.AckErr = s.checkAcks(client, o, mayRenew); o.AckErr != nil || len(o.acks) == 0 {
 			continue
 		}
+		tried = true
 		s.mu.Lock()
 		q, _, err := s.use(sess, store.Key{Group: sess.key.group, ID: o.ID}, false)
 		s.mu.Unlock()
-		if o.AckErr = err; err != nil || len(o.acks) == 0 {
+		if o.AckErr = err; err != nil {
 			continue
 		}
 		// Even offsets that the window has left behind may not be saved yet.
@@ -99,6 +138,9 @@ func (s *Service) acknowledge(ctx context.Context, client Client, sess *session,
 			changes.add(q, item)
 			waiting = append(waiting, o)
 		}
+	}
+	if !tried { // Kafka answers an entry without acknowledgements only beside one that has some.
+		answer.keepOnlyRefusals()
 	}
 	changes.save(ctx)
 	for i, o := range waiting {

@@ -32,7 +32,7 @@ func (s *Service) Fetch(connection context.Context, client Client, req *kmsg.Sha
 	added, forgotten := readPartitions(req, &answer)
 	key, err := newSessionKey(client, req.GroupID, req.MemberID)
 	if err == nil {
-		err = checkFetch(req, len(answer.Partitions) > 0)
+		err = checkFetch(req, answer.acknowledges())
 	}
 	if err != nil {
 		return Answer{Err: err}
@@ -56,7 +56,7 @@ func (s *Service) Fetch(connection context.Context, client Client, req *kmsg.Sha
 	v := s.view.Load()
 	d := v.delivery(key.group)
 	answer.LockDuration = d.LockDuration
-	s.acknowledge(connection, client, sess, d, answer.Partitions, req.IsRenewAck)
+	s.acknowledge(connection, client, sess, d, &answer, req.IsRenewAck)
 	if req.ShareSessionEpoch != closingEpoch && !req.IsRenewAck {
 		f := fetch{
 			service: s, client: client, holder: sess.holder, req: req, delivery: d, answer: &answer,
@@ -71,17 +71,21 @@ func maxWait(req *kmsg.ShareFetchRequest) time.Duration {
 	return time.Duration(req.MaxWaitMillis) * time.Millisecond
 }
 
-// readPartitions also gives the answer an outcome for each partition with acknowledgements.
+// readPartitions also gives the answer an outcome for each partition, if any has acknowledgements.
 func readPartitions(req *kmsg.ShareFetchRequest, answer *Answer) (added, forgotten []metadata.PartitionID) {
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			id := metadata.PartitionID{TopicID: t.TopicID, Index: p.Partition}
 			added = append(added, id)
+			var acks []window.Ack
 			for _, b := range p.AcknowledgementBatches {
-				o := answer.outcome(id)
-				o.acks = append(o.acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
+				acks = append(acks, window.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes})
 			}
+			answer.mention(id, acks)
 		}
+	}
+	if !answer.acknowledges() {
+		*answer = Answer{}
 	}
 	for _, t := range req.ForgottenTopicsData {
 		for _, index := range t.Partitions {
@@ -121,11 +125,15 @@ type fetch struct {
 
 func (f *fetch) run(ctx context.Context, sess *session) {
 	deadline := time.Now().Add(maxWait(f.req))
-	select {
-	case <-f.findQueues(sess):
-	case <-time.After(loadPatience):
-	case <-ctx.Done():
-		return
+	patience := time.After(loadPatience)
+	for again := true; again; {
+		select {
+		case again = <-f.findQueues(sess):
+		case <-patience:
+			again = false
+		case <-ctx.Done():
+			return
+		}
 	}
 	if f.records <= 0 || f.req.MaxBytes == 0 || f.look(f.failed || f.req.MinBytes <= 0 || !time.Now().Before(deadline)) || len(f.queues) == 0 {
 		return
@@ -152,10 +160,11 @@ func (f *fetch) run(ctx context.Context, sess *session) {
 	}
 }
 
-// findQueues returns a channel that is closed once those that it made have loaded,
-// and the others that are new to the session have been checked.
-func (f *fetch) findQueues(sess *session) <-chan struct{} {
-	s, loaded := f.service, make(chan struct{})
+// findQueues returns a channel that is ready once those that it made have loaded, and the others
+// that are new to the session have been checked. It tells whether some must be found anew.
+func (f *fetch) findQueues(sess *session) <-chan bool {
+	s, loaded := f.service, make(chan bool, 1)
+	f.queues = nil
 	var fresh, joined []*queue
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -178,7 +187,7 @@ func (f *fetch) findQueues(sess *session) <-chan struct{} {
 		} else if !from.fetched {
 			joined = append(joined, q)
 		}
-		if !from.fetched && f.records > 0 && f.bytes > 0 {
+		if !from.fetched && f.records != 0 && f.bytes > 0 {
 			f.answer.outcome(from.id) // A partition that is new to the session is answered even without records.
 		}
 		from.fetched = true
@@ -188,9 +197,8 @@ func (f *fetch) findQueues(sess *session) <-chan struct{} {
 		close(loaded)
 	} else {
 		s.tasks.Go(func() {
-			defer close(loaded)
 			s.load(sess.key.group, fresh)
-			s.dropOutdated(sess.key.group, joined)
+			loaded <- s.dropOutdated(sess.key.group, joined)
 		})
 	}
 	return loaded

@@ -54,7 +54,7 @@ func (s *Service) load(group string, queues []*queue) {
 // dropOutdated drops the queues whose state was moved or deleted after they loaded it.
 // A session that outlasts its membership keeps such a queue, and while that has nothing
 // to deliver, no fenced write tells it so.
-func (s *Service) dropOutdated(group string, queues []*queue) {
+func (s *Service) dropOutdated(group string, queues []*queue) (dropped bool) {
 	var loaded []*queue
 	var items []*store.Item
 	var starts []int64
@@ -70,8 +70,10 @@ func (s *Service) dropOutdated(group string, queues []*queue) {
 		// The epochs of a group that is deleted and made again repeat.
 		if stored := items[i]; stored.Err == nil && (stored.Start < starts[i] || stored.StateEpoch != q.stateEpoch) {
 			s.fail(q, forConsumer(kerr.FencedStateEpoch))
+			dropped = true
 		}
 	}
+	return dropped
 }
 
 // read first initializes the states that do not exist.

@@ -67,6 +67,8 @@ func (s *Service) use(sess *session, k store.Key, create bool) (q *queue, create
 			return nil, false, kerr.NotLeaderForPartition
 		case !create:
 			return nil, false, wire.Errorf(kerr.UnknownTopicOrPartition, "the group has not fetched this partition from this broker")
+		case k.Group == "":
+			return nil, false, wire.Errorf(kerr.InvalidRequest, "the group id is empty")
 		}
 		q, created = &queue{service: s, key: k, leaderEpoch: epoch, log: log, waiters: map[chan struct{}]struct{}{}}, true
 		s.queues[k] = q

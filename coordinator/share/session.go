@@ -69,8 +69,8 @@ type source struct {
 
 func newSessionKey(client Client, group, member *string) (sessionKey, error) {
 	switch {
-	case group == nil || *group == "" || len(*group) > store.MaxGroupLength:
-		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a group id has 1 to %d bytes", store.MaxGroupLength)
+	case group == nil || len(*group) > store.MaxGroupLength:
+		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "the group id is null, or has over %d bytes", store.MaxGroupLength)
 	case member == nil || *member == "" || len(*member) > maxMemberIDLength:
 		return sessionKey{}, wire.Errorf(kerr.InvalidRequest, "a member id has 1 to %d characters", maxMemberIDLength)
 	}

@@ -35,6 +35,7 @@ func (b *Broker) describeShareOffsets(ctx context.Context, group string, wanted 
 			return nil, err
 		}
 	}
+	wanted = withoutRepeats(image, wanted)
 	var all, known []*share.Position
 	for _, t := range wanted {
 		for _, index := range t.Partitions {
@@ -58,6 +59,21 @@ func (b *Broker) describeShareOffsets(ctx context.Context, group string, wanted 
 		topics, all = append(topics, topic), all[len(t.Partitions):]
 	}
 	return topics, nil
+}
+
+// withoutRepeats names each partition of an existing topic once, as Kafka's answer does.
+func withoutRepeats(image *metadata.Image, wanted []kmsg.DescribeShareGroupOffsetsRequestGroupTopic) (kept []kmsg.DescribeShareGroupOffsetsRequestGroupTopic) {
+	seen := map[namedPartition]bool{}
+	for _, t := range wanted {
+		if len(t.Partitions) > 0 && image.Topic(t.Topic) != nil {
+			keepLast(seen, &t.Partitions, func(index int32) namedPartition { return namedPartition{t.Topic, index} })
+			if len(t.Partitions) == 0 {
+				continue
+			}
+		}
+		kept = append(kept, t)
+	}
+	return kept
 }
 
 func (b *Broker) allSharePartitions(ctx context.Context, image *metadata.Image, group string) (all []kmsg.DescribeShareGroupOffsetsRequestGroupTopic, err error) {
@@ -142,10 +158,14 @@ func (b *Broker) deleteShareGroupOffsets(ctx context.Context, req *kmsg.DeleteSh
 	if err != nil {
 		return resp
 	}
+	answered := map[[16]byte]bool{}
 	for i, t := range req.Topics {
 		if errors.Is(outcomes[i], kerr.UnknownTopicOrPartition) {
 			ids[i] = [16]byte{}
+		} else if answered[ids[i]] {
+			continue // Kafka repeats only a refusal.
 		}
+		answered[ids[i]] = true
 		resp.Topics = append(resp.Topics, kmsg.DeleteShareGroupOffsetsResponseTopic{
 			Topic: t.Topic, TopicID: ids[i], ErrorCode: wire.ErrorCode(outcomes[i]), ErrorMessage: wire.ErrorMessage(outcomes[i]),
 		})

@@ -10,12 +10,14 @@ type Grant struct {
 	// reaches it is acquired whole.
 	Wanted int64
 	Exact  bool
-	// SpanSize is the length from which a span takes no further batch; 0 sets none.
+	// SpanSize is the length from which a span of new records takes no further batch; 0 sets none.
 	SpanSize int64
 
 	Spans []Span
 	// Done says that no later batch is to be offered.
 	Done bool
+
+	lot int64 // of the last span
 }
 
 // Acquire locks for g what is available of the batch that covers first to last.
@@ -78,13 +80,27 @@ func (w *Window) lock(g *Grant, r *run, beginsBatch bool) {
 	r.State, r.member, r.until = Acquired, g.Member, g.Until
 	r.Deliveries++
 	g.Wanted -= r.Len()
-	if n := len(g.Spans) - 1; n >= 0 {
-		previous := &g.Spans[n]
-		full := beginsBatch && g.SpanSize > 0 && previous.Len() >= g.SpanSize
-		if !full && previous.Last+1 == r.First && previous.Deliveries == r.Deliveries {
-			previous.Last = r.Last
-			return
-		}
+	if g.continuesWith(r, beginsBatch) {
+		g.Spans[len(g.Spans)-1].Last, r.lot = r.Last, g.lot
+		return
 	}
-	g.Spans = append(g.Spans, r.Span)
+	if r.Deliveries == 1 {
+		r.lot = r.First
+	}
+	g.Spans, g.lot = append(g.Spans, r.Span), r.lot
+}
+
+// continuesWith tells whether a run that was just locked belongs to the last span.
+func (g *Grant) continuesWith(r *run, beginsBatch bool) bool {
+	if len(g.Spans) == 0 {
+		return false
+	}
+	switch previous := g.Spans[len(g.Spans)-1]; {
+	case previous.Last+1 != r.First || previous.Deliveries != r.Deliveries:
+		return false
+	case r.Deliveries > 1:
+		return r.lot == g.lot
+	default:
+		return !beginsBatch || g.SpanSize <= 0 || previous.Len() < g.SpanSize
+	}
 }

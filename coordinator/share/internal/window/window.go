@@ -21,6 +21,13 @@ type run struct {
 	Span
 	member string
 	until  time.Time
+	// lot is the first offset of the span in which it was first delivered, or loaded.
+	// Records that return are not joined with those of another lot.
+	lot int64
+}
+
+func (r *run) isLike(other *run) bool {
+	return r.State == other.State && r.Deliveries == other.Deliveries && r.lot == other.lot && r.member == other.member && r.until.Equal(other.until)
 }
 
 // Window covers the offsets from the first unfinished record to the last that was
@@ -42,7 +49,7 @@ func New(p Progress) *Window {
 			s.State = Available
 		}
 		w.extend(s.First)
-		w.runs, w.end = append(w.runs, run{Span: s}), s.Last+1
+		w.runs, w.end = append(w.runs, run{Span: s, lot: s.First}), s.Last+1
 	}
 	w.tidy()
 	return w
@@ -161,7 +168,7 @@ func (w *Window) tidy() {
 		switch n := len(kept) - 1; {
 		case n < 0 && r.State.Final():
 			w.start = r.Last + 1
-		case n >= 0 && kept[n].State == r.State && kept[n].Deliveries == r.Deliveries && kept[n].member == r.member && kept[n].until.Equal(r.until):
+		case n >= 0 && kept[n].isLike(&r):
 			kept[n].Last = r.Last
 		default:
 			kept = append(kept, r)

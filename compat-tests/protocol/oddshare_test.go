@@ -1,0 +1,106 @@
+package protocol
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestShareRecordsReturnInTheRangesThatTheyFirstWentOutIn(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a", "b")
+		s.wantHeld(held{0, 1, 1})
+		s.put("c")
+		s.put("d")
+		s.wantHeld(held{2, 3, 1})
+		s.ack(acks(0, 3, ackRelease))
+		s.wantHeldWith(func(r *kmsg.ShareFetchRequest) { r.BatchSize = 1 }, held{0, 1, 2}, held{2, 3, 2})
+	})
+}
+
+func TestShareAcknowledgementsThatAreRepeatedCountOnce(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a", "b", "c", "d")
+		s.wantHeld(held{0, 3, 1})
+		ack := s.ackRequest(acks(0, 1, ackAccept))
+		ack.Topics = append(ack.Topics, ack.Topics...)
+		c.wantCode("ShareAcknowledge", s.ackCode(ack), nil)
+		fetch := s.fetchRequest(acks(2, 3, ackAccept))
+		fetch.Topics = append(fetch.Topics, fetch.Topics...)
+		equal(c, "acquired records", s.heldIn(call(s.client, fetch)), nil)
+		equal(c, "records finished", s.finished(), 4)
+	})
+}
+
+func TestShareAcknowledgeAnswersAnEmptyEntryBesideAnotherOrToRefuseIt(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		s.wantHeld(held{0, 0, 1})
+		equal(c, "topics for an empty entry", len(call(s.client, s.ackRequest()).Topics), 0)
+
+		req := s.ackRequest(acks(0, 0, ackAccept))
+		req.Topics = append(req.Topics, kmsg.ShareAcknowledgeRequestTopic{
+			TopicID: c.newTopic(1).id, Partitions: make([]kmsg.ShareAcknowledgeRequestTopicPartition, 1),
+		})
+		topics := call(s.client, req).Topics
+		equal(c, "topics beside an acknowledgement", len(topics), 2)
+		for _, answered := range topics {
+			c.wantCode("either entry", only(c, answered.Partitions).ErrorCode, nil)
+		}
+
+		req = s.ackRequest()
+		req.Topics[0].Partitions[0].Partition = 7
+		c.wantCode("unknown partition", s.ackCode(req), kerr.UnknownTopicOrPartition)
+		s.topic = unknownTopic()
+		s.wantAckRefused("unknown topic", kerr.UnknownTopicID)
+		s.wantAckRefused("unknown topic, and backwards", kerr.UnknownTopicID, acks(1, 0, ackAccept))
+	})
+}
+
+func TestShareRequestsWithAnEmptyGroupIDFindNoSession(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.group, s.epoch = "", 1
+		c.wantCode("ShareFetch", call(s.client, s.fetchRequest()).ErrorCode, kerr.ShareSessionNotFound)
+		c.wantCode("ShareAcknowledge", call(s.client, s.ackRequest()).ErrorCode, kerr.ShareSessionNotFound)
+	})
+}
+
+func TestShareFetchOfANegativeNumberOfRecordsAnswersItsPartitionsWithNone(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		s.wantHeld(held{0, 0, 1})
+		s.put("b")
+		other := s.colleague()
+		req := other.fetchRequest()
+		req.MaxRecords = -2
+		equal(c, "acquired ranges", len(other.onlyShared(call(other.client, req)).AcquiredRecords), 0)
+	})
+}
+
+func TestShareFetchThatOpensASessionAfterItsGroupWasDeletedIsServed(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		s.wantHeld(held{0, 0, 1})
+		c.wantCode("DeleteGroups", c.deleteGroup(2, s.group), nil)
+		s.epoch = 0
+		s.wantNothing()
+	})
+}
+
+func TestShareGroupOffsetsAnswerARepeatedEntryOnce(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		equal(c, "positions", len(s.positions(1, s.topic.name, s.topic.name)), 1)
+		req := s.forgetRequest(s.topic.name)
+		req.Topics = append(req.Topics, req.Topics...)
+		c.wantCode("deleting", only(c, call(c, req).Topics).ErrorCode, nil)
+		equal(c, "refusals", len(call(c, req).Topics), 2)
+	})
+}
