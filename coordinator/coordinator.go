@@ -33,6 +33,8 @@ type Options struct {
 	Logger *slog.Logger
 	// DeleteShareState removes a share group's state in a topic. It may block, and may be repeated.
 	DeleteShareState func(ctx context.Context, group string, topicID [16]byte) error
+	// BeginShareState starts a share group at offset 0 in those partitions where it has no start. It may block.
+	BeginShareState func(ctx context.Context, group string, partitions []metadata.PartitionID) error
 }
 
 // Client is where a request came from.
@@ -55,11 +57,12 @@ type Coordinator struct {
 	logger     *slog.Logger
 
 	deleteState func(ctx context.Context, group string, topicID [16]byte) error
+	beginState  func(ctx context.Context, group string, partitions []metadata.PartitionID) error
 }
 
 // New returns a coordinator. Apply must be called before its first request.
 func New(o Options) *Coordinator {
-	c := &Coordinator{checksACLs: o.ChecksACLs, logger: o.Logger, deleteState: o.DeleteShareState}
+	c := &Coordinator{checksACLs: o.ChecksACLs, logger: o.Logger, deleteState: o.DeleteShareState, beginState: o.BeginShareState}
 	c.shards = shard.NewSet(shard.Options[*machine]{
 		Topic:      metadata.OffsetsTopic,
 		NodeID:     o.NodeID,

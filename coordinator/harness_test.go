@@ -42,6 +42,7 @@ type rig struct {
 	config config.Broker
 	epoch  int32
 
+	onStateBegin  func([]metadata.PartitionID) error
 	onStateDelete func(topicID [16]byte) error
 }
 
@@ -65,6 +66,7 @@ func newRig(t testing.TB, partitions int) *rig {
 		Open:   func(id metadata.PartitionID, _ int32) (shard.Log, error) { return &r.logs[id.Index], nil },
 		Logger: strictLogger(t),
 
+		BeginShareState:  func(_ context.Context, _ string, ids []metadata.PartitionID) error { return r.onStateBegin(ids) },
 		DeleteShareState: func(_ context.Context, _ string, id [16]byte) error { return r.onStateDelete(id) },
 	})
 	t.Cleanup(r.Close)

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,16 +19,33 @@ import (
 func (c *Coordinator) ShareGroupHeartbeat(ctx context.Context, client Client, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
 	var resp *kmsg.ShareGroupHeartbeatResponse
 	err := cmp.Or(checkIDs(req.GroupID, req.MemberID), share.CheckHeartbeat(req))
+	beat := func(g *share.Group, s *shard.Step) (*kmsg.ShareGroupHeartbeatResponse, error) {
+		return g.Heartbeat(s, client.described(), req)
+	}
 	if err == nil {
-		resp, err = inShareGroup(ctx, c, req.GroupID, req.MemberEpoch == share.Joining, func(g *share.Group, s *shard.Step) (*kmsg.ShareGroupHeartbeatResponse, error) {
-			return g.Heartbeat(s, client.described(), req)
-		})
+		resp, err = inShareGroup(ctx, c, req.GroupID, req.MemberEpoch == share.Joining, beat)
+	}
+	if errors.Is(err, share.ErrAdded) && c.beginAdded(ctx, req.GroupID) == nil {
+		resp, err = inShareGroup(ctx, c, req.GroupID, false, beat)
 	}
 	if err != nil {
 		resp = &kmsg.ShareGroupHeartbeatResponse{ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err)}
 	}
 	resp.Version = req.Version
 	return resp
+}
+
+// beginAdded saves a group's start in added partitions. They are listed only
+// afterwards, so after a failure the next heartbeat does it again.
+func (c *Coordinator) beginAdded(ctx context.Context, group string) error {
+	added, err := inShareGroup(ctx, c, group, false, func(g *share.Group, _ *shard.Step) ([]metadata.PartitionID, error) { return g.Added(), nil })
+	if err == nil {
+		err = c.beginState(ctx, group, added)
+	}
+	if err == nil {
+		_, err = inShareGroup(ctx, c, group, false, func(g *share.Group, s *shard.Step) (none struct{}, _ error) { return none, g.Begun(s, added) })
+	}
+	return err
 }
 
 // inShareGroup runs a step on a share group. With create it makes one if the id is free.

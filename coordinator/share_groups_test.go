@@ -38,6 +38,7 @@ func TestAShareGroupOutlivesAReloadAndItsMembers(t *testing.T) {
 		wantEqual(t, r.describeSharers(), before)
 
 		r.apply(partitionRecord(ordersID, 4, self, 0), metadata.RemoveTopicRecord{ID: usersID})
+		r.onStateBegin = func([]metadata.PartitionID) error { return nil }
 		pass(assignmentInterval)
 		wantEqual(t, r.shareBeat("a", epoch).Assignment.TopicPartitions,
 			[]kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition{{TopicID: ordersID, Partitions: []int32{0, 1, 2, 3, 4}}})
@@ -45,6 +46,27 @@ func TestAShareGroupOutlivesAReloadAndItsMembers(t *testing.T) {
 		r.reload()
 		r.wantListed("share Empty")
 		r.wantShareTopics(ordersID)
+	})
+}
+
+func TestAnAddedPartitionIsAssignedOnlyOnceItsStartIsSaved(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		epoch := r.shareBeat("a", 0, "orders").MemberEpoch
+		r.apply(partitionRecord(ordersID, 4, self, 0))
+		pass(assignmentInterval)
+		r.onStateBegin = func([]metadata.PartitionID) error { return kerr.NotCoordinator }
+		wantCode(t, r.shareBeat("a", epoch).ErrorCode, kerr.CoordinatorNotAvailable)
+
+		var begun []metadata.PartitionID
+		r.onStateBegin = func(ids []metadata.PartitionID) error {
+			begun = append(begun, ids...)
+			return nil
+		}
+		r.reload()
+		wantEqual(t, r.shareBeat("a", epoch).Assignment.TopicPartitions[0].Partitions, []int32{0, 1, 2, 3, 4})
+		r.reload()
+		wantCode(t, r.shareBeat("b", 0, "orders").ErrorCode, nil)
+		wantEqual(t, begun, []metadata.PartitionID{{TopicID: ordersID, Index: 4}})
 	})
 }
 

@@ -120,12 +120,15 @@ func (g *Group) reconcile(s *shard.Step, m *roster.Member, resubscribed bool) (c
 		return false, err
 	}
 	if g.Outdated() {
-		if err := g.list(s, g.Topics()); err != nil {
+		if err := g.list(s, g.Topics(), true); err != nil {
 			return false, err
 		}
 	}
 	if err := g.Assign(s); err != nil || g.Reconciled(m) && !resubscribed {
 		return false, err
+	}
+	if len(g.Added()) > 0 {
+		return false, ErrAdded
 	}
 	wanted := g.Wanted(m)
 	next := record.Current{Epoch: g.TargetEpoch(), PreviousEpoch: m.Epoch, Assigned: make(record.Holding, len(wanted))}

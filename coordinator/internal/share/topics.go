@@ -22,15 +22,54 @@ func (g *Group) Listed() []record.SharedTopic {
 	return slices.DeleteFunc(slices.Clone(g.listed), func(t record.SharedTopic) bool { return im.TopicByID(t.ID) == nil })
 }
 
-func (g *Group) list(s *shard.Step, topics iter.Seq[*metadata.Topic]) error {
+// list adds the topics that are new. If whole, share.auto.offset.reset applies to the
+// partitions that they have now; all others count as added.
+func (g *Group) list(s *shard.Step, topics iter.Seq[*metadata.Topic], whole bool) error {
 	byID := make(map[[16]byte]record.SharedTopic)
 	for _, t := range g.Listed() {
 		byID[t.ID] = t
 	}
 	for t := range topics {
-		byID[t.ID] = record.SharedTopic{ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions))}
+		if _, listed := byID[t.ID]; !listed {
+			entry := record.SharedTopic{ID: t.ID, Name: t.Name}
+			if whole {
+				entry.Partitions = int32(len(t.Partitions))
+			}
+			byID[t.ID] = entry
+		}
 	}
 	return g.setListed(s, slices.SortedFunc(maps.Values(byID), func(a, b record.SharedTopic) int { return cmp.Compare(a.Name, b.Name) }))
+}
+
+// ErrAdded holds back an assignment until the partitions of Added have begun. Should a client see it, it tries again.
+var ErrAdded = wire.Errorf(kerr.CoordinatorNotAvailable, "the group's start in added partitions is not saved yet")
+
+// Added returns the partitions that subscribed topics have beyond the listed ones, each topic's in
+// order. The group reads them from offset 0, or it would skip what is written before its first fetch.
+func (g *Group) Added() (added []metadata.PartitionID) {
+	counts := make(map[[16]byte]int32, len(g.listed))
+	for _, t := range g.listed {
+		counts[t.ID] = t.Partitions
+	}
+	for t := range g.Topics() {
+		for i, listed := counts[t.ID]; listed && int(i) < len(t.Partitions); i++ {
+			added = append(added, metadata.PartitionID{TopicID: t.ID, Index: i})
+		}
+	}
+	return added
+}
+
+// Begun lists partitions from Added, now that their starts are saved.
+func (g *Group) Begun(s *shard.Step, added []metadata.PartitionID) error {
+	counts := make(map[[16]byte]int32)
+	for _, id := range added {
+		counts[id.TopicID] = id.Index + 1
+	}
+	topics := g.Listed()
+	for i, t := range topics {
+		topics[i].Partitions = max(t.Partitions, counts[t.ID])
+	}
+	return g.setListed(s, topics)
 }
 
 func (g *Group) setListed(s *shard.Step, topics []record.SharedTopic) error {
@@ -53,7 +92,7 @@ func (g *Group) Claim(s *shard.Step, topics []*metadata.Topic) error {
 		return err
 	}
 	g.claimed = g.Epoch()
-	return g.list(s, slices.Values(topics))
+	return g.list(s, slices.Values(topics), false)
 }
 
 // Hold keeps members and claims out of an empty group until Release, while its state is being deleted.

@@ -81,7 +81,7 @@ func (n *Node) startCoordinators() {
 	n.onStop(b.Shares.Close)
 	b.Groups = coordinator.New(coordinator.Options{
 		NodeID: n.Config.ID, Open: open, Logger: n.logger,
-		DeleteShareState: b.Shares.Forget, ChecksACLs: n.access != nil,
+		DeleteShareState: b.Shares.Forget, BeginShareState: b.Shares.Begin, ChecksACLs: n.access != nil,
 	})
 	n.onStop(b.Groups.Close)
 	b.Transactions = txn.New(txn.Options{
