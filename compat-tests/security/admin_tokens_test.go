@@ -74,6 +74,8 @@ func adminCheckTokenLife(s adminSession) {
 func adminCheckTokenForAnother(s adminSession) {
 	group := []kmsg.CreateDelegationTokenRequestRenewer{{PrincipalType: "Group", PrincipalName: "g"}}
 	s.wantCode("a renewer that is no user", adminCall(s, &kmsg.CreateDelegationTokenRequest{Renewers: group}).ErrorCode, kerr.InvalidPrincipalType)
+	untyped := s.createToken(&kmsg.CreateDelegationTokenRequest{OwnerPrincipalType: new(""), OwnerPrincipalName: new("bob")})
+	adminEqual(s, "an owner without a type", []string{untyped.PrincipalType, untyped.PrincipalName}, []string{"", "bob"})
 
 	token := s.createToken(&kmsg.CreateDelegationTokenRequest{OwnerPrincipalType: new("User"), OwnerPrincipalName: new("bob"), MaxLifetimeMillis: 600_000})
 	adminEqual(s, "the owner and the requester", []string{token.PrincipalName, token.TokenRequesterPrincipalName}, []string{"bob", "alice"})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -72,6 +74,10 @@ func (b *Broker) alterReplicaLogDirs(_ context.Context, _ *session.Request, req 
 }
 
 func (b *Broker) moveLog(image *metadata.Image, topic string, index int32, dir string) error {
+	// Kafka copies the log to "topic-index.<32 digits>-future", and a file's name holds 255 characters.
+	if utf8.RuneCountInString(topic)+len(strconv.Itoa(int(index))) > 255-32-len("-.-future") {
+		return kerr.InvalidTopicException
+	}
 	if !slices.Contains(b.Node.LogDirs, dir) {
 		return kerr.LogDirNotFound
 	}

@@ -49,7 +49,7 @@ func (a *admin) issueToken(ctx context.Context, client *session.Client, ownerTyp
 	if !client.MayUseTokens() {
 		return tokenRefusal(kerr.DelegationTokenRequestNotAllowed, noTime)
 	}
-	if ownerType == "" || strings.Contains(ownerType, ":") {
+	if name := req.OwnerPrincipalName; name != nil && *name != "" && req.OwnerPrincipalType == nil {
 		return tokenRefusal(kerr.InvalidPrincipalType, noTime)
 	}
 	asked := &peer.TokenRequest{Action: peer.CreateToken, Requester: client.Principal, Owner: ownerType + ":" + owner, Millis: req.MaxLifetimeMillis}
