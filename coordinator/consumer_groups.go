@@ -21,7 +21,11 @@ func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client,
 	var resp *kmsg.ConsumerGroupHeartbeatResponse
 	err := cmp.Or(c.checkGroupVersion(), checkIDs(req.Group, req.MemberID), consumer.CheckHeartbeat(req, c.settings.Load()))
 	if err == nil {
+		badPattern := consumer.CheckPattern(req)
 		resp, err = shard.Call(c.shards.For(req.Group), func(m *machine, s *shard.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+			if badPattern != nil {
+				return nil, cmp.Or(m.checkConsumer(req), badPattern)
+			}
 			g, err := m.consumerGroup(s, req.Group, req.MemberEpoch == consumer.Joining)
 			if err != nil {
 				return nil, err
@@ -53,6 +57,20 @@ func checkIDs(group, member string) error {
 
 func (m *machine) newConsumer(id string) *consumer.Group {
 	return consumer.New(id, m.coordinator.broker(), func(successor *classic.Group) { m.put(id, successor) })
+}
+
+// checkConsumer says why a heartbeat's sender would be refused, and changes nothing.
+func (m *machine) checkConsumer(req *kmsg.ConsumerGroupHeartbeatRequest) error {
+	if g, ok := as[*consumer.Group](m, req.Group); ok {
+		return g.CheckSender(req)
+	}
+	switch old, isClassic := as[*classic.Group](m, req.Group); {
+	case req.MemberEpoch != consumer.Joining || !isClassic && m.groups[req.Group] != nil:
+		return notFound("consumer", req.Group)
+	case isClassic:
+		return m.newConsumer(req.Group).CheckUpgrade(old)
+	}
+	return nil
 }
 
 // consumerGroup finds a group. For a joiner it makes one, also out of a classic group.

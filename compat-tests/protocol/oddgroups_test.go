@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -151,5 +152,85 @@ func TestAShareFetchOfNoBytesAcquiresNothing(t *testing.T) {
 		req := s.fetchRequest()
 		req.MaxBytes = 0
 		equal(c, "topics", len(call(s.client, req).Topics), 0)
+	})
+}
+
+// wantFromTheStart has a member read the topic's two partitions, of which only the second holds records.
+func (s *sharer) wantFromTheStart() {
+	s.Helper()
+	s.fill(s.topic, 1, "a", "b")
+	s.joinShareGroup(s.group, s.id, s.topic, 2)
+	s.wantHeldWith(func(req *kmsg.ShareFetchRequest) { req.Topics[0].Partitions[0].Partition = 1 }, held{0, 1, 1})
+}
+
+func TestAShareGroupReadsAnAddedPartitionFromItsStart(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.put("before the group")
+		s.enrol()
+		s.wantNothing()
+		c.mustSucceed("CreatePartitions", only(c, call(c, createPartitionsRequest(3, s.topic, 2)).Topics).ErrorCode)
+		c.waitForPartitions(s.topic.name, 2)
+		s.wantFromTheStart()
+	})
+}
+
+func TestAShareGroupReadsFromTheStartWhereItsOffsetsWereNotSet(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.topic = c.newTopic(2)
+		s.put("passed over")
+		s.moveTo(1)
+		s.wantFromTheStart()
+		equal(c, "the start that was set", s.summary(1).StartOffset, 1)
+	})
+}
+
+func TestABadPatternIsTheLastFaultToBeNamed(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, group := c.newTopic(1), c.newPromptGroup()
+		a := c.newConsumer(group, "a", topic)
+		a.instance = new("one")
+		withBadPattern := func(req *groupBeat) int16 {
+			req.SubscribedTopicRegex = new("(")
+			return call(c, req).ErrorCode
+		}
+		c.wantCode("no group", withBadPattern(a.bareBeat(1)), kerr.GroupIDNotFound)
+		join := a.fullBeat()
+		a.beat()
+		join.MemberID = "b"
+		c.wantCode("an instance id in use", withBadPattern(join), kerr.UnreleasedInstanceID)
+		c.wantCode("a wrong epoch", withBadPattern(a.bareBeat(a.epoch+1)), kerr.FencedMemberEpoch)
+		c.wantCode("no other fault", withBadPattern(a.bareBeat(a.epoch)), kerr.InvalidRegularExpression)
+		c.mustSucceed("leaving", withBadPattern(a.bareBeat(-1)))
+	})
+}
+
+func TestADowngradeKeepsTheGroupsEpochAndShowsTargets(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, other, group := c.newTopic(2), c.newTopic(1), c.newPromptGroup()
+		old := c.leadAlone(group, topic, nil)
+		a := c.newConsumer(group, "a", topic).beat()
+		c.newConsumer(group, "b", other).beat()
+		c.newConsumer(group, "c", other).beat()
+		epoch := c.describeConsumerGroup(group).Epoch
+		call(c, &kmsg.LeaveGroupRequest{Version: 5, Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "b"}, {MemberID: "c"}}})
+		equal(c, "the epoch after two left together", c.describeConsumerGroup(group).Epoch, epoch+1)
+		c.mustSucceed("leaving", call(c, a.bareBeat(-1)).ErrorCode)
+
+		var shown kmsg.ConsumerMemberAssignment
+		c.must(shown.ReadFrom(only(c, c.describeGroup(5, group).Members).MemberAssignment))
+		equal(c, "partitions that the classic member is shown with", len(only(c, shown.Topics).Partitions), 1)
+		equal(c, "the next generation", old.join().Generation, epoch+2)
+	})
+}
+
+func TestALogIsMovedOnlyIfItsTopicsNameLeavesRoom(t *testing.T) {
+	standard.run(t, func(c *client) {
+		for length, want := range map[int]*kerr.Error{213: kerr.LogDirNotFound, 214: kerr.InvalidTopicException} {
+			topics := []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: strings.Repeat("n", length), Partitions: []int32{0}}}
+			resp := call(c, &kmsg.AlterReplicaLogDirsRequest{Version: 2, Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{Dir: "/none", Topics: topics}}})
+			c.wantCode("AlterReplicaLogDirs", only(c, only(c, resp.Topics).Partitions).ErrorCode, want)
+		}
 	})
 }

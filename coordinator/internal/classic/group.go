@@ -162,7 +162,7 @@ func (g *Group) Describe() kmsg.DescribeGroupsResponseGroup {
 			InstanceID:       m.instanceID,
 			ClientID:         m.client.ID,
 			ClientHost:       m.client.Host,
-			MemberAssignment: m.assignment,
+			MemberAssignment: m.describedAssignment(),
 		}
 		if g.state == stable {
 			described.ProtocolMetadata = m.metadata(g.protocol)

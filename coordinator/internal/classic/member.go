@@ -28,6 +28,7 @@ type member struct {
 	number     uint64 // in order of arrival
 	terms
 	assignment []byte
+	target     []byte // from a downgrade, and described in place of the assignment until the next one
 
 	session  *shard.Timer
 	isNew    bool // has not seen a generation yet
@@ -144,4 +145,11 @@ func (g *Group) dropPending(s *shard.Step, id string) bool {
 		delete(g.pending, id)
 	}
 	return ok
+}
+
+func (m *member) describedAssignment() []byte {
+	if m.target != nil {
+		return m.target
+	}
+	return m.assignment
 }

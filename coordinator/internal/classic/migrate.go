@@ -26,13 +26,15 @@ type MemberSnapshot struct {
 	SessionTimeout   time.Duration
 	RebalanceTimeout time.Duration
 	Assignment       []byte
+	// Target is what a consumer group meant the member to have. Others may still hold those partitions.
+	Target []byte
 }
 
 // Snapshot returns the group, unless it has members that are not consumers.
 func (g *Group) Snapshot() (snapshot Snapshot, ok bool) {
 	snapshot.Generation = g.generation
 	for _, m := range g.ordered() {
-		snapshot.Members = append(snapshot.Members, MemberSnapshot{m.id, m.instanceID, m.client, m.protocols, m.sessionTimeout, m.rebalanceTimeout, m.assignment})
+		snapshot.Members = append(snapshot.Members, MemberSnapshot{m.id, m.instanceID, m.client, m.protocols, m.sessionTimeout, m.rebalanceTimeout, m.assignment, m.target})
 	}
 	return snapshot, len(g.members) == 0 || g.protocolType == consumerType
 }
@@ -59,7 +61,7 @@ func Restore(s *shard.Step, id string, settings func() *config.Broker, snapshot 
 	g.prepareForMembers()
 	g.state, g.generation, g.protocolType = stable, snapshot.Generation, consumerType
 	for _, m := range snapshot.Members {
-		g.add(&member{id: m.ID, instanceID: m.InstanceID, client: m.Client, assignment: m.Assignment}, terms{m.Protocols, m.SessionTimeout, m.RebalanceTimeout})
+		g.add(&member{id: m.ID, instanceID: m.InstanceID, client: m.Client, assignment: m.Assignment, target: m.Target}, terms{m.Protocols, m.SessionTimeout, m.RebalanceTimeout})
 	}
 	g.leader = g.members[snapshot.Members[0].ID]
 	if !slices.ContainsFunc(g.leader.protocols, g.offeredByAll) {

@@ -32,7 +32,7 @@ func (g *Group) rebalance(s *shard.Step) {
 		for _, m := range g.members {
 			g.setOwesSync(m, false)
 			if g.state == completing {
-				m.assignment = nil
+				m.assignment, m.target = nil, nil
 				m.answerSync(s, FailedSync(kerr.RebalanceInProgress))
 			}
 		}

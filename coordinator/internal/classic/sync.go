@@ -52,7 +52,7 @@ func (g *Group) noteSync(s *shard.Step, m *member) {
 // leaves out gets no bytes.
 func (g *Group) assign(s *shard.Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	for _, m := range g.members {
-		m.assignment = nil
+		m.assignment, m.target = nil, nil
 	}
 	for _, a := range assignments {
 		if m := g.members[a.MemberID]; m != nil {

@@ -29,6 +29,7 @@ func (c Classic) Join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 		reply.Send(s, classic.FailedJoin(newMemberID(), kerr.MemberIDRequired))
 		return
 	}
+	epoch := c.g.Epoch()
 	var m *roster.Member
 	if err == nil {
 		m, err = c.join(s, client, req)
@@ -38,7 +39,7 @@ func (c Classic) Join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 		return
 	}
 	reply.Send(s, &kmsg.JoinGroupResponse{Generation: m.Epoch, ProtocolType: new(protocolType), Protocol: new(req.Protocols[0].Name), MemberID: m.ID})
-	c.g.tryDowngrade(s) // It may have replaced the last member of the other kind.
+	c.g.tryDowngrade(s, epoch) // It may have replaced the last member of the other kind.
 }
 
 func (c Classic) checkJoin(req *kmsg.JoinGroupRequest) error {
@@ -118,7 +119,7 @@ func (c Classic) Sync(s *shard.Step, req *kmsg.SyncGroupRequest, reply *classic.
 	default:
 		s.Stop(m.Deadline)
 		c.g.ExtendSession(s, m)
-		reply.Send(s, &kmsg.SyncGroupResponse{ProtocolType: req.ProtocolType, Protocol: req.Protocol, MemberAssignment: c.g.classicAssignment(m)})
+		reply.Send(s, &kmsg.SyncGroupResponse{ProtocolType: req.ProtocolType, Protocol: req.Protocol, MemberAssignment: c.g.classicAssignment(m, m.Assigned.Set())})
 	}
 }
 
@@ -173,11 +174,12 @@ func (c Classic) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []
 		}
 		found[i], errs[i] = c.g.find(l.MemberID, l.InstanceID)
 	}
+	epoch := c.g.Epoch()
 	for i, m := range found {
 		if errs[i] == nil && c.g.Member(m.ID) != nil { // A repeat succeeds too.
-			errs[i] = c.g.Remove(s, m)
+			errs[i] = c.g.RemoveAt(s, m, epoch+1)
 		}
 	}
-	c.g.tryDowngrade(s)
+	c.g.tryDowngrade(s, epoch)
 	return errs
 }

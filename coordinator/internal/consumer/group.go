@@ -41,8 +41,9 @@ func New(id string, broker roster.Broker, downgraded func(*classic.Group)) *Grou
 }
 
 func (g *Group) remove(s *shard.Step, m *roster.Member) error {
+	epoch := g.Epoch()
 	err := g.Remove(s, m)
-	g.tryDowngrade(s)
+	g.tryDowngrade(s, epoch)
 	return err
 }
 

@@ -52,22 +52,29 @@ func CheckHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, settings *config.Br
 		fault = "the member epoch is below -2"
 	case req.ServerAssignor != nil && !slices.Contains(settings.ConsumerAssignors, *req.ServerAssignor):
 		return wire.Errorf(kerr.UnsupportedAssignor, "there is no assignor %.100q; this broker has %s", *req.ServerAssignor, strings.Join(settings.ConsumerAssignors, " and "))
-	case req.SubscribedTopicRegex != nil:
-		return roster.CheckPattern(*req.SubscribedTopicRegex)
 	default:
 		return nil
 	}
 	return wire.Errorf(kerr.InvalidRequest, "%s", fault)
 }
 
-// Heartbeat serves a request that has passed CheckHeartbeat.
+// CheckPattern finds the fault that is named last, after those of CheckUpgrade and CheckSender.
+func CheckPattern(req *kmsg.ConsumerGroupHeartbeatRequest) error {
+	if req.SubscribedTopicRegex == nil || req.MemberEpoch < 0 {
+		return nil
+	}
+	return roster.CheckPattern(*req.SubscribedTopicRegex)
+}
+
+// Heartbeat serves a request that has passed CheckHeartbeat and CheckPattern.
 func (g *Group) Heartbeat(s *shard.Step, client classic.Client, sight roster.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	if req.MemberEpoch < 0 {
 		return &kmsg.ConsumerGroupHeartbeatResponse{MemberID: &req.MemberID, MemberEpoch: req.MemberEpoch}, g.leave(s, req)
 	}
+	epoch := g.Epoch()
 	resp, err := g.keepUp(s, client, sight, req)
 	if err != nil && req.MemberEpoch == Joining {
-		g.tryDowngrade(s) // The group may have been upgraded for this member alone.
+		g.tryDowngrade(s, epoch) // The group may have been upgraded for this member alone.
 	}
 	return resp, err
 }
@@ -114,26 +121,34 @@ func isFull(req *kmsg.ConsumerGroupHeartbeatRequest) bool {
 	return req.RebalanceTimeoutMillis != unchangedTimeout && req.Topics != nil && (req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 }
 
-// sender returns the member that a heartbeat is from. A new one is not in the roster yet.
-func (g *Group) sender(s *shard.Step, req *kmsg.ConsumerGroupHeartbeatRequest) (*roster.Member, error) {
+// CheckSender says why the member may not send this heartbeat, and changes nothing.
+func (g *Group) CheckSender(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	if err := g.checkRoom(req.MemberID, req.InstanceID); err != nil {
-		return nil, err
+		return err
 	}
 	if req.MemberEpoch != Joining {
 		m, err := g.find(req.MemberID, req.InstanceID)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return m, checkEpoch(m, req)
+		return checkEpoch(m, req)
+	}
+	if old := g.Static(record.OrEmpty(req.InstanceID)); old != nil && old.Classic == nil && old.Epoch != pausing {
+		return wire.Errorf(kerr.UnreleasedInstanceID, "member %q has not given up instance id %q", old.ID, old.InstanceID)
+	}
+	return nil
+}
+
+// sender returns the member that a heartbeat is from. A new one is not in the roster yet.
+func (g *Group) sender(s *shard.Step, req *kmsg.ConsumerGroupHeartbeatRequest) (*roster.Member, error) {
+	if err := g.CheckSender(req); err != nil {
+		return nil, err
 	}
 	id := req.MemberID
 	if id == "" {
 		id = newMemberID()
 	}
-	if old := g.Static(record.OrEmpty(req.InstanceID)); old != nil {
-		if old.Classic == nil && old.Epoch != pausing {
-			return nil, wire.Errorf(kerr.UnreleasedInstanceID, "member %q has not given up instance id %q", old.ID, old.InstanceID)
-		}
+	if old := g.Static(record.OrEmpty(req.InstanceID)); old != nil && req.MemberEpoch == Joining {
 		return g.succeed(s, old, id)
 	}
 	return g.memberOrNew(id), nil

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/assign"
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
@@ -21,6 +22,27 @@ import (
 
 // Upgrade makes a new group take the place of a classic one, with its members and their partitions.
 func (g *Group) Upgrade(s *shard.Step, old *classic.Group) error {
+	generation, members, err := g.convert(old)
+	if err != nil {
+		return err
+	}
+	err = g.Adopt(s, generation, members)
+	if err == nil {
+		err = old.Dissolve(s)
+	}
+	if err != nil {
+		_ = g.Delete(s) // What stays is removed by the next load.
+	}
+	return err
+}
+
+// CheckUpgrade says why Upgrade would refuse, and changes nothing.
+func (g *Group) CheckUpgrade(old *classic.Group) error {
+	_, _, err := g.convert(old)
+	return err
+}
+
+func (g *Group) convert(old *classic.Group) (generation int32, _ []*roster.Member, _ error) {
 	snapshot, consumers := old.Snapshot()
 	refuse := func(reason string) error {
 		return wire.Errorf(kerr.GroupIDNotFound, "%q is a classic group, and cannot become a consumer group: %s", g.ID, reason)
@@ -29,27 +51,20 @@ func (g *Group) Upgrade(s *shard.Step, old *classic.Group) error {
 	case len(snapshot.Members) == 0:
 		snapshot.Generation = 0
 	case !settings.UpgradeGroups:
-		return refuse("group.consumer.migration.policy forbids it")
+		return 0, nil, refuse("group.consumer.migration.policy forbids it")
 	case !consumers:
-		return refuse("its members are not consumers")
+		return 0, nil, refuse("its members are not consumers")
 	case len(snapshot.Members) > settings.ConsumerGroupMaxSize:
-		return refuse("it is larger than group.consumer.max.size")
+		return 0, nil, refuse("it is larger than group.consumer.max.size")
 	}
 	members := make([]*roster.Member, len(snapshot.Members))
 	for i, m := range snapshot.Members {
 		var fault string
 		if members[i], fault = adopt(g.Image(), m, snapshot.Generation); fault != "" {
-			return refuse(fault)
+			return 0, nil, refuse(fault)
 		}
 	}
-	err := g.Adopt(s, snapshot.Generation, members)
-	if err == nil {
-		err = old.Dissolve(s)
-	}
-	if err != nil {
-		_ = g.Delete(s) // What stays is removed by the next load.
-	}
-	return err
+	return snapshot.Generation, members, nil
 }
 
 // adopt converts a member. A cooperative one may still own partitions that its
@@ -108,28 +123,28 @@ func resolve(list claim, im *metadata.Image, topic string, indexes []int32) clai
 	return list
 }
 
-// classicAssignment encodes a member's partitions in the version of its subscription.
-func (g *Group) classicAssignment(m *roster.Member) []byte {
+// classicAssignment encodes partitions in the version of a member's subscription.
+func (g *Group) classicAssignment(m *roster.Member, partitions assign.Set) []byte {
 	const newestVersion = 3
 	subscription := kbin.Reader{Src: m.Classic.Protocols[0].Metadata}
 	assignment := kmsg.ConsumerMemberAssignment{Version: min(subscription.Int16(), newestVersion)}
-	for name, t := range g.Named(m.Assigned.Set()) {
+	for name, t := range g.Named(partitions) {
 		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: name, Partitions: t.Indexes})
 	}
 	return assignment.AppendTo(nil)
 }
 
 // tryDowngrade turns a group that has only classic members into a classic group.
-// If that fails, they go on being served here.
-func (g *Group) tryDowngrade(s *shard.Step) {
+// If that fails, they go on being served here. epoch is the group's from before the change that led to this.
+func (g *Group) tryDowngrade(s *shard.Step, epoch int32) {
 	if !g.canDowngrade() {
 		return
 	}
-	snapshot := classic.Snapshot{Generation: g.TargetEpoch()}
+	snapshot := classic.Snapshot{Generation: max(epoch, g.TargetEpoch())}
 	for _, m := range g.Members() {
 		snapshot.Members = append(snapshot.Members, classic.MemberSnapshot{
 			ID: m.ID, InstanceID: record.Nullable(m.InstanceID), Client: classic.Client{ID: m.ClientID, Host: m.ClientHost},
-			Protocols: m.Classic.Protocols, Assignment: g.classicAssignment(m),
+			Protocols: m.Classic.Protocols, Assignment: g.classicAssignment(m, m.Assigned.Set()), Target: g.classicAssignment(m, m.Target),
 			SessionTimeout:   time.Duration(m.Classic.SessionTimeoutMillis) * time.Millisecond,
 			RebalanceTimeout: time.Duration(m.RebalanceTimeoutMillis) * time.Millisecond,
 		})

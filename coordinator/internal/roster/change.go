@@ -74,8 +74,11 @@ func (r *Roster) SetCurrent(s *shard.Step, m *Member, current record.Current) er
 }
 
 // Remove takes a member out, and frees its partitions.
-func (r *Roster) Remove(s *shard.Step, m *Member) error {
-	epoch, targetEpoch := record.Epoch{Number: r.Epoch() + 1, Mark: r.epoch.Mark}, r.targetEpoch
+func (r *Roster) Remove(s *shard.Step, m *Member) error { return r.RemoveAt(s, m, r.Epoch()+1) }
+
+// RemoveAt raises the group's epoch only to that number, so that members who leave together take one epoch.
+func (r *Roster) RemoveAt(s *shard.Step, m *Member, number int32) error {
+	epoch, targetEpoch := record.Epoch{Number: max(r.Epoch(), number), Mark: r.epoch.Mark}, r.targetEpoch
 	records := r.tombstones(m)
 	if r.Len() == 1 {
 		// Nothing is left to assign, and the next member need not wait for its turn.
@@ -86,7 +89,7 @@ func (r *Roster) Remove(s *shard.Step, m *Member) error {
 	if err := s.Write(append(records, r.epochRecord(record.EpochPart, epoch))...); err != nil {
 		return err
 	}
-	r.epoch, r.targetEpoch = epoch, targetEpoch
+	r.epoch, r.targetEpoch, r.followed = epoch, targetEpoch, min(r.followed, epoch.Number-1)
 	r.drop(s, m)
 	if r.Len() == 0 {
 		r.subscriptions.forget()
