@@ -38,7 +38,7 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 		switch {
 		case errors.Is(err, kerr.CoordinatorLoadInProgress) && req.Version < 2:
 			err = kerr.CoordinatorNotAvailable
-		case (errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.StaleMemberEpoch)) && req.Version < 6:
+		case errors.Is(err, kerr.StaleMemberEpoch) && req.Version < 6:
 			err = kerr.IllegalGeneration
 		}
 		refuseCommit(plain, err)
@@ -101,11 +101,14 @@ func (c *Coordinator) commitPending(ctx context.Context, im *metadata.Image, req
 
 func (m *machine) commitPending(s *shard.Step, planned *metadata.Image, req *kmsg.TxnOffsetCommitRequest, entries []offsets.Entry) error {
 	g := m.groups[req.Group]
-	if g == nil {
-		if req.Generation >= 0 {
-			return kerr.GroupIDNotFound
-		}
+	switch {
+	case g != nil:
+	case req.Generation < 0:
 		g = m.create(s, req.Group, m.newClassic(req.Group, s.Now()))
+	case req.Version >= 6:
+		return kerr.GroupIDNotFound
+	default:
+		return kerr.IllegalGeneration
 	}
 	if err := g.members.AdmitTransactionalCommit(req, entries); err != nil {
 		return err

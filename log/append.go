@@ -53,6 +53,11 @@ func (l *Log) Append(b wire.Batch, leaderEpoch int32, origin Origin) (Appended, 
 		if err := p.admit(b, origin); err != nil {
 			return Appended{}, err
 		}
+	} else if b.IsControl() {
+		stranger := producer{epoch: -1, coordinatorEpoch: -1, transactionFirst: noOffset}
+		if err := stranger.admit(b, origin); err != nil {
+			return Appended{}, err
+		}
 	}
 	b.SetBaseOffset(l.end())
 	b.SetLeaderEpoch(leaderEpoch)

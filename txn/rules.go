@@ -25,10 +25,12 @@ var errNeedsID = errors.New("a new producer id is needed")
 // then names itself as claimed. If a transaction is open, it only aborts that.
 func (s *state) initialize(in input, claimed Producer, timeout int32) (bool, error) {
 	repeated := claimed.Epoch != noEpoch && claimed == s.previous && s.status != ongoing
+	// No fenced producer has the next epoch, and the abort makes it the current one.
+	ahead := s.status == ongoing && claimed == Producer{s.ID, s.Epoch + 1}
 	switch {
 	case s.ID == noProducer:
 		claimed.Epoch = noEpoch // whoever it was has expired
-	case claimed.ID != noProducer && claimed != s.Producer && !repeated:
+	case claimed.ID != noProducer && claimed != s.Producer && !repeated && !ahead:
 		return false, kerr.ProducerFenced
 	case s.status == ongoing:
 		s.fence(in.level)

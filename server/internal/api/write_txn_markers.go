@@ -21,6 +21,7 @@ type markerWait = func(context.Context) error
 func (b *Broker) WriteMarkers(ctx context.Context, req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	resp := &kmsg.WriteTxnMarkersResponse{Markers: make([]kmsg.WriteTxnMarkersResponseMarker, len(req.Markers))}
 	waits := make(map[*int16]markerWait)
+	malformed := slices.ContainsFunc(req.Markers, b.failsWholeRequest)
 	for i := range req.Markers {
 		marker := &req.Markers[i]
 		resp.Markers[i].ProducerID = marker.ProducerID
@@ -28,6 +29,10 @@ func (b *Broker) WriteMarkers(ctx context.Context, req *kmsg.WriteTxnMarkersRequ
 			answers := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(t.Partitions))
 			resp.Markers[i].Topics = append(resp.Markers[i].Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic, Partitions: answers})
 			for j, index := range t.Partitions {
+				if malformed {
+					answers[j].Partition, answers[j].ErrorCode = index, kerr.UnknownServerError.Code
+					continue
+				}
 				wait, err := b.appendMarker(marker, t.Topic, index)
 				answers[j].Partition, answers[j].ErrorCode = index, wire.ErrorCode(err)
 				if wait != nil {
@@ -48,16 +53,28 @@ func (b *Broker) WriteMarkers(ctx context.Context, req *kmsg.WriteTxnMarkersRequ
 	return resp
 }
 
+// failsWholeRequest finds a marker without a producer or an epoch. Kafka notices one only
+// when it has a partition to write it to, and in __consumer_offsets refuses just that one.
+func (b *Broker) failsWholeRequest(m kmsg.WriteTxnMarkersRequestMarker) bool {
+	if m.ProducerID != -1 && m.ProducerEpoch != -1 {
+		return false
+	}
+	return slices.ContainsFunc(m.Topics, func(t kmsg.WriteTxnMarkersRequestMarkerTopic) bool {
+		return t.Topic != metadata.OffsetsTopic && slices.ContainsFunc(t.Partitions, func(index int32) bool {
+			_, err := b.hosted(b.Control.Image(), t.Topic, index)
+			return err == nil
+		})
+	})
+}
+
 // appendMarker returns no wait if the outcome is known already.
 func (b *Broker) appendMarker(m *kmsg.WriteTxnMarkersRequestMarker, topic string, index int32) (markerWait, error) {
 	partition, err := b.hosted(b.Control.Image(), topic, index)
 	switch {
 	case err != nil:
 		return nil, kerr.UnknownTopicOrPartition // as Kafka says of any that it does not host
-	case m.ProducerID < 0 || m.ProducerEpoch < 0:
+	case m.ProducerID < 0 || m.ProducerEpoch == -1:
 		return nil, kerr.UnknownServerError
-	case m.CoordinatorEpoch < -1: // below even that of a producer that has had no marker
-		return nil, kerr.TransactionCoordinatorFenced
 	}
 	batch := wire.NewMarkerBatch(m.ProducerID, m.ProducerEpoch, wire.Marker{Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}, time.Now().UnixMilli())
 	if settings, err := partition.LeaderConfig(); err == nil && settings.LogAppendTime {

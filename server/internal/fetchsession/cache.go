@@ -7,7 +7,6 @@ import (
 	"container/list"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -60,11 +59,6 @@ func (c *Cache) FitInto(memory int64) {
 }
 
 func (c *Cache) capacity() int { return cmp.Or(c.most, maxCachedPartitions) }
-
-// hasImpossibleName reports whether req would have a session keep a name that no topic can have.
-func hasImpossibleName(req *kmsg.FetchRequest) bool {
-	return slices.ContainsFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return len(t.Topic) > maxTopicName })
-}
 
 // Owner is who opened a session. To anyone else it does not exist.
 type Owner struct {
@@ -119,7 +113,7 @@ func (c *Cache) Begin(req *kmsg.FetchRequest, owner Owner, slots int) (Round, er
 	if owner.Follower {
 		c.unwatchFormer(s.replica)
 	}
-	if req.SessionEpoch == epochOpen && !hasImpossibleName(req) && c.makeRoom(s, slots) {
+	if req.SessionEpoch == epochOpen && c.makeRoom(s, slots) {
 		c.add(s)
 		round.SessionID, round.cache, round.session = s.id, c, s
 	}
@@ -138,12 +132,12 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 	case s.usesTopicIDs != (req.Version >= firstVersionWithTopicIDs):
 		return Round{}, kerr.FetchSessionTopicIDError
 	}
-	c.partitions -= len(s.order)
+	c.partitions -= s.size()
 	s.update(req)
 	s.forget(req.ForgottenTopics)
-	c.partitions += len(s.order)
+	c.partitions += s.size()
 	copies := c.copiesOf(owner)
-	if c.partitions > c.capacity() || hasImpossibleName(req) || *copies+len(s.order) > maxCopies*c.capacity() {
+	if c.partitions > c.capacity() || *copies+s.size() > maxCopies*c.capacity() {
 		c.remove(s)
 		return Round{}, kerr.FetchSessionIDNotFound
 	}
@@ -152,11 +146,11 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 		s.update(req) // What the request both names and forgets is read once more.
 		return Round{Partitions: s.positions()}, nil
 	}
-	*copies += len(s.order)
+	*copies += s.size()
 	s.epoch = s.epoch%math.MaxInt32 + 1
 	s.lastUsed = time.Now()
 	c.byUse.MoveToBack(s.place)
-	round := Round{SessionID: s.id, cache: c, session: s, incremental: true, copies: len(s.order), epoch: s.epoch}
+	round := Round{SessionID: s.id, cache: c, session: s, incremental: true, copies: s.size(), epoch: s.epoch}
 	if !c.lend(&round, req) {
 		round.Partitions = s.positions()
 	}
@@ -166,7 +160,7 @@ func (c *Cache) resume(req *kmsg.FetchRequest, owner Owner) (Round, error) {
 // makeRoom evicts sessions until s fits: stale ones and, for a follower, any
 // consumer's.
 func (c *Cache) makeRoom(s *session, slots int) bool {
-	fits := func() bool { return len(c.sessions) < slots && c.partitions+len(s.order) <= c.capacity() }
+	fits := func() bool { return len(c.sessions) < slots && c.partitions+s.size() <= c.capacity() }
 	for next := c.byUse.Front(); next != nil && !fits(); {
 		victim := next.Value.(*session)
 		next = next.Next()
@@ -190,15 +184,15 @@ func (c *Cache) add(s *session) {
 	c.sessions[s.id] = s
 	s.lastUsed = time.Now()
 	s.place = c.byUse.PushBack(s)
-	c.partitions += len(s.order)
+	c.partitions += s.size()
 }
 
 func (c *Cache) remove(s *session) {
 	c.unwatch(s)
 	delete(c.sessions, s.id)
 	c.byUse.Remove(s.place)
-	c.partitions -= len(s.order)
-	s.order, s.entries = nil, make(map[key]*entry) // or a waiting round would keep them
+	c.partitions -= s.size()
+	s.order, s.entries, s.surcharge = nil, make(map[key]*entry), 0 // or a waiting round would keep them
 }
 
 // Finish takes one answer for each of r.Partitions, and returns those that the
@@ -229,7 +223,7 @@ func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
 		}
 		topics[last].Partitions = append(topics[last].Partitions, *answer)
 	}
-	if r.session != nil && !r.resumes {
+	if r.incremental && !r.resumes {
 		r.session.sendToBack(served)
 	}
 	return topics

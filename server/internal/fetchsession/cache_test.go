@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -114,9 +115,34 @@ func TestSessionFollowsMovesAdditionsAndRemovals(t *testing.T) {
 func TestPartitionsThatGaveDataGoLast(t *testing.T) {
 	var c Cache
 	first := begin(t, &c, request(0, 0, 0, 1, 2))
-	finish(first, func(p *wire.FetchPartition) { p.Records.Length = 1 })
-	if got, want := positions(begin(t, &c, request(first.SessionID, 1))), "1@0 2@0 0@0 "; got != want {
-		t.Fatalf("positions %q, want %q", got, want)
+	round := first
+	for i, want := range []string{"0@0 1@0 2@0 ", "1@0 2@0 0@0 "} { // The full answer moves nothing.
+		finish(round, func(p *wire.FetchPartition) { p.Records.Length = 1 })
+		if round = begin(t, &c, request(first.SessionID, int32(i+1))); positions(round) != want {
+			t.Fatalf("positions %q, want %q", positions(round), want)
+		}
+	}
+}
+
+func TestALongNameCountsAsSeveralPartitions(t *testing.T) {
+	c := Cache{most: 10}
+	name := strings.Repeat("n", 4*(maxTopicName+1))
+	long := func(id, epoch int32, partitions ...int32) *kmsg.FetchRequest {
+		req := request(id, epoch, partitions...)
+		req.Topics[0].Topic = name
+		return req
+	}
+	if begin(t, &c, long(0, 0, 0, 1, 2)).SessionID != 0 {
+		t.Fatal("a session larger than the cache was opened")
+	}
+	id := begin(t, &c, long(0, 0, 0, 1)).SessionID
+	req := request(id, 1)
+	req.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{Topic: name, Partitions: []int32{1, 1, 7}}}
+	if finish(begin(t, &c, req), nil); c.partitions != 5 {
+		t.Fatalf("one entry counts as %d, want 5", c.partitions)
+	}
+	if _, err := c.Begin(long(id, 2, 1, 2), Owner{}, 10); !errors.Is(err, kerr.FetchSessionIDNotFound) || c.partitions != 0 {
+		t.Fatalf("an overgrown session gives %v and counts as %d", err, c.partitions)
 	}
 }
 

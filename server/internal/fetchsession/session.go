@@ -63,9 +63,16 @@ type session struct {
 	watchlist    *replication.Watchlist
 	order        []*entry
 	entries      map[key]*entry
+	surcharge    int // of all the entries
 	lastUsed     time.Time
 	place        *list.Element
 }
+
+// size is how many partitions the session counts as.
+func (s *session) size() int { return len(s.order) + s.surcharge }
+
+// surcharge is how many more partitions an entry counts as, if its name is longer than a topic's can be.
+func (t Topic) surcharge() int { return len(t.Name) / (maxTopicName + 1) }
 
 // update adds or moves the positions that req names.
 func (s *session) update(req *kmsg.FetchRequest) {
@@ -77,6 +84,7 @@ func (s *session) update(req *kmsg.FetchRequest) {
 				e = &entry{highWatermark: -1, logStart: -1}
 				s.entries[position.key()] = e
 				s.order = append(s.order, e)
+				s.surcharge += position.Topic.surcharge()
 			}
 			e.Topic, e.Target = position.Topic, position.Target
 		}
@@ -99,7 +107,10 @@ func target(p *kmsg.FetchRequestTopicPartition) replication.FetchTarget {
 func (s *session) forget(topics []kmsg.FetchRequestForgottenTopic) {
 	for _, t := range topics {
 		for _, index := range t.Partitions {
-			delete(s.entries, key{Topic{t.Topic, t.TopicID}, index})
+			if k := (key{Topic{t.Topic, t.TopicID}, index}); s.entries[k] != nil {
+				delete(s.entries, k)
+				s.surcharge -= k.topic.surcharge()
+			}
 		}
 	}
 	if len(s.entries) < len(s.order) {
