@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -42,7 +43,12 @@ func (l *Log) Append(b wire.Batch, leaderEpoch int32, origin Origin) (Appended, 
 		return Appended{}, err
 	}
 	defer l.mu.Unlock()
-	if p := l.ledger.producers[b.ProducerID()]; p != nil {
+	b.SetBaseOffset(l.end())
+	if b.ProducerID() >= 0 {
+		p := l.ledger.producers[b.ProducerID()]
+		if p == nil {
+			p = newProducer()
+		}
 		if earlier, found := p.duplicate(b); found && origin == FromClient {
 			// The first try may have been written, and then have failed to flush.
 			if err := l.flushByCount(); err != nil {
@@ -51,20 +57,23 @@ func (l *Log) Append(b wire.Batch, leaderEpoch int32, origin Origin) (Appended, 
 			return Appended{earlier.baseOffset, earlier.lastOffset, earlier.maxTimestamp, true}, nil
 		}
 		if err := p.admit(b, origin); err != nil {
-			return Appended{}, err
-		}
-	} else if b.IsControl() {
-		stranger := producer{epoch: -1, coordinatorEpoch: -1, transactionFirst: noOffset}
-		if err := stranger.admit(b, origin); err != nil {
-			return Appended{}, err
+			return Appended{}, cmp.Or(l.rollFor(b), err)
 		}
 	}
-	b.SetBaseOffset(l.end())
 	b.SetLeaderEpoch(leaderEpoch)
 	if err := l.write(b); err != nil {
 		return Appended{}, l.fault(err)
 	}
 	return Appended{BaseOffset: b.BaseOffset(), LastOffset: b.LastOffset(), MaxTimestamp: b.MaxTimestamp()}, nil
+}
+
+// rollFor begins the segment that a refused batch would have needed. Kafka does, and it
+// shows in where a fetch ends.
+func (l *Log) rollFor(refused wire.Batch) error {
+	if !l.hasFolder || l.active().room(refused, l.config.Load(), nowMillis()) > 0 {
+		return nil
+	}
+	return l.fault(l.roll())
 }
 
 // AppendReplicated adds batches from a leader as they are, and ignores a partial one

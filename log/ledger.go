@@ -40,6 +40,11 @@ type producer struct {
 	batches          []producedBatch // the last few of this epoch, oldest first
 }
 
+// newProducer is one that the log does not know. While it has no epoch, any sequence will do.
+func newProducer() *producer {
+	return &producer{epoch: noEpoch, coordinatorEpoch: noEpoch, transactionFirst: noOffset}
+}
+
 type producedBatch struct {
 	firstSequence, lastSequence int32
 	baseOffset, lastOffset      int64
@@ -76,7 +81,7 @@ func (p *producer) admit(b wire.Batch, origin Origin) error {
 	if epoch == p.epoch {
 		expected = (p.lastSequence() + 1) & math.MaxInt32
 	}
-	if origin == FromClient && b.BaseSequence() != expected {
+	if origin == FromClient && p.epoch != noEpoch && b.BaseSequence() != expected {
 		return wire.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d in epoch %d, where %d comes next",
 			id, b.BaseSequence(), epoch, expected)
 	}
@@ -133,7 +138,7 @@ func (g *ledger) producer(id int64) *producer {
 		if g.producers == nil {
 			g.producers = map[int64]*producer{}
 		}
-		p = &producer{epoch: -1, coordinatorEpoch: -1, transactionFirst: noOffset}
+		p = newProducer()
 		g.producers[id] = p
 	}
 	return p

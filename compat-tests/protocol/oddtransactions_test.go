@@ -68,3 +68,25 @@ func TestOpeningAFetchSessionKeepsItsPartitionsInOrder(t *testing.T) {
 		equal(c, "room for one batch", c.valuesByPartition(call(c, req)), map[int32][]string{0: {"a"}, 1: nil})
 	})
 }
+
+func TestAProducerWithoutAnEpochMayGoOnAtAnySequence(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, id := c.newTopic(1), c.newProducerID()
+		c.wantRefused("epoch -2", c.produce(topic, newBatch("a").from(id, -2, 0)), kerr.InvalidProducerEpoch)
+		c.wantStoredAt("no epoch", c.produce(topic, newBatch("a").from(id, -1, 0)), 0)
+		c.wantStoredAt("a gap", c.produce(topic, newBatch("b").from(id, -1, 5)), 1)
+		c.wantStoredAt("the first epoch", c.produce(topic, newBatch("c").from(id, 0, 9)), 2)
+	})
+}
+
+func TestARefusedMarkerStillBeginsASegment(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, p := c.newTopic(1, "retention.ms=-1"), c.newTransactor()
+		old := newBatch("a")
+		old.FirstTimestamp, old.MaxTimestamp = 1, 1
+		c.wantStoredAt("an old batch", c.produce(topic, old), 0)
+		c.wantCode("a marker of today", p.with(p.id, -2).mark(1, topic.name, 0, 0, 0), kerr.InvalidProducerEpoch)
+		c.wantStoredAt("another", c.produce(topic, old), 1)
+		equal(c, "one fetch", c.values(c.fetch(12, topic.fetchFrom(0, 0)).RecordBatches), []string{"a"})
+	})
+}
