@@ -57,7 +57,12 @@ func TestACappedBrokerOutlastsHostileClients(t *testing.T) {
 func TestTheCapBinds(t *testing.T) {
 	s := start(t, fmt.Sprint("export GOMEMLIMIT=off && ulimit -d ", memoryCap/2>>10), map[string]string{"queued.max.request.bytes": "2000000000"})
 	body := make([]byte, 30*mib)
-	s.crowd(10, func(conn *net.TCPConn) { _, _ = conn.Write(append(claim(100_000_000), body...)) })
+	connected := make(chan struct{}) // or the broker may die before the last has dialled
+	s.crowd(10, func(conn *net.TCPConn) {
+		<-connected
+		_, _ = conn.Write(append(claim(100_000_000), body...))
+	})
+	close(connected)
 	s.wantLogged("fatal error")
 	if s.eventually("the end", func() bool { return !s.node.Running() }); s.node.Kill() == nil {
 		t.Error("a broker that ignores the cap has survived")

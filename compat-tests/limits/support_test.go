@@ -117,7 +117,7 @@ func (s site) wantLogged(text string) {
 func (s site) eventually(what string, reached func() bool) {
 	s.Helper()
 	for deadline := time.Now().Add(patience); !reached(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) || !s.node.Running() {
+		if over := time.Now().After(deadline) || !s.node.Running(); over && !reached() {
 			s.Fatalf("gave up waiting for %s", what)
 		}
 	}
