@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 5m
 
-.PHONY: fuzz build test race lint compat differential ecosystem suite soak bench
+.PHONY: build test race lint compat compat-brokers compat-clients differential ecosystem suite soak fuzz bench
 
 # bin/klamm, a static binary.
 build:
@@ -24,9 +24,15 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd compat-tests && go vet ./... && $(GOLANGCI_LINT) run
 
-# Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3, Node.js and kcat.
+# Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3, Node.js, kcat,
+# openssl and MIT Kerberos. The two halves run side by side, since both often wait.
 compat:
+	$(MAKE) --jobs=2 --keep-going --output-sync compat-brokers compat-clients
+
+compat-brokers:
 	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /ecosystem -e /clients -e /tools)
+
+compat-clients:
 	cd compat-tests && KLAMM_BROKERS=klamm go test -count=1 -p 1 -timeout 20m ./clients ./tools
 
 # Kafka Streams, Connect, MirrorMaker 2 and Burrow; then the tests of clients and tools on Apache Kafka.
@@ -42,7 +48,7 @@ differential:
 	$(DIFFERENTIAL) -differential.requests=100000
 	$(DIFFERENTIAL) -differential.requests=20000 -differential.acls
 
-# franz-go's suite at its full size, five times on 1 broker and on 3.
+# franz-go's suite at its full size, five times each on 1 broker, on 3 and over TLS.
 suite:
 	cd compat-tests && go test -count=5 -v -timeout 90m ./franz -full
 
