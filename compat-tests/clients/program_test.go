@@ -65,7 +65,8 @@ func javaLike(l launcher, protocol groupProtocol, producerSettings ...string) pr
 func python(t *testing.T, script string) launcher {
 	python, err := broker.Python(t.Context())
 	must(t, err)
-	return launcher{python, "-B", "testdata/" + script}
+	// -E keeps out PYTHONUNBUFFERED, under which a signal cuts a long write short.
+	return launcher{python, "-B", "-E", "testdata/" + script}
 }
 
 func node(t *testing.T, script string) launcher {
