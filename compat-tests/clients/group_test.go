@@ -85,7 +85,7 @@ func (s *scenario) run(restartBroker func()) {
 	s.produce(franz{}, uncompressed)
 	s.awaitCommits(staying)
 	restartBroker()
-	endOffsets(s.t, s.admin, s.topic) // Kafka answers a moment before it leads its partitions.
+	committed := endOffsets(s.t, s.admin, s.topic) // Also waits: Kafka answers a moment before it leads.
 
 	third := s.join(changing)
 	s.produce(s.client, uncompressed)
@@ -93,6 +93,7 @@ func (s *scenario) run(restartBroker func()) {
 	s.awaitCommits(staying)
 	third.leave()
 	stayer.leave()
+	stayer.forgetRepeats(committed)
 
 	log := s.checkStored()
 	s.checkReceived(log, changing, first, second, third)
@@ -116,6 +117,17 @@ func (s *scenario) produce(p producer, codec codec) {
 type member struct {
 	records []record
 	leave   func()
+}
+
+// forgetRepeats drops the second delivery of records from the given offsets on. A member may read on
+// after a restart before it finds its coordinator's connection gone, and then resume at its last commit.
+func (m *member) forgetRepeats(from map[int32]int64) {
+	seen := map[record]bool{}
+	m.records = slices.DeleteFunc(m.records, func(r record) bool {
+		repeated := seen[r]
+		seen[r] = r.offset >= from[r.partition]
+		return repeated
+	})
 }
 
 func (s *scenario) join(group string) *member {
