@@ -4,9 +4,8 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"syscall"
-	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
@@ -17,29 +16,42 @@ const (
 	// minBulkMiB keeps the last batch, which is not full, from counting for much.
 	minBulkMiB = 32
 	// warmUpBytes makes requests small, since Java compiles a path only after thousands of calls.
-	warmUpBytes = 16 << 10
+	warmUpBytes   = 16 << 10
+	manyConsumers = 8
 )
 
-func bulkShape(sizeMiB int) shape { return shape{sizeMiB, bulkBatchBytes, bulkFetchBytes} }
+func bulkShape(sizeMiB int) shape {
+	return shape{mib: sizeMiB, batchBytes: bulkBatchBytes, fetchBytes: bulkFetchBytes}
+}
 
 func bulkScenario() scenario {
+	fetchTarget := atMostTimes(0.9, broker.Kafka).and(atMostTimes(1.25, bare))
 	return scenario{
 		name: "bulk",
 		method: fmt.Sprintf("One idempotent franz-go producer writes random 1 KiB values to one partition in full batches of "+
-			"%d bytes, uncompressed, with acks=all and no fsync. One consumer then reads them from the page cache, %d MiB "+
-			"a fetch, and compares each. Both brokers are warmed up on other topics, with a quarter as much in requests of "+
-			"%d KiB and then a whole pass. CPU is the broker's user and system time for a GiB of values, "+
-			"and peak memory its VmHWM.", bulkBatchBytes, bulkFetchBytes/mib, warmUpBytes>>10),
-		runs: 3,
+			"%d bytes, uncompressed, with acks=all and no fsync. One consumer, and then %d at once, read them all from the page "+
+			"cache, %d MiB a fetch, and compare each. Brokers are warmed up on other topics, with a quarter as much in requests of "+
+			"%d KiB and then a whole pass. CPU is the broker's user and system time for a GiB of values, and peak memory its VmHWM. "+
+			"The bare server reads pieces of the same size, checksums them and appends them to a file, and sends that with sendfile.",
+			bulkBatchBytes, manyConsumers, bulkFetchBytes/mib, warmUpBytes>>10),
+		peers: []broker.Kind{kfake, bare},
 		rows: []row{
-			{name: "Produce, throughput", unit: "MiB/s"},
-			{name: "Produce, broker CPU", unit: "s/GiB"},
-			{name: "Fetch, throughput", unit: "MiB/s"},
-			{name: "Fetch, broker CPU", unit: "s/GiB"},
-			{name: "Memory, peak", unit: "MiB"},
+			{"Produce, throughput", "MiB/s", atLeastTimes(1, broker.Kafka)},
+			{"Produce, broker CPU", "s/GiB", atMostTimes(0.7, broker.Kafka).and(atMostTimes(1.25, bare))},
+			{"Fetch, throughput", "MiB/s", nil},
+			{"Fetch, broker CPU", "s/GiB", fetchTarget},
+			{"Fetch by 8, throughput", "MiB/s", nil},
+			{"Fetch by 8, broker CPU", "s/GiB", fetchTarget},
+			{"Memory, peak", "MiB", atMostOneIn(10)},
 		},
 		run: runBulk,
 	}
+}
+
+// A mover has bytes to write once, and then to read.
+type mover interface {
+	produce(context.Context) error
+	fetch(context.Context) error
 }
 
 func runBulk(ctx context.Context, t *trial) (values []float64, err error) {
@@ -47,54 +59,47 @@ func runBulk(ctx context.Context, t *trial) (values []float64, err error) {
 		return nil, err
 	}
 	node := t.cluster.Node(1)
-	for i, s := range []shape{{t.bulkMiB / 4, warmUpBytes, warmUpBytes}, bulkShape(t.bulkMiB)} {
-		if _, err := produceAndFetch(ctx, node, fmt.Sprint("warm-up-", i), s); err != nil {
-			return nil, err
-		}
+	var m mover
+	if t.kind == bare {
+		m, err = warmBareLoad(ctx, node, t.bulkMiB)
+	} else {
+		m, err = warmLoad(ctx, node, "timed", bulkShape(t.bulkMiB))
 	}
-	l, err := newLoad(ctx, node, "timed", bulkShape(t.bulkMiB))
 	if err != nil {
 		return nil, err
 	}
-	for _, work := range []func(context.Context) error{l.produce, l.fetch} {
-		wall, cpu, err := timed(ctx, node.PID(), work)
+	for _, step := range []struct {
+		clients int
+		work    func(context.Context) error
+	}{{1, m.produce}, {1, m.fetch}, {manyConsumers, m.fetch}} {
+		c, err := t.timed(ctx, func(ctx context.Context) error {
+			return sideBySide(step.clients, func(int) error { return step.work(ctx) })
+		})
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, float64(l.mib)/wall.Seconds(), cpu.Seconds()/float64(l.mib)*1024)
+		values = append(values, c.mibPerSecond(step.clients*t.bulkMiB), c.cpuPerGiB(step.clients*t.bulkMiB))
 	}
 	_, peak, err := residentMiB(node.PID())
 	return append(values, peak), err
 }
 
-// timed returns how long work took, and how much CPU the process used meanwhile.
-func timed(ctx context.Context, pid int, work func(context.Context) error) (wall, cpu time.Duration, err error) {
-	before, err := awaitQuiet(ctx, pid)
-	if err != nil {
-		return 0, 0, err
+// warmLoad returns a load with nothing written, after two like it on other topics.
+func warmLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
+	small := s
+	small.mib, small.batchBytes, small.fetchBytes = s.mib/4, warmUpBytes, warmUpBytes
+	for i, s := range []shape{small, s} {
+		if _, err := produceAndFetch(ctx, node, fmt.Sprint(topic, "-warm-up-", i), s); err != nil {
+			return nil, err
+		}
 	}
-	began := time.Now()
-	if err := work(ctx); err != nil {
-		return 0, 0, err
-	}
-	wall = time.Since(began)
-	after, err := cpuTime(pid)
-	return wall, after - before, err
+	return newLoad(ctx, node, topic, s)
 }
 
-// awaitQuiet lets what earlier work left behind finish: writes to disk, and Java's compiling.
-// It returns the process's CPU time so far.
-func awaitQuiet(ctx context.Context, pid int) (time.Duration, error) {
-	const window, allowed = 250 * time.Millisecond, 25 * time.Millisecond
-	syscall.Sync()
-	for before := -window; ; {
-		now, err := cpuTime(pid)
-		if err != nil || now-before <= allowed {
-			return now, err
-		}
-		if err := sleep(ctx, window); err != nil {
-			return 0, err
-		}
-		before = now
+func warmBareLoad(ctx context.Context, node *broker.Node, sizeMiB int) (*bareLoad, error) {
+	l, err := newBareLoad(node, sizeMiB)
+	if err != nil {
+		return nil, err
 	}
+	return l, errors.Join(l.produce(ctx), l.fetch(ctx), l.reset())
 }

@@ -4,9 +4,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -43,16 +41,13 @@ func runCommit(ctx context.Context, t *trial) ([]float64, error) {
 		return nil, err
 	}
 	node := t.cluster.Node(1)
-	errs := make([]error, warmUpProducers)
-	var warming sync.WaitGroup
-	for i := range errs {
-		warming.Go(func() { _, errs[i] = commitSeries(ctx, node, fmt.Sprint("warm-up-", i), t.commits) })
-	}
-	warming.Wait()
-	if err := errors.Join(errs...); err != nil {
+	if err := sideBySide(warmUpProducers, func(i int) error {
+		_, err := commitSeries(ctx, node, fmt.Sprint("warm-up-", i), t.commits)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	if _, err := awaitQuiet(ctx, node.PID()); err != nil {
+	if _, err := t.awaitQuiet(ctx); err != nil {
 		return nil, err
 	}
 	const topic = "timed"

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
@@ -48,10 +47,10 @@ func runCompaction(ctx context.Context, t *trial) ([]float64, error) {
 		return nil, err
 	}
 	node := t.cluster.Node(1)
-	if _, err := (keyedLog{node, "warm-up", t.keys / warmUpShare}).measure(ctx); err != nil {
+	if _, err := (keyedLog{node, "warm-up", t.keys / warmUpShare}).measure(ctx, t); err != nil {
 		return nil, err
 	}
-	return keyedLog{node, "timed", t.keys}.measure(ctx)
+	return keyedLog{node, "timed", t.keys}.measure(ctx, t)
 }
 
 // A keyedLog is a topic of one partition. Its keys are numbers, and each value is its record's offset.
@@ -87,27 +86,27 @@ func (l keyedLog) superseded(offset int64) bool {
 func eightBytes(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
 
 // measure returns the seconds, and the broker's CPU seconds, that compaction takes.
-func (l keyedLog) measure(ctx context.Context) ([]float64, error) {
-	configs := map[string]*string{"min.cleanable.dirty.ratio": new("0"), "segment.ms": new(fmt.Sprint(segmentAge.Milliseconds()))}
-	if err := createTopic(ctx, l.node, l.topic, configs); err != nil {
+func (l keyedLog) measure(ctx context.Context, t *trial) ([]float64, error) {
+	if err := l.fill(ctx); err != nil {
 		return nil, err
 	}
-	client, err := newClient(l.node, kgo.DefaultProduceTopic(l.topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	c, err := t.timed(ctx, l.compact)
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	if err := l.write(ctx, client); err != nil {
-		return nil, err
-	}
-	wall, cpu, err := timed(ctx, l.node.PID(), func(ctx context.Context) error { return l.compact(ctx, kadm.NewClient(client)) })
-	if err != nil {
-		return nil, err
-	}
-	return []float64{wall.Seconds(), cpu.Seconds()}, l.check(ctx)
+	return []float64{c.wall.Seconds(), c.cpu.Seconds()}, l.check(ctx)
 }
 
-func (l keyedLog) write(ctx context.Context, producer *kgo.Client) error {
+func (l keyedLog) fill(ctx context.Context) error {
+	configs := map[string]*string{"min.cleanable.dirty.ratio": new("0"), "segment.ms": new(fmt.Sprint(segmentAge.Milliseconds()))}
+	if err := createTopic(ctx, l.node, l.topic, configs); err != nil {
+		return err
+	}
+	producer, err := newClient(l.node, kgo.DefaultProduceTopic(l.topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
 	first := kgo.AbortingFirstErrPromise(producer)
 	stamp := time.Now().Add(-2 * segmentAge)
 	for offset := range l.last() + 1 {
@@ -124,12 +123,8 @@ func (l keyedLog) write(ctx context.Context, producer *kgo.Client) error {
 	return errors.Join(producer.Flush(ctx), first.Err())
 }
 
-func (l keyedLog) compact(ctx context.Context, admin *kadm.Client) error {
-	altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, l.topic)
-	if err != nil {
-		return err
-	}
-	if err := altered[0].Err; err != nil {
+func (l keyedLog) compact(ctx context.Context) error {
+	if err := configure(ctx, l.node, l.topic, "cleanup.policy", "compact"); err != nil {
 		return err
 	}
 	client := &rawClient{addr: l.node.Addr(), timeout: time.Minute}

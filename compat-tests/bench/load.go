@@ -4,10 +4,12 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,12 +18,28 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-const valueSize = 1024
+const (
+	valueSize   = 1024
+	sourceBytes = 4 * mib
+)
+
+var noise = sync.OnceValue(func() []byte {
+	random := make([]byte, sourceBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
+	return random
+})
 
 // A shape is how much is moved, and in what pieces.
 type shape struct {
 	mib                    int
 	batchBytes, fetchBytes int32
+
+	// The zero values give uncompressed noise of valueSize, on one replica.
+	valueBytes int
+	source     []byte
+	codec      kgo.CompressionCodec
+	replicas   int16
+	client     []kgo.Opt
 }
 
 // A load is a topic of one partition, and the values that belong in it.
@@ -30,16 +48,17 @@ type load struct {
 	node    *broker.Node
 	topic   string
 	records int64
-	noise   []byte
 
 	batches  atomic.Int64 // produced
 	received atomic.Int64 // bytes, from the consumer's sockets
 }
 
 func newLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
-	l := &load{shape: s, node: node, topic: topic, records: int64(s.mib) * mib / valueSize, noise: make([]byte, 4*mib)}
-	_, _ = rand.NewChaCha8([32]byte{}).Read(l.noise)
-	return l, createTopic(ctx, node, topic, nil)
+	if s.valueBytes = cmp.Or(s.valueBytes, valueSize); s.source == nil {
+		s.source = noise()
+	}
+	l := &load{shape: s, node: node, topic: topic, records: int64(s.mib) * mib / int64(s.valueBytes)}
+	return l, createWideTopic(ctx, node, topic, 1, max(s.replicas, 1), nil)
 }
 
 func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
@@ -53,13 +72,17 @@ func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s sha
 	return l, l.fetch(ctx)
 }
 
-// value is a window on the noise, so that records differ and cost the client nothing to make.
+// value is a window on the source, so that records differ and cost the client nothing to make.
 func (l *load) value(offset int64) []byte {
-	return l.noise[offset%int64(len(l.noise)-valueSize):][:valueSize]
+	return l.source[offset*int64(l.valueBytes)%int64(len(l.source)-l.valueBytes):][:l.valueBytes]
+}
+
+func (l *load) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(append(opts, clientOptions(l.node)...), l.client...)...)
 }
 
 func (l *load) produce(ctx context.Context) error {
-	producer, err := newClient(l.node, kgo.DefaultProduceTopic(l.topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
+	producer, err := l.newClient(kgo.DefaultProduceTopic(l.topic), kgo.ProducerBatchCompression(l.codec),
 		kgo.ProducerBatchMaxBytes(l.batchBytes), kgo.ProducerLinger(time.Second), kgo.WithHooks(batchCounter{&l.batches}))
 	if err != nil {
 		return err
@@ -72,14 +95,14 @@ func (l *load) produce(ctx context.Context) error {
 	if err := errors.Join(producer.Flush(ctx), first.Err()); err != nil {
 		return err
 	}
-	if full := l.records * valueSize / int64(l.batchBytes); l.batches.Load() > full*5/4+1 {
+	if full := int64(l.mib) * mib / int64(l.batchBytes); l.batches.Load() > full*5/4+1 {
 		return fmt.Errorf("the client sent %d batches, where about %d would be full", l.batches.Load(), full)
 	}
 	return nil
 }
 
 func (l *load) fetch(ctx context.Context) error {
-	consumer, err := newClient(l.node, kgo.ConsumeTopics(l.topic), kgo.FetchMaxPartitionBytes(l.fetchBytes),
+	consumer, err := l.newClient(kgo.ConsumeTopics(l.topic), kgo.FetchMaxPartitionBytes(l.fetchBytes),
 		kgo.DisableFetchSessions(), // Closing a session would wait, on the clock, for the last long poll.
 		kgo.WithHooks(byteCounter{&l.received}))
 	if err != nil {

@@ -1,9 +1,9 @@
 //go:build linux
 
-// Bench measures Klamm and Apache Kafka in alternating runs, and prints one table that compares them.
+// Bench measures Klamm, Apache Kafka, kfake and a bare server in alternating runs, and prints one table that compares them.
 //
 // A scenario is one function that takes a broker from launch to removal, and the rows that it fills.
-// To add one, list it in scenarios. KLAMM_BROKERS=klamm or kafka measures only that broker.
+// To add one, list it in scenarios. KLAMM_BROKERS=klamm or kafka leaves the other out.
 // The figures come from /proc, so the program is for Linux.
 package main
 
@@ -23,7 +23,11 @@ import (
 )
 
 func scenarios() []scenario {
-	return []scenario{startScenario(), bulkScenario(), sendfileScenario(), failoverScenario(), commitScenario(), compactionScenario(), quotaScenario()}
+	return append([]scenario{
+		startScenario(), bulkScenario(), sendfileScenario(), codecsScenario(), requestsScenario(), latencyScenario(),
+		choresScenario(), replicatedScenario(), offsetsScenario(), tlsScenario(), restartScenario(), perfToolsScenario(),
+		failoverScenario(), commitScenario(), compactionScenario(), quotaScenario(),
+	}, scaleScenarios()...)
 }
 
 type options struct {
@@ -33,6 +37,8 @@ type options struct {
 	commits   int
 	keys      int64
 	dir       string
+	peers     bool
+	chart     string
 }
 
 func main() {
@@ -68,6 +74,8 @@ func parseFlags() options {
 	flag.IntVar(&opts.commits, "commits", 1000, "transactions that are timed")
 	flag.Int64Var(&opts.keys, "keys", 10_000_000, "keys in the log that is compacted")
 	flag.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` under which the brokers store")
+	flag.BoolVar(&opts.peers, "peers", true, "also measure kfake and the bare server, where they apply")
+	flag.StringVar(&opts.chart, "chart", "", "draw the ratios to Kafka in this SVG `file`")
 	flag.Parse()
 	if opts.runs < 0 || opts.bulkMiB < minBulkMiB || opts.commits < minCommits || opts.keys < minKeys || flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "bench: want -runs of 0 or more, -mib of %d or more, -commits of %d or more, "+
@@ -99,6 +107,9 @@ func run(ctx context.Context, opts options) error {
 	for _, s := range opts.scenarios {
 		fmt.Printf("\n%s: %s\n", s.name, s.method)
 	}
+	if err == nil && opts.chart != "" {
+		return os.WriteFile(opts.chart, drawChart(results), 0o600)
+	}
 	return err
 }
 
@@ -108,7 +119,12 @@ func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options)
 	for i, r := range s.rows {
 		results[i] = result{r, map[broker.Kind][]float64{}}
 	}
-	runs := cmp.Or(opts.runs, s.runs)
+	if s.alone {
+		kinds = []broker.Kind{broker.Klamm}
+	} else if opts.peers {
+		kinds = slices.Concat(kinds, s.peers)
+	}
+	runs := cmp.Or(opts.runs, s.runs, usualRuns)
 	for round := 1; round <= runs; round++ {
 		for _, kind := range kinds {
 			began := time.Now()

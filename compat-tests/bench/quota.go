@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,7 +28,7 @@ const (
 )
 
 func quotaScenario() scenario {
-	within := target{"Klamm within 10% of 100", false, func(value float64) bool { return math.Abs(value-100) <= 10 }}
+	within := atLeast(90).and(atMost(110))
 	return scenario{
 		name: "quota",
 		method: fmt.Sprintf("A franz-go client with a quota of %d MiB/s produces, or fetches, as fast as it may in pieces of %d KiB. "+
@@ -60,7 +59,7 @@ func runQuota(ctx context.Context, t *trial) ([]float64, error) {
 	}
 	node := t.cluster.Node(1)
 	for _, name := range []string{"free", "throttled"} {
-		l, err := newLoad(ctx, node, "read-"+name, shape{quotaStoredMiB, quotaBatchBytes, quotaBatchBytes})
+		l, err := newLoad(ctx, node, "read-"+name, shape{mib: quotaStoredMiB, batchBytes: quotaBatchBytes, fetchBytes: quotaBatchBytes})
 		if err != nil {
 			return nil, err
 		}

@@ -48,9 +48,12 @@ func (c *rawClient) ask(request kmsg.Request, response kmsg.Response) (err error
 	return err
 }
 
+func encode(request kmsg.Request) []byte {
+	return kmsg.NewRequestFormatter(kmsg.FormatterClientID("bench")).AppendRequest(nil, request, 0)
+}
+
 func exchange(conn net.Conn, request kmsg.Request, response kmsg.Response) error {
-	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("bench"))
-	if _, err := conn.Write(formatter.AppendRequest(nil, request, 0)); err != nil {
+	if _, err := conn.Write(encode(request)); err != nil {
 		return err
 	}
 	var header struct{ Size, CorrelationID int32 }
@@ -65,16 +68,17 @@ func exchange(conn net.Conn, request kmsg.Request, response kmsg.Response) error
 	return response.ReadFrom(body)
 }
 
-// createTopic makes a topic of one partition, which the first of the replicas leads.
+// createTopic makes a topic of one partition, which the first of the replicas, if any are given, leads.
 // It takes a topic that exists for the work of an earlier try.
 func (c *rawClient) createTopic(topic string, replicas ...int32) error {
+	spec := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: 1, ReplicationFactor: 1}
+	if len(replicas) > 0 {
+		spec.NumPartitions, spec.ReplicationFactor = -1, -1
+		spec.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: replicas}}
+	}
 	var response kmsg.CreateTopicsResponse
 	err := c.ask(&kmsg.CreateTopicsRequest{
-		Version: 4, TimeoutMillis: int32(c.timeout.Milliseconds()),
-		Topics: []kmsg.CreateTopicsRequestTopic{{
-			Topic: topic, NumPartitions: -1, ReplicationFactor: -1,
-			ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: replicas}},
-		}},
+		Version: 4, TimeoutMillis: int32(c.timeout.Milliseconds()), Topics: []kmsg.CreateTopicsRequestTopic{spec},
 	}, &response)
 	if err != nil {
 		return err
@@ -85,16 +89,23 @@ func (c *rawClient) createTopic(topic string, replicas ...int32) error {
 	return nil
 }
 
+const produceVersion = 8
+
+func produceRequest(topic string, partition int32, value []byte) *kmsg.ProduceRequest {
+	return &kmsg.ProduceRequest{
+		Version: produceVersion, Acks: -1, TimeoutMillis: 30_000,
+		Topics: []kmsg.ProduceRequestTopic{{
+			Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: broker.Batch(value)}},
+		}},
+	}
+}
+
 // produce writes one record to partition 0 with acks=all, and returns its offset.
 func (c *rawClient) produce(topic, value string) (int64, error) {
 	var response kmsg.ProduceResponse
-	err := c.ask(&kmsg.ProduceRequest{
-		Version: 8, Acks: -1, TimeoutMillis: int32(c.timeout.Milliseconds()),
-		Topics: []kmsg.ProduceRequestTopic{{
-			Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: broker.Batch([]byte(value))}},
-		}},
-	}, &response)
-	if err != nil {
+	request := produceRequest(topic, 0, []byte(value))
+	request.TimeoutMillis = int32(c.timeout.Milliseconds())
+	if err := c.ask(request, &response); err != nil {
 		return 0, err
 	}
 	answer := response.Topics[0].Partitions[0]

@@ -8,23 +8,26 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-// runLimit bounds one run of a scenario.
-const runLimit = 10 * time.Minute
+const (
+	usualRuns = 5
+	// runLimit bounds one run of a scenario.
+	runLimit = 10 * time.Minute
+)
 
 // A scenario is one kind of work, and what is measured of it.
 type scenario struct {
 	name string
 	// method is printed under the table.
 	method string
-	// runs is the default number of runs on each broker.
+	// runs is the default number of runs on each broker, if not usualRuns.
 	runs int
-	rows []row
+	// peers run beside Klamm and Kafka. A scenario that is alone runs on Klamm only.
+	peers []broker.Kind
+	alone bool
+	rows  []row
 	// run returns a value for each of the rows, in their order.
 	run func(context.Context, *trial) ([]float64, error)
 }
@@ -50,10 +53,18 @@ func (s scenario) runOnce(ctx context.Context, kind broker.Kind, opts options) (
 	return values, errors.Join(err, t.cluster.Close())
 }
 
-// prepare makes the trial's cluster, with Kafka's storage formatted, but launches nothing.
+// prepare makes the trial's cluster in place of any other, with Kafka's storage formatted, but launches nothing.
 func (t *trial) prepare(ctx context.Context, config broker.Config) (err error) {
+	if t.cluster != nil {
+		err = t.cluster.Close()
+	}
 	config.Kind, config.Dir, config.JVMFlags = t.kind, t.dir, broker.ProductionJVM()
-	t.cluster, err = broker.New(ctx, config)
+	if err == nil && (t.kind == kfake || t.kind == bare) {
+		config.Command, err = peerCommand(ctx, t.kind)
+	}
+	if err == nil {
+		t.cluster, err = broker.New(ctx, config)
+	}
 	return err
 }
 
@@ -65,39 +76,10 @@ func (t *trial) start(ctx context.Context, config broker.Config) error {
 	if err := t.cluster.Launch(); err != nil {
 		return err
 	}
+	if t.kind == kfake || t.kind == bare {
+		return awaitListening(ctx, t.cluster.Node(1))
+	}
 	return t.cluster.WaitReady(ctx)
-}
-
-func newClient(seed *broker.Node, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(seed.Addr()), kgo.MetadataMinAge(10*time.Millisecond))...)
-}
-
-// createTopic makes a topic of one partition and one replica, and waits until it is served.
-func createTopic(ctx context.Context, node *broker.Node, topic string, configs map[string]*string) error {
-	client, err := newClient(node)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 1, configs, topic); err != nil {
-		return err
-	}
-	_, err = awaitServed(ctx, client, topic)
-	return err
-}
-
-// awaitServed waits until the topic's only partition answers, and returns where it ends.
-func awaitServed(ctx context.Context, client *kgo.Client, topic string) (end int64, err error) {
-	err = retry(ctx, 20*time.Millisecond, func() error {
-		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-		listed, ok := ends.Lookup(topic, 0)
-		if !ok {
-			return errors.Join(fmt.Errorf("%s is not listed", topic), err, ends.Error())
-		}
-		end = listed.Offset
-		return listed.Err
-	})
-	return end, err
 }
 
 // retry calls try, with a pause between calls, until it succeeds or ctx ends.

@@ -22,10 +22,10 @@ func startScenario() scenario {
 		method: fmt.Sprintf("From the launch of the process on a fresh folder, a raw client creates a topic and produces "+
 			"one record, trying each again after %v. Kafka's storage is formatted before the clock starts. "+
 			"Idle memory is VmRSS %v after the ack.", startPoll, idleTime),
-		runs: 5,
+		peers: []broker.Kind{kfake},
 		rows: []row{
-			{"Launch to first ack", "ms", atMostOneIn(50)},
-			{"Memory, idle", "MiB", atMostOneIn(10)},
+			{"Launch to first ack", "ms", atMostOneIn(50).and(atMostTimes(2, kfake))},
+			{"Memory, idle", "MiB", atMostOneIn(10).and(atMostTimes(2.5, kfake))},
 		},
 		run: runStart,
 	}
@@ -63,7 +63,7 @@ func firstAck(ctx context.Context, node *broker.Node, topic string) (ack, error)
 	ctx, cancel := context.WithTimeout(ctx, client.timeout)
 	defer cancel()
 	first := ack{value: "first"}
-	if err := retry(ctx, startPoll, func() error { return client.createTopic(topic, node.ID) }); err != nil {
+	if err := retry(ctx, startPoll, func() error { return client.createTopic(topic) }); err != nil {
 		return first, err
 	}
 	err := retry(ctx, startPoll, func() (err error) {

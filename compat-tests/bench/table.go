@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
@@ -19,59 +20,28 @@ type row struct {
 	target     target // optional
 }
 
-// A target is what Klamm's median should be.
-type target struct {
-	text    string
-	ofRatio bool
-	met     func(value float64) bool
-}
-
-// atMostOneIn is a target of 1/n of Kafka's figure, or less.
-func atMostOneIn(n float64) target {
-	return target{fmt.Sprintf("ratio ≤ 1/%g", n), true, func(ratio float64) bool { return ratio <= 1/n }}
-}
-
-// noMoreThanKafka is a target for a time or a cost.
-func noMoreThanKafka() target {
-	return target{"ratio ≤ 1", true, func(ratio float64) bool { return ratio <= 1 }}
-}
-
-func atLeast(least float64) target {
-	return target{fmt.Sprintf("Klamm ≥ %g", least), false, func(value float64) bool { return value >= least }}
-}
-
 // A result is a row with each broker's values, one for each run.
 type result struct {
 	row
 	values map[broker.Kind][]float64
 }
 
+// ratio is Klamm's median over a peer's, or NaN.
+func (r result) ratio(peer broker.Kind) float64 {
+	return median(r.values[broker.Klamm]) / median(r.values[peer])
+}
+
 // printTable writes Markdown that also lines up in a terminal.
 func printTable(out io.Writer, results []result) {
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(table, "| Measure\t| Unit\t| Runs\t| Klamm\t| Kafka\t| Klamm/Kafka\t| Target\t|")
-	fmt.Fprintln(table, "| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t|")
+	fmt.Fprintln(table, "| Measure\t| Unit\t| Runs\t| Klamm\t| Kafka\t| Klamm/Kafka\t| kfake\t| Bare\t| Target\t|")
+	fmt.Fprintln(table, strings.Repeat("| ---\t", 9)+"|")
 	for _, r := range results {
 		klamm, kafka := r.values[broker.Klamm], r.values[broker.Kafka]
-		ratio := median(klamm) / median(kafka)
-		fmt.Fprintf(table, "| %s\t| %s\t| %d\t| %s\t| %s\t| %s\t| %s\t|\n", r.name, r.unit, max(len(klamm), len(kafka)),
-			summary(klamm), summary(kafka), ratioText(ratio), r.target.verdict(median(klamm), ratio))
+		fmt.Fprintf(table, "| %s\t| %s\t| %d\t| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n", r.name, r.unit, max(len(klamm), len(kafka)),
+			summary(klamm), summary(kafka), ratioText(r.ratio(broker.Kafka)), summary(r.values[kfake]), summary(r.values[bare]), r.verdict())
 	}
 	table.Flush()
-}
-
-func (t target) verdict(value, ratio float64) string {
-	if t.ofRatio {
-		value = ratio
-	}
-	switch {
-	case t.met == nil || math.IsNaN(value):
-		return t.text
-	case t.met(value):
-		return t.text + ": met"
-	default:
-		return t.text + ": MISSED"
-	}
 }
 
 // median returns NaN for no values.
@@ -84,8 +54,8 @@ func median(values []float64) float64 {
 }
 
 // percentile returns the least value that p percent of the values do not exceed.
-func percentile(values []float64, p int) float64 {
-	return slices.Sorted(slices.Values(values))[(len(values)*p+99)/100-1]
+func percentile(values []float64, p float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(math.Ceil(float64(len(values))*p/100))-1]
 }
 
 func summary(values []float64) string {

@@ -61,6 +61,9 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 func (config Config) program(ctx context.Context) ([]string, error) {
+	if config.Command != nil {
+		return nil, nil
+	}
 	switch config.Kind {
 	case Klamm:
 		binary, err := KlammBinary(ctx)

@@ -29,6 +29,8 @@ type Config struct {
 	// Launcher is a command put before each node's own, such as a tracer. It must exec the node,
 	// and starts in the folder of the node's PropertiesFile.
 	Launcher []string
+	// Command, if set, gives the command line of another program to run as each node. Kind then only names it.
+	Command func(*Node) []string
 	// Dir is where the cluster makes its own folder, which Close removes. The default is os.TempDir.
 	Dir string
 	// Advertise returns the address at which others are to reach a listener, such as a proxy's.

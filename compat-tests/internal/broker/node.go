@@ -95,6 +95,9 @@ func (n *Node) format(ctx context.Context) error {
 
 func (n *Node) command(ctx context.Context, launcher []string, args ...string) *exec.Cmd {
 	line := slices.Concat(launcher, n.cluster.program, args)
+	if other := n.cluster.config.Command; other != nil {
+		line = other(n)
+	}
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir = filepath.Dir(n.PropertiesFile)
 	// Klamm would let the caller's KAFKA_ variables beat the file.

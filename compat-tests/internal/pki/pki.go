@@ -13,9 +13,15 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"testing"
 	"time"
 )
+
+// Owner is the part of testing.TB that keeps files and takes failures.
+type Owner interface {
+	Helper()
+	TempDir() string
+	Fatal(args ...any)
+}
 
 // Identity is a key with its certificate. Its methods fail the test on an error.
 type Identity struct {
@@ -24,11 +30,11 @@ type Identity struct {
 	// Issuer is the identity itself for an authority.
 	Issuer *Identity
 
-	tb testing.TB
+	tb Owner
 }
 
 // NewAuthority returns a self-signed certificate authority.
-func NewAuthority(tb testing.TB, name string) *Identity {
+func NewAuthority(tb Owner, name string) *Identity {
 	tb.Helper()
 	return issue(tb, nil, name, func(c *x509.Certificate) {
 		c.IsCA, c.BasicConstraintsValid, c.KeyUsage = true, true, x509.KeyUsageCertSign
@@ -50,7 +56,7 @@ func (id *Identity) Issue(name string, edits ...func(*x509.Certificate)) *Identi
 // Expired is an edit for Issue.
 func Expired(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Minute) }
 
-func issue(tb testing.TB, issuer *Identity, name string, edit func(*x509.Certificate)) *Identity {
+func issue(tb Owner, issuer *Identity, name string, edit func(*x509.Certificate)) *Identity {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(tb, err)
@@ -118,7 +124,7 @@ func (id *Identity) Client() *tls.Config {
 	return config
 }
 
-func must(tb testing.TB, err error) {
+func must(tb Owner, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)

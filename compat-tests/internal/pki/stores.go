@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -48,11 +49,11 @@ func (id *Identity) keytool(args ...string) {
 func (id *Identity) run(program string, args ...string) string {
 	id.tb.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(id.tb.Context(), program, args...)
+	cmd := exec.Command(program, args...)
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		id.tb.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+		must(id.tb, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr))
 	}
 	return string(output)
 }

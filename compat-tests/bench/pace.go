@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+const (
+	pacedRate = 20_000 // records a second
+	// pacedBurst is how many records are due at once. Go's timers are good to a millisecond.
+	pacedBurst = pacedRate / 1000
+	pacedTime  = 10 * time.Second
+)
+
+// pace sends small records to a new topic at a fixed rate. It returns for each the milliseconds
+// from when it was due to be sent until a consumer had it, so a stall counts for all that it delays.
+func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) (millis []float64, err error) {
+	l, err := newLoad(ctx, node, topic, shape{valueBytes: smallValueSize, replicas: replicas})
+	if err != nil {
+		return nil, err
+	}
+	producer, err := newClient(node, kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(10*pacedRate))
+	if err != nil {
+		return nil, err
+	}
+	defer producer.Close()
+	consumer, err := newClient(node, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(500*time.Millisecond))
+	if err != nil {
+		return nil, err
+	}
+	defer consumer.Close()
+
+	// Record 0 is off the clock. It has both clients connected before the others are due.
+	if err := producer.ProduceSync(ctx, kgo.SliceRecord(l.value(0))).FirstErr(); err != nil {
+		return nil, err
+	}
+	const last = int64(pacedTime/time.Second) * pacedRate
+	var began time.Time
+	due := func(offset int64) time.Time {
+		return began.Add(time.Duration((offset-1)/pacedBurst) * time.Millisecond)
+	}
+	var failure atomic.Pointer[error]
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fail := func(_ *kgo.Record, err error) {
+		if err != nil && failure.CompareAndSwap(nil, &err) {
+			cancel()
+		}
+	}
+	send := func() {
+		for offset := int64(1); offset <= last && ctx.Err() == nil; offset++ {
+			time.Sleep(time.Until(due(offset)))
+			producer.Produce(ctx, kgo.SliceRecord(l.value(offset)), fail)
+		}
+	}
+	millis = make([]float64, 0, last)
+	err = readTo(ctx, consumer, last+1, func(r *kgo.Record) error {
+		if r.Offset == 0 {
+			began = time.Now()
+			go send()
+		} else {
+			millis = append(millis, time.Since(due(r.Offset)).Seconds()*1000)
+		}
+		if !bytes.Equal(r.Value, l.value(r.Offset)) {
+			return fmt.Errorf("%s has a wrong value at offset %d", topic, r.Offset)
+		}
+		return nil
+	})
+	if sendErr := failure.Load(); err != nil && sendErr != nil {
+		err = errors.Join(err, *sendErr)
+	}
+	return millis, err
+}
+
+// warmPace is pace, after two runs that are not counted.
+func (t *trial) warmPace(ctx context.Context, replicas int16) (millis []float64, err error) {
+	for run := 0; run < 3 && err == nil; run++ {
+		_, err = t.timed(ctx, func(ctx context.Context) (err error) {
+			millis, err = pace(ctx, t.cluster.Node(1), fmt.Sprint("paced-", run), replicas)
+			return err
+		})
+	}
+	return millis, err
+}

@@ -1,0 +1,72 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// cost is how long some work took, and how much CPU the brokers used meanwhile.
+type cost struct{ wall, cpu time.Duration }
+
+func (c cost) mibPerSecond(sizeMiB int) float64 { return float64(sizeMiB) / c.wall.Seconds() }
+func (c cost) cpuPerGiB(sizeMiB int) float64    { return c.cpu.Seconds() / float64(sizeMiB) * 1024 }
+
+func (t *trial) timed(ctx context.Context, work func(context.Context) error) (cost, error) {
+	before, err := t.awaitQuiet(ctx)
+	if err != nil {
+		return cost{}, err
+	}
+	began := time.Now()
+	if err := work(ctx); err != nil {
+		return cost{}, err
+	}
+	wall := time.Since(began)
+	after, err := t.cpuTime()
+	return cost{wall, after - before}, err
+}
+
+// cpuTime is that of all nodes.
+func (t *trial) cpuTime() (sum time.Duration, err error) {
+	for _, node := range t.cluster.Nodes() {
+		used, err := cpuTime(node.PID())
+		if err != nil {
+			return 0, err
+		}
+		sum += used
+	}
+	return sum, nil
+}
+
+// awaitQuiet lets what earlier work left behind finish: writes to disk, and Java's compiling.
+// It returns the CPU time so far.
+func (t *trial) awaitQuiet(ctx context.Context) (time.Duration, error) {
+	const window = 250 * time.Millisecond
+	allowed := window / 10 * time.Duration(len(t.cluster.Nodes()))
+	syscall.Sync()
+	for before := -window; ; {
+		now, err := t.cpuTime()
+		if err != nil || now-before <= allowed {
+			return now, err
+		}
+		if err := sleep(ctx, window); err != nil {
+			return 0, err
+		}
+		before = now
+	}
+}
+
+// sideBySide runs count copies of work, numbered from 0.
+func sideBySide(count int, work func(number int) error) error {
+	errs := make([]error, count)
+	var running sync.WaitGroup
+	for i := range errs {
+		running.Go(func() { errs[i] = work(i) })
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
