@@ -21,6 +21,8 @@ type serveFlags struct {
 	listen    string
 	dataDir   string
 	ephemeral bool
+	dev       bool
+	seed      string
 	topics    []string
 	brokers   int
 	logLevel  string
@@ -53,6 +55,8 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
 	flags.StringVar(&f.listen, "listen", "", "serve clients on `HOST:PORT` (default 127.0.0.1:9092)")
 	flags.StringVar(&f.dataDir, "data-dir", "", "store data in `DIR` (default ./klamm-data)")
 	flags.BoolVar(&f.ephemeral, "ephemeral", false, "store data in a temporary folder, removed at the stop")
+	flags.BoolVar(&f.dev, "dev", false, "offer controls for tests: faults, crashes, reset and snapshots")
+	flags.StringVar(&f.seed, "seed", "", "apply the topics, records, users and ACLs of a YAML `FILE`")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create the topic `NAME[:PARTITIONS]` unless it exists; may be repeated")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers on consecutive ports")
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
@@ -109,6 +113,12 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	}
 	if f.dataDir != "" {
 		overrides["log.dirs"], overrides["metadata.log.dir"] = f.dataDir, ""
+	}
+	if f.dev {
+		overrides["dev.mode"] = "true"
+	}
+	if f.seed != "" {
+		overrides["seed.file"] = f.seed
 	}
 	settings, err := config.Gather(file, environ, overrides)
 	if err != nil {

@@ -39,6 +39,9 @@ type Node struct {
 
 	Authorizer *Authorizer // nil while ACLs are off
 
+	Dev      bool   // dev.mode
+	SeedFile string // "" if there is none
+
 	protocols map[string]Protocol // by listener
 	static    map[string]string   // as given
 	derived   map[string]string   // defaults that follow from other settings
@@ -64,7 +67,7 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 		return err
 	}
 	for _, step := range []func() error{
-		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readUsers, n.checkAddressLimits, n.readAuthorizer,
+		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readDev, n.readUsers, n.checkAddressLimits, n.readAuthorizer,
 		n.checkJavaTrust, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
