@@ -24,7 +24,7 @@ func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client,
 		badPattern := consumer.CheckPattern(req)
 		resp, err = shard.Call(c.shards.For(req.Group), func(m *machine, s *shard.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 			if badPattern != nil {
-				return nil, cmp.Or(m.checkConsumer(req), badPattern)
+				return nil, cmp.Or(m.checkConsumer(s, req), badPattern)
 			}
 			g, err := m.consumerGroup(s, req.Group, req.MemberEpoch == consumer.Joining)
 			if err != nil {
@@ -59,8 +59,8 @@ func (m *machine) newConsumer(id string) *consumer.Group {
 	return consumer.New(id, m.coordinator.broker(), func(successor *classic.Group) { m.put(id, successor) })
 }
 
-// checkConsumer says why a heartbeat's sender would be refused, and changes nothing.
-func (m *machine) checkConsumer(req *kmsg.ConsumerGroupHeartbeatRequest) error {
+// checkConsumer says why a heartbeat's sender would be refused, and stores nothing.
+func (m *machine) checkConsumer(s *shard.Step, req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	if g, ok := as[*consumer.Group](m, req.Group); ok {
 		return g.CheckSender(req)
 	}
@@ -68,7 +68,7 @@ func (m *machine) checkConsumer(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	case req.MemberEpoch != consumer.Joining || !isClassic && m.groups[req.Group] != nil:
 		return notFound("consumer", req.Group)
 	case isClassic:
-		return m.newConsumer(req.Group).CheckUpgrade(old)
+		return m.newConsumer(req.Group).CheckUpgrade(s, old)
 	}
 	return nil
 }

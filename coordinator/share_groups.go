@@ -93,8 +93,8 @@ func listedTopics(g *share.Group) (ids [][16]byte) {
 }
 
 // ClaimShareTopics prepares for setting the offsets of a share group that has no
-// members, and makes the group if need be. It returns an epoch above all earlier
-// ones of the group. Unknown topics are left out.
+// members, and makes the group if need be, unless no id is given. It returns an epoch above
+// all earlier ones of the group. Unknown topics are left out.
 func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids [][16]byte) (epoch int32, err error) {
 	if group == "" || checkIDs(group, "") != nil {
 		return 0, kerr.InvalidGroupID
@@ -105,7 +105,7 @@ func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids []
 			topics = append(topics, t)
 		}
 	}
-	if len(topics) == 0 { // Then no group is made.
+	if len(ids) == 0 {
 		exists, err := shard.Call(c.shards.For(group), func(m *machine, _ *shard.Step) (bool, error) { return m.groups[group] != nil, nil }).Wait(ctx)
 		if !exists {
 			return 0, err

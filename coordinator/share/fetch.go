@@ -49,6 +49,9 @@ func (s *Service) Fetch(connection context.Context, client Client, req *kmsg.Sha
 		return Answer{Err: err}
 	}
 	defer s.end(connection, sess, req.ShareSessionEpoch)
+	if req.ShareSessionEpoch == closingEpoch {
+		added, forgotten = nil, nil
+	}
 	if err := s.want(sess, added, forgotten); err != nil {
 		return Answer{Err: err}
 	}

@@ -52,8 +52,8 @@ func (s *Service) load(group string, queues []*queue) {
 }
 
 // dropOutdated drops the queues whose state was moved or deleted after they loaded it.
-// A session that outlasts its membership keeps such a queue, and while that has nothing
-// to deliver, no fenced write tells it so.
+// A session that outlasts its membership, even a closed one, keeps such a queue, and while
+// that has nothing to deliver, no fenced write tells it so.
 func (s *Service) dropOutdated(group string, queues []*queue) (dropped bool) {
 	var loaded []*queue
 	var items []*store.Item
@@ -68,12 +68,19 @@ func (s *Service) dropOutdated(group string, queues []*queue) (dropped bool) {
 	s.states.Do(s.life, store.Summarize, group, items)
 	for i, q := range loaded {
 		// The epochs of a group that is deleted and made again repeat.
-		if stored := items[i]; stored.Err == nil && (stored.Start < starts[i] || stored.StateEpoch != q.stateEpoch) {
+		if stored := items[i]; stored.Err == nil && (stored.Start < starts[i] || q.isBehind(stored.Start) || stored.StateEpoch != q.stateEpoch) {
 			s.fail(q, forConsumer(kerr.FencedStateEpoch))
 			dropped = true
 		}
 	}
 	return dropped
+}
+
+// isBehind reports whether a start lies beyond all that the queue can have saved.
+func (q *queue) isBehind(start int64) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.window != nil && q.window.Start() < start
 }
 
 // read first initializes the states that do not exist.

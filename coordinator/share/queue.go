@@ -19,17 +19,15 @@ import (
 // locks, which a client's hanging up should not; but a stopping broker waits for it.
 const saveGrace = time.Second
 
-// queue is one group's view of one partition, in one leader epoch. It lasts while a
-// session uses it, or until its stored state is found to have been moved or deleted.
+// queue is one group's view of one partition, in one leader epoch. It lasts while its
+// group has a session, or until its stored state is found to have been moved or deleted.
 type queue struct {
 	service     *Service
 	key         store.Key
 	leaderEpoch int32
 	log         *replication.Leadership
 
-	// Guarded by Service.mu.
-	users   int   // sessions
-	failure error // of a load or a save
+	failure error // of a load or a save; guarded by Service.mu
 
 	mu          sync.Mutex
 	window      *window.Window // nil until loaded
@@ -54,7 +52,7 @@ func (s *Service) leadership(k store.Key) (log *replication.Leadership, epoch in
 	}
 }
 
-// use returns the queue for a key, which then lasts as long as the session. If there is
+// use returns the queue for a key, and notes it in the session. If there is
 // none, it makes one only if told to. It needs mu and the session's turn.
 func (s *Service) use(sess *session, k store.Key, create bool) (q *queue, created bool, err error) {
 	if q = s.queues[k]; q == nil {
@@ -73,10 +71,7 @@ func (s *Service) use(sess *session, k store.Key, create bool) (q *queue, create
 		q, created = &queue{service: s, key: k, leaderEpoch: epoch, log: log, waiters: map[chan struct{}]struct{}{}}, true
 		s.queues[k] = q
 	}
-	if sess.queues[k.ID] != q {
-		sess.queues[k.ID] = q
-		q.users++
-	}
+	sess.queues[k.ID] = q
 	return q, created, nil
 }
 

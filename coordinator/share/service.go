@@ -1,7 +1,7 @@
 // Package share delivers records to share groups, Kafka's queues. Membership is in
 // package coordinator.
 //
-// A partition's leader keeps a queue for each group that a session reads it for. The
+// A partition's leader keeps a queue for each group that reads it. The
 // queue's window says who holds which records; locks live only there. What becomes of
 // a record is saved with the share coordinator, in internal/store, before its
 // acknowledgement is answered. A queue that cannot save is dropped, and the next
@@ -56,6 +56,8 @@ type Service struct {
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
+	resting  int            // of the sessions
+	groups   map[string]int // the sessions of each, until they are dissolved
 	queues   map[store.Key]*queue
 }
 
@@ -71,7 +73,7 @@ func (v *view) delivery(group string) *config.Delivery {
 
 // New returns a service. Apply must be called before its first request.
 func New(o Options) *Service {
-	s := &Service{options: o, sessions: map[sessionKey]*session{}, queues: map[store.Key]*queue{}}
+	s := &Service{options: o, sessions: map[sessionKey]*session{}, groups: map[string]int{}, queues: map[store.Key]*queue{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	local := store.New(store.Options{
 		NodeID: o.NodeID, Logger: o.Logger, Trim: s.trim, Go: s.spawn,

@@ -41,7 +41,8 @@ func (c Client) check(id metadata.PartitionID) error {
 
 type sessionKey struct{ group, member, principal string }
 
-// session is one member's dealings with this broker.
+// session is one member's dealings with this broker. A closed one rests until its connection
+// ends: as in Kafka, its member keeps the records of partitions that it had left out of it.
 type session struct {
 	key sessionKey
 	// holder is the name on its locks. A closing session must not release those of the
@@ -49,13 +50,13 @@ type session struct {
 	holder string
 
 	// Guarded by Service.mu.
-	epoch      int32           // that the next request must have
+	epoch      int32           // that the next request must have; closingEpoch while it rests
 	connection context.Context // of the request that last opened it
 	unbind     func() bool     // keeps the end of that connection from closing it
 	interrupt  context.CancelFunc
 
 	turn   sync.Mutex // held for a whole request; guards the rest
-	closed bool
+	ended  bool
 	wanted []source                        // to fetch from
 	rounds int                             // fetches so far; each starts at another partition
 	queues map[metadata.PartitionID]*queue // in which it may hold records
@@ -92,7 +93,7 @@ func (s *Service) begin(connection context.Context, key sessionKey, epoch int32)
 	s.mu.Unlock()
 
 	sess.turn.Lock()
-	if sess.closed {
+	if sess.ended {
 		sess.turn.Unlock()
 		return nil, nil, kerr.ShareSessionNotFound
 	}
@@ -108,9 +109,11 @@ func (s *Service) advance(connection context.Context, key sessionKey, epoch int3
 	switch {
 	case epoch == openingEpoch:
 		return s.open(connection, key)
-	case sess == nil:
+	case sess == nil || sess.epoch == closingEpoch:
 		return nil, kerr.ShareSessionNotFound
 	case epoch == closingEpoch:
+		sess.epoch = closingEpoch
+		s.resting++
 	case epoch != sess.epoch:
 		return nil, wire.Errorf(kerr.InvalidShareSessionEpoch, "the session expects epoch %d, not %d", sess.epoch, epoch)
 	default:
@@ -122,17 +125,26 @@ func (s *Service) advance(connection context.Context, key sessionKey, epoch int3
 // open starts a member's session afresh. The member keeps the records that it holds.
 func (s *Service) open(connection context.Context, key sessionKey) (*session, error) {
 	sess := s.sessions[key]
-	if sess != nil {
-		sess.unbind()
-	} else if limit := s.view.Load().settings.MaxShareSessions; len(s.sessions) >= limit {
+	if limit := s.view.Load().settings.MaxShareSessions; (sess == nil || sess.epoch == closingEpoch) && len(s.sessions)-s.resting >= limit {
 		return nil, wire.Errorf(kerr.ShareSessionLimitReached, "this broker has the %d sessions that group.share.max.share.sessions allows", limit)
-	} else {
+	}
+	if sess == nil {
 		sess = &session{key: key, holder: rand.Text(), interrupt: func() {}, queues: map[metadata.PartitionID]*queue{}}
 		s.sessions[key] = sess
+		s.groups[key.group]++
+	} else {
+		s.unbind(sess)
 	}
 	sess.epoch, sess.connection = openingEpoch+1, connection
 	sess.unbind = context.AfterFunc(connection, func() { s.spawn(func() { s.hangUp(sess, connection) }) })
 	return sess, nil
+}
+
+// unbind parts a session from its connection. It needs mu.
+func (s *Service) unbind(sess *session) {
+	if sess.unbind(); sess.epoch == closingEpoch {
+		s.resting--
+	}
 }
 
 func (s *Service) hangUp(sess *session, connection context.Context) {
@@ -142,7 +154,7 @@ func (s *Service) hangUp(sess *session, connection context.Context) {
 	if current {
 		sess.turn.Lock()
 		defer sess.turn.Unlock()
-		s.release(s.life, sess)
+		s.dissolve(s.life, sess)
 	}
 }
 
@@ -153,10 +165,20 @@ func (s *Service) end(ctx context.Context, sess *session, epoch int32) {
 		return
 	}
 	s.mu.Lock()
-	current := s.remove(sess)
+	reopened := sess.epoch != closingEpoch
+	crowded := !reopened && s.resting > s.view.Load().settings.MaxShareSessions && s.remove(sess)
 	s.mu.Unlock()
-	if current {
-		s.release(ctx, sess)
+	switch {
+	case crowded:
+		s.dissolve(ctx, sess)
+	case !reopened:
+		wanted := make(map[metadata.PartitionID]*queue)
+		for _, from := range sess.wanted {
+			if q := sess.queues[from.id]; q != nil {
+				wanted[from.id] = q
+			}
+		}
+		s.release(ctx, sess, wanted)
 	}
 }
 
@@ -166,18 +188,17 @@ func (s *Service) remove(sess *session) bool {
 		return false
 	}
 	delete(s.sessions, sess.key)
-	sess.unbind()
+	s.unbind(sess)
 	sess.interrupt()
 	return true
 }
 
-// release gives up a removed session's records and queues. It needs the turn.
-func (s *Service) release(ctx context.Context, sess *session) {
-	sess.closed = true
+// release has a session fetch nothing more, and give up its records in these queues. It needs the turn.
+func (s *Service) release(ctx context.Context, sess *session, queues map[metadata.PartitionID]*queue) {
 	s.wantNothing(sess)
 	d := s.view.Load().delivery(sess.key.group)
 	var changes saving
-	for _, q := range sess.queues {
+	for _, q := range queues {
 		item, _ := q.edit(d, func(w *window.Window) (bool, error) {
 			w.Release(sess.holder)
 			return false, nil
@@ -185,11 +206,21 @@ func (s *Service) release(ctx context.Context, sess *session) {
 		changes.add(q, item)
 	}
 	changes.save(ctx)
+}
+
+// dissolve gives up all records of a removed session, and its group's queues if it was the last. It needs the turn.
+func (s *Service) dissolve(ctx context.Context, sess *session) {
+	sess.ended = true
+	s.release(ctx, sess, sess.queues)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, q := range sess.queues {
-		if q.users--; q.users == 0 {
+	if s.groups[sess.key.group]--; s.groups[sess.key.group] > 0 {
+		return
+	}
+	delete(s.groups, sess.key.group)
+	for k, q := range s.queues {
+		if k.Group == sess.key.group {
 			s.drop(q, kerr.NotLeaderForPartition)
 		}
 	}

@@ -39,14 +39,20 @@ func (g *Group) Snapshot() (snapshot Snapshot, ok bool) {
 	return snapshot, len(g.members) == 0 || g.protocolType == consumerType
 }
 
-// Dissolve is Delete for a group whose members live on in another. Those that wait are told to join again.
+// TurnBack tells the members that wait for an answer to join again.
+func (g *Group) TurnBack(s *shard.Step) {
+	for _, m := range g.members {
+		g.answerJoin(s, m, FailedJoin(m.id, kerr.RebalanceInProgress))
+		m.answerSync(s, FailedSync(kerr.RebalanceInProgress))
+	}
+}
+
+// Dissolve is Delete for a group whose members have been turned back, and live on in another.
 func (g *Group) Dissolve(s *shard.Step) error {
 	if err := g.Delete(s); err != nil || g.members == nil {
 		return err
 	}
 	for _, m := range g.members {
-		g.answerJoin(s, m, FailedJoin(m.id, kerr.RebalanceInProgress))
-		m.answerSync(s, FailedSync(kerr.RebalanceInProgress))
 		s.Stop(m.session)
 	}
 	s.Stop(g.deadline)

@@ -57,7 +57,7 @@ func (c Classic) checkJoin(req *kmsg.JoinGroupRequest) error {
 
 func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupRequest) (*roster.Member, error) {
 	g := c.g
-	if req.MemberID != "" && record.OrEmpty(req.InstanceID) != "" {
+	if req.MemberID != "" && req.InstanceID != nil {
 		// A stranger is told so before its subscription is read.
 		if _, err := g.find(req.MemberID, req.InstanceID); err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 	if !ok {
 		return nil, kerr.InconsistentGroupProtocol
 	}
-	replaces := g.Static(record.OrEmpty(req.InstanceID)) != nil
+	replaces := g.Static(req.InstanceID) != nil
 	m, err := c.sender(s, req)
 	if err != nil {
 		return nil, err
@@ -96,8 +96,7 @@ func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 }
 
 func (c Classic) sender(s *shard.Step, req *kmsg.JoinGroupRequest) (*roster.Member, error) {
-	instanceID := record.OrEmpty(req.InstanceID)
-	switch old := c.g.Static(instanceID); {
+	switch old := c.g.Static(req.InstanceID); {
 	case req.MemberID == "" && old != nil:
 		return c.g.succeed(s, old, newMemberID())
 	case req.MemberID == "":
@@ -169,7 +168,7 @@ func (c Classic) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []
 	errs := make([]error, len(leavers))
 	found := make([]*roster.Member, len(leavers))
 	for i, l := range leavers {
-		if m := c.g.Static(record.OrEmpty(l.InstanceID)); m != nil && l.MemberID == "" {
+		if m := c.g.Static(l.InstanceID); m != nil && l.MemberID == "" {
 			l.MemberID = m.ID
 		}
 		found[i], errs[i] = c.g.find(l.MemberID, l.InstanceID)

@@ -49,10 +49,10 @@ func (g *Group) remove(s *shard.Step, m *roster.Member) error {
 
 // find returns the member that a request claims to come from.
 func (g *Group) find(memberID string, instanceID *string) (*roster.Member, error) {
-	if record.OrEmpty(instanceID) == "" {
+	if instanceID == nil {
 		return g.Find(memberID)
 	}
-	switch m := g.Static(*instanceID); {
+	switch m := g.Static(instanceID); {
 	case m == nil:
 		return nil, wire.Errorf(kerr.UnknownMemberID, "group %q has no instance %q", g.ID, *instanceID)
 	case m.ID != memberID:
@@ -64,7 +64,7 @@ func (g *Group) find(memberID string, instanceID *string) (*roster.Member, error
 
 func (g *Group) checkRoom(memberID string, instanceID *string) error {
 	limit := g.Settings().ConsumerGroupMaxSize
-	if g.Len() < limit || g.Member(memberID) != nil || g.Static(record.OrEmpty(instanceID)) != nil {
+	if g.Len() < limit || g.Member(memberID) != nil || g.Static(instanceID) != nil {
 		return nil
 	}
 	return wire.Errorf(kerr.GroupMaxSizeReached, "group %q has the %d members that group.consumer.max.size allows", g.ID, limit)
@@ -73,7 +73,7 @@ func (g *Group) checkRoom(memberID string, instanceID *string) error {
 // succeed gives a static member's place to the member with that id.
 func (g *Group) succeed(s *shard.Step, old *roster.Member, id string) (*roster.Member, error) {
 	if other := g.Member(id); other != nil && other != old {
-		return nil, wire.Errorf(kerr.FencedInstanceID, "member %q is in the group already, and is not instance %q", id, old.InstanceID)
+		return nil, wire.Errorf(kerr.FencedInstanceID, "member %q is in the group already, and is not instance %q", id, *old.InstanceID)
 	}
 	return g.Replace(s, old, id)
 }
@@ -118,7 +118,7 @@ func (g *Group) Describe() kmsg.ConsumerGroupDescribeResponseGroup {
 		maps.Copy(held, m.Assigned)
 		maps.Copy(held, m.Revoked)
 		described := kmsg.ConsumerGroupDescribeResponseGroupMember{
-			MemberID: m.ID, InstanceID: record.Nullable(m.InstanceID), RackID: record.Nullable(m.Rack), MemberEpoch: m.Epoch,
+			MemberID: m.ID, InstanceID: m.InstanceID, RackID: record.Nullable(m.Rack), MemberEpoch: m.Epoch,
 			ClientID: m.ClientID, ClientHost: m.ClientHost, SubscribedTopics: m.Topics, SubscribedTopicRegex: new(m.Pattern),
 			Assignment: g.describeSet(held.Set()), TargetAssignment: g.describeSet(m.Target), MemberType: consumerMember,
 		}

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"maps"
@@ -133,8 +134,8 @@ func (g *Group) CheckSender(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 		}
 		return checkEpoch(m, req)
 	}
-	if old := g.Static(record.OrEmpty(req.InstanceID)); old != nil && old.Classic == nil && old.Epoch != pausing {
-		return wire.Errorf(kerr.UnreleasedInstanceID, "member %q has not given up instance id %q", old.ID, old.InstanceID)
+	if old := g.Static(req.InstanceID); old != nil && old.Classic == nil && old.Epoch != pausing {
+		return wire.Errorf(kerr.UnreleasedInstanceID, "member %q has not given up instance id %q", old.ID, *old.InstanceID)
 	}
 	return nil
 }
@@ -148,7 +149,7 @@ func (g *Group) sender(s *shard.Step, req *kmsg.ConsumerGroupHeartbeatRequest) (
 	if id == "" {
 		id = newMemberID()
 	}
-	if old := g.Static(record.OrEmpty(req.InstanceID)); old != nil && req.MemberEpoch == Joining {
+	if old := g.Static(req.InstanceID); old != nil && req.MemberEpoch == Joining {
 		return g.succeed(s, old, id)
 	}
 	return g.memberOrNew(id), nil
@@ -178,7 +179,7 @@ func updated(p record.Profile, client classic.Client, req *kmsg.ConsumerGroupHea
 		}
 	}
 	p.ClientID, p.ClientHost, p.Classic = client.ID, client.Host, nil
-	set(&p.InstanceID, req.InstanceID)
+	p.InstanceID = cmp.Or(req.InstanceID, p.InstanceID)
 	set(&p.Rack, req.RackID)
 	set(&p.Pattern, req.SubscribedTopicRegex)
 	set(&p.Assignor, req.ServerAssignor)

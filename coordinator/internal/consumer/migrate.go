@@ -22,7 +22,7 @@ import (
 
 // Upgrade makes a new group take the place of a classic one, with its members and their partitions.
 func (g *Group) Upgrade(s *shard.Step, old *classic.Group) error {
-	generation, members, err := g.convert(old)
+	generation, members, err := g.convert(s, old)
 	if err != nil {
 		return err
 	}
@@ -36,13 +36,13 @@ func (g *Group) Upgrade(s *shard.Step, old *classic.Group) error {
 	return err
 }
 
-// CheckUpgrade says why Upgrade would refuse, and changes nothing.
-func (g *Group) CheckUpgrade(old *classic.Group) error {
-	_, _, err := g.convert(old)
+// CheckUpgrade says why Upgrade would refuse, and leaves the group classic.
+func (g *Group) CheckUpgrade(s *shard.Step, old *classic.Group) error {
+	_, _, err := g.convert(s, old)
 	return err
 }
 
-func (g *Group) convert(old *classic.Group) (generation int32, _ []*roster.Member, _ error) {
+func (g *Group) convert(s *shard.Step, old *classic.Group) (generation int32, _ []*roster.Member, _ error) {
 	snapshot, consumers := old.Snapshot()
 	refuse := func(reason string) error {
 		return wire.Errorf(kerr.GroupIDNotFound, "%q is a classic group, and cannot become a consumer group: %s", g.ID, reason)
@@ -57,6 +57,7 @@ func (g *Group) convert(old *classic.Group) (generation int32, _ []*roster.Membe
 	case len(snapshot.Members) > settings.ConsumerGroupMaxSize:
 		return 0, nil, refuse("it is larger than group.consumer.max.size")
 	}
+	old.TurnBack(s) // As in Kafka, even if a member then proves unfit.
 	members := make([]*roster.Member, len(snapshot.Members))
 	for i, m := range snapshot.Members {
 		var fault string
@@ -107,7 +108,7 @@ func readJoiner(im *metadata.Image, m classic.MemberSnapshot) (p record.Profile,
 	}
 	return record.Profile{
 		ClientID: m.Client.ID, ClientHost: m.Client.Host, Rack: record.OrEmpty(subscription.Rack), Topics: roster.TopicSet(subscription.Topics),
-		InstanceID: record.OrEmpty(m.InstanceID), RebalanceTimeoutMillis: int32(m.RebalanceTimeout.Milliseconds()),
+		InstanceID: m.InstanceID, RebalanceTimeoutMillis: int32(m.RebalanceTimeout.Milliseconds()),
 		Classic: &record.ClassicTerms{SessionTimeoutMillis: int32(m.SessionTimeout.Milliseconds()), Protocols: m.Protocols},
 	}, owned, true
 }
@@ -143,7 +144,7 @@ func (g *Group) tryDowngrade(s *shard.Step, epoch int32) {
 	snapshot := classic.Snapshot{Generation: max(epoch, g.TargetEpoch())}
 	for _, m := range g.Members() {
 		snapshot.Members = append(snapshot.Members, classic.MemberSnapshot{
-			ID: m.ID, InstanceID: record.Nullable(m.InstanceID), Client: classic.Client{ID: m.ClientID, Host: m.ClientHost},
+			ID: m.ID, InstanceID: m.InstanceID, Client: classic.Client{ID: m.ClientID, Host: m.ClientHost},
 			Protocols: m.Classic.Protocols, Assignment: g.classicAssignment(m, m.Assigned.Set()), Target: g.classicAssignment(m, m.Target),
 			SessionTimeout:   time.Duration(m.Classic.SessionTimeoutMillis) * time.Millisecond,
 			RebalanceTimeout: time.Duration(m.RebalanceTimeoutMillis) * time.Millisecond,

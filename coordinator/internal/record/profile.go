@@ -8,14 +8,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Profile is what a member has said of itself. An empty string is an absent one.
+// Profile is what a member has said of itself. An empty string is an absent one, but for InstanceID.
 type Profile struct {
 	ClientID, ClientHost string
 	Rack                 string
 	Topics               []string // sorted and distinct
 
 	// Only in consumer groups:
-	InstanceID             string
+	InstanceID             *string
 	Pattern                string
 	Assignor               string
 	RebalanceTimeoutMillis int32
@@ -31,7 +31,7 @@ type ClassicTerms struct {
 // Equal reports whether both would be stored alike.
 func (p *Profile) Equal(q *Profile) bool {
 	return p.ClientID == q.ClientID && p.ClientHost == q.ClientHost && p.Rack == q.Rack && slices.Equal(p.Topics, q.Topics) &&
-		p.InstanceID == q.InstanceID && p.Pattern == q.Pattern && p.Assignor == q.Assignor &&
+		(p.InstanceID == nil) == (q.InstanceID == nil) && OrEmpty(p.InstanceID) == OrEmpty(q.InstanceID) && p.Pattern == q.Pattern && p.Assignor == q.Assignor &&
 		p.RebalanceTimeoutMillis == q.RebalanceTimeoutMillis && p.Classic.equal(q.Classic)
 }
 
@@ -48,7 +48,7 @@ func (t *ClassicTerms) equal(u *ClassicTerms) bool {
 func (p *Profile) Encode(kind Kind) []byte {
 	w := newWriter()
 	if kind == Consumer {
-		w.optional(p.InstanceID)
+		w.data = kbin.AppendCompactNullableString(w.data, p.InstanceID)
 	}
 	w.optional(p.Rack)
 	w.string(p.ClientID)
@@ -80,7 +80,7 @@ func (p *Profile) Encode(kind Kind) []byte {
 func ReadProfile(kind Kind, data []byte) (Profile, error) {
 	return read(data, func(r *reader, p *Profile) {
 		if kind == Consumer {
-			p.InstanceID = r.optional()
+			p.InstanceID = r.CompactNullableString()
 		}
 		p.Rack, p.ClientID, p.ClientHost = r.optional(), r.CompactString(), r.CompactString()
 		p.Topics = readList(r, r.CompactString)

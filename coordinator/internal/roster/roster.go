@@ -114,15 +114,25 @@ func (r *Roster) Find(id string) (*Member, error) {
 }
 
 // Static returns the member with that instance id, or nil.
-func (r *Roster) Static(instanceID string) *Member { return r.static[instanceID] }
+func (r *Roster) Static(instanceID *string) *Member {
+	if instanceID == nil {
+		return nil
+	}
+	return r.static[*instanceID]
+}
 
 // Members returns the members: static ones by instance id, and then the others by id.
 func (r *Roster) Members() []*Member {
 	return slices.SortedFunc(maps.Values(r.members), func(a, b *Member) int {
-		if (a.InstanceID == "") != (b.InstanceID == "") {
-			return cmp.Compare(b.InstanceID, a.InstanceID)
+		switch {
+		case a.InstanceID != nil && b.InstanceID != nil:
+			return cmp.Compare(*a.InstanceID, *b.InstanceID)
+		case a.InstanceID != nil:
+			return -1
+		case b.InstanceID != nil:
+			return 1
 		}
-		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.ID, b.ID))
+		return cmp.Compare(a.ID, b.ID)
 	})
 }
 
@@ -197,10 +207,12 @@ func (r *Roster) countProfile(m *Member, p *record.Profile, delta int) {
 			count(r.protocols, protocol.Name, delta)
 		}
 	}
-	if delta < 0 {
-		delete(r.static, p.InstanceID)
-	} else if p.InstanceID != "" {
-		r.static[p.InstanceID] = m
+	switch {
+	case p.InstanceID == nil:
+	case delta < 0:
+		delete(r.static, *p.InstanceID)
+	default:
+		r.static[*p.InstanceID] = m
 	}
 }
 

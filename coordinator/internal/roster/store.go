@@ -55,7 +55,10 @@ func (r *Roster) Adopt(s *shard.Step, epoch int32, members []*Member) error {
 		r.add(m)
 		r.ExtendSession(s, m)
 	}
-	return nil
+	if r.subscriptions.follow(r.Image()); !r.coversEachPartitionOnce() {
+		return nil // Without the topics' mark, the next FollowTopics outdates the targets.
+	}
+	return r.setEpoch(s, record.Epoch{Number: r.Epoch(), Mark: r.subscriptions.hash})
 }
 
 // Delete writes the tombstones of the members and then of the group, and stops all timers.

@@ -96,6 +96,24 @@ func (r *Roster) Wanted(m *Member) assign.Set {
 	return slices.DeleteFunc(slices.Clone(m.Target), func(p metadata.PartitionID) bool { return !r.subscriptions.includes(&m.Profile, p.TopicID) })
 }
 
+// coversEachPartitionOnce reports whether the targets give each subscribed partition to one of its subscribers.
+func (r *Roster) coversEachPartitionOnce() bool {
+	given := make(map[metadata.PartitionID]bool)
+	for _, m := range r.members {
+		for _, p := range m.Target {
+			if given[p] || !r.subscriptions.includes(&m.Profile, p.TopicID) {
+				return false
+			}
+			given[p] = true
+		}
+	}
+	total := 0
+	for t := range r.Topics() {
+		total += len(t.Partitions)
+	}
+	return len(given) == total
+}
+
 // Reconciled reports whether a member has been given its latest target.
 func (r *Roster) Reconciled(m *Member) bool {
 	return m.Progress == record.Settled && m.Epoch == r.TargetEpoch()

@@ -128,11 +128,14 @@ func fetchTarget(image *metadata.Image, ref topicRef, position *fetchsession.Par
 }
 
 func failedFetch(index int32, err error) wire.FetchPartition {
-	return wire.FetchPartition{
+	failed := wire.FetchPartition{
 		Index: index, ErrorCode: wire.ErrorCode(err),
 		HighWatermark: -1, LastStableOffset: -1, LogStartOffset: -1, PreferredReadReplica: -1,
-		Aborted: []wire.AbortedTransaction{},
 	}
+	if !errors.Is(err, kerr.InconsistentTopicID) { // Kafka finds that in the read, whose failures leave the list null.
+		failed.Aborted = []wire.AbortedTransaction{}
+	}
+	return failed
 }
 
 // explainFetchErrors words each error for the client's version, and returns

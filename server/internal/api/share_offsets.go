@@ -124,6 +124,8 @@ func (b *Broker) alterShareGroupOffsets(ctx context.Context, req *kmsg.AlterShar
 		}
 		if len(known) > before {
 			topicIDs = append(topicIDs, known[before].ID.TopicID)
+		} else if image.Topic(t.Topic) != nil {
+			topicIDs = append(topicIDs, [16]byte{}) // As in Kafka, this makes the group, but gives it no topic.
 		}
 	}
 	epoch, err := b.Groups.ClaimShareTopics(ctx, req.GroupID, topicIDs)

@@ -55,6 +55,9 @@ func New(p Progress) *Window {
 	return w
 }
 
+// Start returns the offset of the first unfinished record.
+func (w *Window) Start() int64 { return w.start }
+
 // Next returns the first offset that can be acquired, unless the window is full.
 func (w *Window) Next() (offset int64, ok bool) {
 	for i := range w.runs {
