@@ -19,11 +19,12 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
-// Options configure a Coordinator. All are required.
+// Options configure a Coordinator. All but Rebalanced are required.
 type Options struct {
 	NodeID int32
 	// ChecksACLs makes a pattern match only the topics that its member may describe.
@@ -35,6 +36,8 @@ type Options struct {
 	DeleteShareState func(ctx context.Context, group string, topicID [16]byte) error
 	// BeginShareState starts a share group at offset 0 in those partitions where it has no start. It may block.
 	BeginShareState func(ctx context.Context, group string, partitions []metadata.PartitionID) error
+	// Rebalanced is told of each member that leaves, is evicted or rejoins. It must not block.
+	Rebalanced func(incident.Rebalance)
 }
 
 // Client is where a request came from.
@@ -55,6 +58,7 @@ type Coordinator struct {
 	settings   atomic.Pointer[config.Broker]
 	shards     *shard.Set[*machine]
 	logger     *slog.Logger
+	rebalanced func(incident.Rebalance)
 
 	deleteState func(ctx context.Context, group string, topicID [16]byte) error
 	beginState  func(ctx context.Context, group string, partitions []metadata.PartitionID) error
@@ -63,6 +67,9 @@ type Coordinator struct {
 // New returns a coordinator. Apply must be called before its first request.
 func New(o Options) *Coordinator {
 	c := &Coordinator{checksACLs: o.ChecksACLs, logger: o.Logger, deleteState: o.DeleteShareState, beginState: o.BeginShareState}
+	if c.rebalanced = o.Rebalanced; c.rebalanced == nil {
+		c.rebalanced = func(incident.Rebalance) {}
+	}
 	c.shards = shard.NewSet(shard.Options[*machine]{
 		Topic:      metadata.OffsetsTopic,
 		NodeID:     o.NodeID,
@@ -75,7 +82,11 @@ func New(o Options) *Coordinator {
 }
 
 func (c *Coordinator) broker() roster.Broker {
-	return roster.Broker{Image: c.image.Load, Settings: c.settings.Load, ChecksACLs: c.checksACLs}
+	return roster.Broker{Image: c.image.Load, Settings: c.settings.Load, ChecksACLs: c.checksACLs, Rebalanced: c.rebalanced}
+}
+
+func (c *Coordinator) classicBroker() classic.Broker {
+	return classic.Broker{Settings: c.settings.Load, Rebalanced: c.rebalanced}
 }
 
 // Apply takes and drops partitions to match the image, and has the offsets of

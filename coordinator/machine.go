@@ -54,7 +54,7 @@ func as[G membership](m *machine, id string) (members G, ok bool) {
 }
 
 func (m *machine) newClassic(id string, now time.Time) *classic.Group {
-	return classic.New(id, m.coordinator.settings.Load, now)
+	return classic.New(id, m.coordinator.classicBroker(), now)
 }
 
 // put sets a group's membership, and makes the group if it is new.

@@ -101,7 +101,7 @@ func (m *machine) replayClassic(r wire.Record) error {
 		return err
 	}
 	if r.Value != nil {
-		members, err := classic.Load(id, m.coordinator.settings.Load, r.Value)
+		members, err := classic.Load(id, m.coordinator.classicBroker(), r.Value)
 		if err == nil {
 			m.put(id, members)
 			m.loading.classic[id] = true

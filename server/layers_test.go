@@ -11,10 +11,10 @@ const module = "github.com/klamm-broker/klamm/"
 
 // A package imports only from earlier layers and from its own folder.
 var layers = [][]string{
-	{"wire", "internal/config", "internal/disk"},
+	{"wire", "internal/config", "internal/disk", "internal/incident"},
 	{"log", "internal/metadata", "internal/peer", "internal/datadir"},
 	{"replication", "internal/controller", "internal/quorum", "internal/shard", "acl"},
-	{"coordinator", "txn"},
+	{"coordinator", "txn", "internal/doctor"},
 	{"server"},
 	{"cmd"},
 }

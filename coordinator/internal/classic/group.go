@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -31,8 +32,9 @@ const (
 
 // Group is a classic group. One that has never had a member only holds offsets.
 type Group struct {
-	id       string
-	settings func() *config.Broker
+	id         string
+	settings   func() *config.Broker
+	rebalanced func(incident.Rebalance)
 
 	state        state
 	since        time.Time // of the state; zero if a stored group did not say
@@ -42,21 +44,22 @@ type Group struct {
 	leader       *member
 	topics       map[string]struct{} // the generation's subscriptions; nil if unknown
 
-	members  map[string]*member
-	static   map[string]*member      // by instance id
-	pending  map[string]*shard.Timer // ids given out and not yet joined with
-	offered  map[string]int          // how many members offer each protocol
-	admitted uint64                  // members ever added
-	joining  int                     // members with a parked join
-	unsynced int                     // members that owe this generation a sync
+	members     map[string]*member
+	static      map[string]*member      // by instance id
+	pending     map[string]*shard.Timer // ids given out and not yet joined with
+	offered     map[string]int          // how many members offer each protocol
+	admitted    uint64                  // members ever added
+	joining     int                     // members with a parked join
+	sameMembers bool                    // none has come or gone since a rejoin last began a rebalance
+	unsynced    int                     // members that owe this generation a sync
 
 	deadline *shard.Timer // of the joins while preparing, and then of the syncs
 	delay    *initialDelay
 }
 
 // New returns an empty group.
-func New(id string, settings func() *config.Broker, now time.Time) *Group {
-	return &Group{id: id, settings: settings, state: empty, since: now}
+func New(id string, broker Broker, now time.Time) *Group {
+	return &Group{id: id, settings: broker.Settings, rebalanced: broker.Rebalanced, state: empty, since: now}
 }
 
 // prepareForMembers allocates what groups that only hold offsets never need.
@@ -121,7 +124,7 @@ func (g *Group) Heartbeat(s *shard.Step, req *kmsg.HeartbeatRequest) error {
 func (g *Group) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []error {
 	errs := make([]error, len(leavers))
 	for i, l := range leavers {
-		errs[i] = g.leave(s, l.MemberID, l.InstanceID)
+		errs[i] = g.leave(s, l.MemberID, l.InstanceID, l.Reason)
 	}
 	if slices.Contains(errs, nil) && g.state != empty {
 		g.rebalance(s)
@@ -129,7 +132,7 @@ func (g *Group) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []e
 	return errs
 }
 
-func (g *Group) leave(s *shard.Step, memberID string, instanceID *string) error {
+func (g *Group) leave(s *shard.Step, memberID string, instanceID, reason *string) error {
 	if g.dropPending(s, memberID) {
 		return nil
 	}
@@ -138,6 +141,7 @@ func (g *Group) leave(s *shard.Step, memberID string, instanceID *string) error 
 	}
 	m, err := g.find(memberID, instanceID)
 	if err == nil {
+		g.blame(m, incident.Left, reason)
 		g.remove(s, m)
 	}
 	return err

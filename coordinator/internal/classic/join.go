@@ -41,7 +41,7 @@ func (g *Group) Join(s *shard.Step, client Client, req *kmsg.JoinGroupRequest, r
 	switch {
 	case !g.hasRoomFor(req.MemberID):
 		reply.Send(s, FailedJoin("", kerr.GroupMaxSizeReached))
-		if g.leave(s, req.MemberID, nil) == nil {
+		if g.leave(s, req.MemberID, nil, nil) == nil {
 			g.completeIfAllJoined(s)
 		}
 	case !g.sharesProtocol(req):
@@ -100,7 +100,7 @@ func (g *Group) joinWithoutID(s *shard.Step, client Client, req *kmsg.JoinGroupR
 }
 
 func (g *Group) admit(s *shard.Step, id string, client Client, req *kmsg.JoinGroupRequest, reply *JoinReply) {
-	m := &member{id: id, instanceID: req.InstanceID, client: client, isNew: true}
+	m := &member{id: id, instanceID: req.InstanceID, client: client, joined: s.Now(), isNew: true}
 	g.protocolType = req.ProtocolType
 	g.add(m, termsOf(req))
 	g.parkJoin(s, m, reply)
@@ -123,6 +123,7 @@ func (g *Group) rejoin(s *shard.Step, req *kmsg.JoinGroupRequest, reply *JoinRep
 		reply.Send(s, g.joined(m))
 		return
 	}
+	g.blameRejoin(m, req.Reason)
 	g.setTerms(m, termsOf(req))
 	g.parkJoin(s, m, reply)
 	g.rebalance(s)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -25,7 +26,8 @@ type member struct {
 	id         string
 	instanceID *string
 	client     Client
-	number     uint64 // in order of arrival
+	number     uint64    // in order of arrival
+	joined     time.Time // zero if it was loaded
 	terms
 	assignment []byte
 	target     []byte // from a downgrade, and described in place of the assignment until the next one
@@ -56,6 +58,7 @@ func (m *member) extendSession(s *shard.Step) { s.Start(m.session, m.sessionTime
 
 func (g *Group) add(m *member, t terms) {
 	g.admitted++
+	g.sameMembers = false
 	m.number = g.admitted
 	m.session = shard.NewTimer(func(s *shard.Step) { g.sessionEnded(s, m) })
 	g.members[m.id] = m
@@ -72,6 +75,7 @@ func (g *Group) remove(s *shard.Step, m *member) {
 	s.Stop(m.session)
 	g.setOwesSync(m, false)
 	g.setTerms(m, terms{})
+	g.sameMembers = false
 	delete(g.members, m.id)
 	if m.instanceID != nil {
 		delete(g.static, *m.instanceID)
@@ -113,6 +117,7 @@ func (g *Group) setOwesSync(m *member, owes bool) {
 // heartbeat meanwhile; its session restarts with the answer.
 func (g *Group) sessionEnded(s *shard.Step, m *member) {
 	if m.isNew || m.join == nil && m.sync == nil {
+		g.blame(m, incident.Silent, nil)
 		g.remove(s, m)
 		g.rebalance(s)
 	}

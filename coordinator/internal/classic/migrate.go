@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -62,8 +61,8 @@ func (g *Group) Dissolve(s *shard.Step) error {
 // Restore stores and starts a group whose members have a protocol in common.
 // Unless its assignment is complete, it is stored without a leader, which makes
 // it rebalance now and after a reload.
-func Restore(s *shard.Step, id string, settings func() *config.Broker, snapshot Snapshot, complete bool) (*Group, error) {
-	g := New(id, settings, s.Now())
+func Restore(s *shard.Step, id string, broker Broker, snapshot Snapshot, complete bool) (*Group, error) {
+	g := New(id, broker, s.Now())
 	g.prepareForMembers()
 	g.state, g.generation, g.protocolType = stable, snapshot.Generation, consumerType
 	for _, m := range snapshot.Members {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -61,6 +62,7 @@ func (g *Group) deadlinePassed(s *shard.Step) {
 	case g.state != preparing:
 		for _, m := range g.members {
 			if m.owesSync {
+				g.blame(m, incident.Late, nil)
 				g.remove(s, m)
 			}
 		}
@@ -80,6 +82,7 @@ func (g *Group) completeJoin(s *shard.Step) {
 	g.delay = nil
 	for _, m := range g.members {
 		if m.join == nil && m.instanceID == nil {
+			g.blame(m, incident.Late, nil)
 			g.remove(s, m)
 		}
 	}

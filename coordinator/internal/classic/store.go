@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
-	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -42,12 +41,12 @@ func (g *Group) Store(s *shard.Step) error {
 
 // Load returns the group that a record's value holds: stable, or empty. Its
 // members offer only the protocol in use, as no other is stored.
-func Load(id string, settings func() *config.Broker, data []byte) (*Group, error) {
+func Load(id string, broker Broker, data []byte) (*Group, error) {
 	value, err := record.ReadGroupValue(bytes.Clone(data))
 	if err != nil {
 		return nil, err
 	}
-	g := New(id, settings, time.Time{})
+	g := New(id, broker, time.Time{})
 	g.generation, g.protocolType = value.Generation, value.ProtocolType
 	if value.CurrentStateTimestamp != -1 {
 		g.since = time.UnixMilli(value.CurrentStateTimestamp)

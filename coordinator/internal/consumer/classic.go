@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
@@ -176,6 +177,7 @@ func (c Classic) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []
 	epoch := c.g.Epoch()
 	for i, m := range found {
 		if errs[i] == nil && c.g.Member(m.ID) != nil { // A repeat succeeds too.
+			c.g.blame(m, incident.Left, 0, leavers[i].Reason)
 			errs[i] = c.g.RemoveAt(s, m, epoch+1)
 		}
 	}

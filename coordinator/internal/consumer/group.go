@@ -12,6 +12,7 @@ package consumer
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,6 +21,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -36,8 +38,25 @@ type Group struct {
 // when only classic members are left.
 func New(id string, broker roster.Broker, downgraded func(*classic.Group)) *Group {
 	g := &Group{downgraded: downgraded}
-	g.Roster = roster.New(id, record.Consumer, broker, g.remove)
+	g.Roster = roster.New(id, record.Consumer, broker, g.evict)
 	return g
+}
+
+func (g *Group) evict(s *shard.Step, m *roster.Member) error {
+	if m.Session.Running() { // So it was the other timer.
+		g.blame(m, incident.Late, time.Duration(m.RebalanceTimeoutMillis)*time.Millisecond, nil)
+	} else {
+		g.blame(m, incident.Silent, g.SessionTimeout(m), nil)
+	}
+	return g.remove(s, m)
+}
+
+// blame reports a member, before it is removed, as the cause of a rebalance.
+func (g *Group) blame(m *roster.Member, kind incident.Kind, timeout time.Duration, reason *string) {
+	g.Rebalanced(incident.Rebalance{
+		Kind: kind, Group: g.ID, Member: m.ID, Reason: record.OrEmpty(reason), Timeout: timeout,
+		ClientID: m.ClientID, Host: m.ClientHost, Joined: m.Joined, Alone: g.Len() == 1,
+	})
 }
 
 func (g *Group) remove(s *shard.Step, m *roster.Member) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
@@ -211,6 +212,7 @@ func (g *Group) leave(s *shard.Step, req *kmsg.ConsumerGroupHeartbeatRequest) er
 		return err
 	}
 	if req.MemberEpoch == leaving {
+		g.blame(m, incident.Left, 0, nil)
 		return g.remove(s, m)
 	}
 	// Its successor starts at epoch 0, and may commit for all that it inherits.

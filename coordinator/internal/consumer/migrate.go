@@ -150,7 +150,7 @@ func (g *Group) tryDowngrade(s *shard.Step, epoch int32) {
 			RebalanceTimeout: time.Duration(m.RebalanceTimeoutMillis) * time.Millisecond,
 		})
 	}
-	if successor, err := classic.Restore(s, g.ID, g.Settings, snapshot, g.settled()); err == nil {
+	if successor, err := classic.Restore(s, g.ID, classic.Broker{Settings: g.Settings, Rebalanced: g.Rebalanced}, snapshot, g.settled()); err == nil {
 		_ = g.Delete(s) // What stays is removed by the next load.
 		g.downgraded(successor)
 	}

@@ -14,7 +14,7 @@ func (r *Roster) Put(s *shard.Step, id string, profile record.Profile) (m *Membe
 	m = r.members[id]
 	known := m != nil
 	if !known {
-		m = &Member{ID: id}
+		m = &Member{ID: id, Joined: s.Now()}
 	} else if profile.Equal(&m.Profile) {
 		return m, false, nil
 	}
@@ -51,7 +51,7 @@ func (r *Roster) changesAssignor(from, to string) bool {
 
 // Replace hands a static member's place and partitions to its successor, at epoch 0.
 func (r *Roster) Replace(s *shard.Step, old *Member, id string) (*Member, error) {
-	m := &Member{ID: id, Profile: old.Profile, Current: old.Current, Target: old.Target}
+	m := &Member{ID: id, Profile: old.Profile, Current: old.Current, Target: old.Target, Joined: s.Now()}
 	m.Epoch, m.PreviousEpoch = 0, 0
 	if err := s.Write(append(r.tombstones(old), r.memberRecords(m)...)...); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/assign"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
@@ -30,6 +31,7 @@ type Broker struct {
 	Settings func() *config.Broker
 	// ChecksACLs gives each member with a pattern a Sight.
 	ChecksACLs bool
+	Rebalanced func(incident.Rebalance)
 }
 
 // Member is a member of a group. Only its Roster changes it.
@@ -38,6 +40,7 @@ type Member struct {
 	record.Profile
 	record.Current
 	Target assign.Set
+	Joined time.Time // zero if it was loaded
 
 	// Either timer evicts the member. Deadline is for a step that it owes the group.
 	Session, Deadline *shard.Timer
@@ -150,11 +153,15 @@ func (r *Roster) Pace() config.Pace {
 
 // ExtendSession gives a member a full session from now.
 func (r *Roster) ExtendSession(s *shard.Step, m *Member) {
+	s.Start(m.Session, r.SessionTimeout(m))
+}
+
+// SessionTimeout returns how long a member may be silent.
+func (r *Roster) SessionTimeout(m *Member) time.Duration {
 	if m.Classic != nil {
-		s.Start(m.Session, time.Duration(m.Classic.SessionTimeoutMillis)*time.Millisecond)
-	} else {
-		s.Start(m.Session, r.Pace().SessionTimeout)
+		return time.Duration(m.Classic.SessionTimeoutMillis) * time.Millisecond
 	}
+	return r.Pace().SessionTimeout
 }
 
 // eagerInterval is the most time between the heartbeats of a member that may be about to gain partitions.

@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/server/internal/trouble"
 	"github.com/klamm-broker/klamm/txn"
 )
 
@@ -37,6 +38,7 @@ type Broker struct {
 	CheckTLS     func(*config.Broker) error // whether the listeners could take these settings
 	Logger       *slog.Logger
 	LogLevel     *loglevel.Switch
+	Trouble      *trouble.Book
 
 	fetchSessions fetchsession.Cache
 	producerIDs   producerIDBlock

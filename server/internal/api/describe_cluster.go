@@ -43,6 +43,7 @@ func (b *Broker) describeCluster(_ context.Context, call *session.Request, req *
 		return refusal
 	}
 	resp := kmsg.NewPtrDescribeClusterResponse()
+	b.attachDigest(call, req, resp)
 	dir := b.directory(b.Views.View().Image, call.Client)
 	resp.ClusterID = dir.image.ClusterID()
 	resp.ControllerID = dir.controllerID(b.Node.ID)

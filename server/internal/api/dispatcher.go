@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/control"
 	"github.com/klamm-broker/klamm/server/internal/guard"
@@ -49,13 +50,17 @@ func (d *Dispatcher) Admit(key, version int16) (session.Policy, error) {
 	r := d.routes[key]
 	switch {
 	case r == nil:
-		return session.Policy{}, fmt.Errorf("API %d (%s) is not served on this listener", key, kmsg.NameForKey(key))
+		return session.Policy{}, unserved("API %d (%s) is not served on this listener", key, kmsg.NameForKey(key))
 	case !r.supports(version) && key != kmsg.ApiVersions.Int16():
-		return session.Policy{}, fmt.Errorf("%s v%d is not served; use v%d to v%d", kmsg.NameForKey(key), version, r.min, r.max)
+		return session.Policy{}, unserved("%s v%d is not served; use v%d to v%d", kmsg.NameForKey(key), version, r.min, r.max)
 	case d.access != nil && r.rule.Needs == "":
 		return session.Policy{}, fmt.Errorf("API %d (%s) has no rule for ACLs, and so is not served", key, kmsg.NameForKey(key))
 	}
 	return session.Policy{MaxBytes: r.maxBytes, RunsAhead: r.runsAhead}, nil
+}
+
+func unserved(format string, args ...any) error {
+	return incident.Refusal{Kind: incident.Unserved, Err: fmt.Errorf(format, args...)}
 }
 
 // Serve decodes an admitted request and runs its handler.

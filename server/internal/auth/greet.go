@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -33,7 +34,11 @@ func (s *Server) Greet(ctx context.Context, conn net.Conn, client *session.Clien
 	g := greeting{login: &login{server: s}, conn: conn, client: client, versions: d}
 	for g.who == nil {
 		if err := g.next(ctx); err != nil {
-			return fmt.Errorf("SASL login failed: %w", cmp.Or(g.refusal, err))
+			err = cmp.Or(g.refusal, err)
+			if _, known := errors.AsType[incident.Refusal](err); !known {
+				err = incident.Refusal{Kind: incident.Login, Err: err}
+			}
+			return fmt.Errorf("SASL login failed: %w", err)
 		}
 	}
 	client.Principal, client.Proven, client.ByToken, client.Login = g.who.principal, true, g.who.byToken, g.login
@@ -44,7 +49,7 @@ func (g *greeting) next(ctx context.Context) error {
 	frame, err := readFrame(g.conn, g.server.maxFrameBytes)
 	if size, ok := errors.AsType[oversize](err); ok {
 		if size>>16 == tlsHello {
-			return errors.New("the client speaks TLS, and the listener does not")
+			return incident.Refusal{Kind: incident.TLSOnPlaintext, Err: errors.New("the client speaks TLS, and the listener does not")}
 		}
 		return fmt.Errorf("%w: sasl.server.max.receive.size is %d", err, g.server.maxFrameBytes)
 	} else if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -57,7 +58,7 @@ func (l *login) Serve(ctx context.Context, r *session.Request) session.Reply {
 	resp, err := l.serve(ctx, r.Header, r.Body)
 	if err != nil {
 		l.server.delayFailure(ctx)
-		err = fmt.Errorf("SASL re-authentication of %q failed: %w", l.who.principal, err)
+		err = incident.Refusal{Kind: incident.Login, Err: fmt.Errorf("SASL re-authentication of %q failed: %w", l.who.principal, err)}
 	}
 	return session.Reply{Response: encode(r.Header, resp), Close: err}
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 )
 
 const (
@@ -134,11 +135,12 @@ func (l *Listener) Accept(ctx context.Context, raw net.Conn) (*Conn, error) {
 	c := newConn(raw, tls.Server, l.credentials().server)
 	err := c.HandshakeContext(ctx)
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
-		return nil, errors.New("the client does not speak TLS, but this listener does; set its security.protocol to SSL or SASL_SSL")
+		err = errors.New("the client does not speak TLS, but this listener does; set its security.protocol to SSL or SASL_SSL")
+		return nil, incident.Refusal{Kind: incident.PlaintextOnTLS, Err: err}
 	}
 	if err != nil {
 		linger(raw)
-		return nil, fmt.Errorf("TLS handshake: %w", err)
+		return nil, incident.Refusal{Kind: incident.Handshake, Err: fmt.Errorf("TLS handshake: %w", err)}
 	}
 	return c, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/server/internal/trouble"
 )
 
 const maxDenialsLoggedPerSecond = 10
@@ -26,6 +27,7 @@ type Authorizer struct {
 	settings config.Authorizer
 	image    func() *metadata.Image
 	logger   *slog.Logger
+	trouble  *trouble.Book // may be nil
 
 	loaded   atomic.Bool
 	current  atomic.Pointer[indexed]

@@ -51,6 +51,9 @@ func (c Caller) Check(op kmsg.ACLOperation, resource kmsg.ACLResourceType, name 
 	if c.May(op, resource, name) {
 		return nil
 	}
+	if book := c.authorizer.trouble; book != nil {
+		book.Denied(c.client, op, resource, nameOf(resource, name))
+	}
 	if skipped, ok := c.authorizer.mayLog(); ok {
 		message := "access denied"
 		if !c.authorizer.loaded.Load() {

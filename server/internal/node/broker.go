@@ -32,7 +32,7 @@ const (
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
 	b := &api.Broker{Node: n.Config, Control: n.control, Access: n.access, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
-	b.CheckTLS, n.broker = n.checkTLS, b
+	b.CheckTLS, b.Trouble, n.broker = n.checkTLS, &n.trouble, b
 	if err := n.openLogs(); err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (n *Node) startCoordinators() {
 	})
 	n.onStop(b.Shares.Close)
 	b.Groups = coordinator.New(coordinator.Options{
-		NodeID: n.Config.ID, Open: open, Logger: n.logger,
+		NodeID: n.Config.ID, Open: open, Logger: n.logger, Rebalanced: n.trouble.Rebalanced,
 		DeleteShareState: b.Shares.Forget, BeginShareState: b.Shares.Begin, ChecksACLs: n.access != nil,
 	})
 	n.onStop(b.Groups.Close)

@@ -10,7 +10,7 @@ import (
 
 func (n *Node) transportOptions() transport.Options {
 	o := transport.Options{
-		Settings: n.control.Settings, Logger: n.logger,
+		Settings: n.control.Settings, Logger: n.logger, Refused: n.trouble.Refused,
 		Quotas: func() *metadata.QuotaSet { return n.control.Image().Quotas() },
 	}
 	// As in Kafka, the listener between brokers is set apart only if clients have another.

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/server/internal/transport"
+	"github.com/klamm-broker/klamm/server/internal/trouble"
 )
 
 const (
@@ -36,6 +37,7 @@ type Node struct {
 	logger   *slog.Logger
 	logLevel *loglevel.Switch
 	security security
+	trouble  trouble.Book
 
 	folders    *datadir.Set
 	control    *control.Node
@@ -119,6 +121,7 @@ func (n *Node) startControl() (err error) {
 	}
 	n.security.dynamic.Store(n.control)
 	n.access = guard.New(n.Config.Authorizer, n.control.Image, n.logger)
+	n.access.NoteDenialsIn(&n.trouble)
 	if n.transport, err = transport.New(n.transportOptions()); err != nil {
 		return errors.Join(err, n.control.Close())
 	}

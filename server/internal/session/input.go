@@ -7,6 +7,8 @@ import (
 	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/incident"
 )
 
 const (
@@ -131,7 +133,7 @@ func (c *Conn) fromNode() bool {
 func badPrefix(prefix []byte, size, limit int) error {
 	const tlsHandshake, tlsMajorVersion = 0x16, 0x03
 	if prefix[0] == tlsHandshake && prefix[1] == tlsMajorVersion {
-		return errors.New("the client began a TLS handshake, but this listener is plaintext")
+		return incident.Refusal{Kind: incident.TLSOnPlaintext, Err: errors.New("the client began a TLS handshake, but this listener is plaintext")}
 	}
 	switch string(prefix) {
 	case "GET ", "HEAD", "POST", "PUT ", "DELE", "OPTI", "PATC", "CONN", "PRI ":

@@ -20,6 +20,8 @@ const (
 // Refusals logs what clients cause, at a rate that they cannot raise. A flood of one kind
 // does not hide another.
 type Refusals struct {
+	// Note, if set before the first connection, is told of each warning, whatever the log's level and rate.
+	Note   func(client *Client, reason error)
 	logger *slog.Logger
 
 	mu      sync.Mutex
@@ -30,6 +32,9 @@ type Refusals struct {
 
 // Log writes one line, unless there have been too many like it. The next line counts those.
 func (r *Refusals) Log(level slog.Level, message string, client *Client, reason error) {
+	if r.Note != nil && level >= slog.LevelWarn {
+		r.Note(client, reason)
+	}
 	if !r.logger.Enabled(context.Background(), level) {
 		return
 	}

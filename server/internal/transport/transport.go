@@ -26,6 +26,8 @@ type Options struct {
 	Logger   *slog.Logger
 	// Quotas returns the current quotas, which may be nil. It is called for each connection.
 	Quotas func() *metadata.QuotaSet
+	// Refused, if set, is told why a connection was refused or closed. It must not block.
+	Refused func(client *session.Client, reason error)
 	// NodeListeners are for other nodes. Their connections count apart from those of clients.
 	NodeListeners []string
 	Portable      bool // use the net.Conn driver even where the event loop works
@@ -55,6 +57,7 @@ type Transport struct {
 func New(o Options) (*Transport, error) {
 	memory := session.MemoryLimit()
 	t := &Transport{options: o, sessions: session.NewPool(o.Settings, memory, o.Logger), gate: newGate(o, memory), listeners: map[*Listener]struct{}{}}
+	t.sessions.Refusals.Note = o.Refused
 	if !o.Portable {
 		var err error
 		if t.loop, err = startEventLoop(&t.open); err != nil {
