@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
+	"github.com/klamm-broker/klamm/server/internal/tally"
 	"github.com/klamm-broker/klamm/server/internal/trouble"
 	"github.com/klamm-broker/klamm/txn"
 )
@@ -38,10 +39,12 @@ type Broker struct {
 	CheckTLS     func(*config.Broker) error // whether the listeners could take these settings
 	Logger       *slog.Logger
 	LogLevel     *loglevel.Switch
+	Tally        tally.Counters
 	Trouble      *trouble.Book
 
 	fetchSessions fetchsession.Cache
 	producerIDs   producerIDBlock
+	errorPlaces   errorPlaceCache
 }
 
 // topicRef names a topic as a request does: by id in newer versions of an API,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -29,6 +30,7 @@ type Dispatcher struct {
 	settings func() *config.Broker
 	shapes   shape.Counter
 	quotas   quota.Enforcer
+	broker   *Broker // nil on a controller listener
 }
 
 func newDispatcher(nodeID int32, node *control.Node, access *guard.Authorizer, routes ...route) *Dispatcher {
@@ -65,6 +67,7 @@ func unserved(format string, args ...any) error {
 
 // Serve decodes an admitted request and runs its handler.
 func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.Reply {
+	call.Began = time.Now()
 	if login := call.Client.Login; login != nil && login.Claims(call.Header) {
 		return login.Serve(ctx, call)
 	}
@@ -78,7 +81,7 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	d.beginUsage(call)
 	req := r.newRequest()
 	if refusal := d.refuseStranger(r, call, req); refusal != nil {
-		return finish(call, refusal, session.Reply{})
+		return d.finish(call, req, refusal, session.Reply{})
 	}
 	if err := wire.DecodeRequest(call.Header, call.Body, req); err != nil {
 		return session.Reply{Close: err}
@@ -92,7 +95,7 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	keepLastMentions(req)
 	d.exemptNodes(call, r, req)
 	resp, reply := d.guarded(ctx, r, call, req)
-	return finish(call, resp, reply)
+	return d.finish(call, req, resp, reply)
 }
 
 // refuseStranger applies the rule of one of Klamm's own messages before that is decoded,
@@ -105,9 +108,12 @@ func (d *Dispatcher) refuseStranger(r *route, call *session.Request, empty kmsg.
 }
 
 // finish takes either an answer or a reply.
-func finish(call *session.Request, resp kmsg.Response, reply session.Reply) session.Reply {
+func (d *Dispatcher) finish(call *session.Request, req kmsg.Request, resp kmsg.Response, reply session.Reply) session.Reply {
 	if resp != nil {
 		reply = answer(call, resp)
+	}
+	if d.broker != nil {
+		d.broker.count(call, req, resp, reply)
 	}
 	endUsage(call, reply.Response)
 	return reply

@@ -73,6 +73,7 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 		resp.Brokers = nil // A broker knows where the others are.
 	}
 	resp.ThrottleMillis = call.Usage.ThrottleMillis()
+	b.countFetched(call, view.Image, resp, owner.Follower)
 	return session.Reply{Response: wire.EncodeFetchResponse(call.Header.CorrelationID, resp)}
 }
 

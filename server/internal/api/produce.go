@@ -31,14 +31,15 @@ const (
 
 // write is the fate of one partition's batch.
 type write struct {
-	id        metadata.PartitionID
-	partition *replication.Partition
-	appended  replication.Appended
-	err       error
-	answer    *kmsg.ProduceResponseTopicPartition
-	topic     string
-	logStart  int64         // to go with an error
-	settings  *config.Topic // set once the log's own checks have begun
+	id             metadata.PartitionID
+	partition      *replication.Partition
+	appended       replication.Appended
+	err            error
+	answer         *kmsg.ProduceResponseTopicPartition
+	topic          string
+	bytes, records int32         // as the producer sent them
+	logStart       int64         // to go with an error
+	settings       *config.Topic // set once the log's own checks have begun
 	// A transactional batch waits here for appendTransactional.
 	transactional wire.Batch
 }
@@ -72,6 +73,7 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 		}
 	}
 	b.appendTransactional(ctx, checks, writes)
+	b.countAppended(writes)
 	var uncommitted int32
 	for i := range writes {
 		noteFirstBatch(call.Client, writes[i].transactional, writes[i].err)
@@ -87,17 +89,21 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	const headerBytes = 14 // and the client id
 	call.Usage.Add(metadata.ProducerByteRate, int64(headerBytes+len(call.Header.ClientID)+len(call.Body)))
 	resp.ThrottleMillis = call.Usage.ThrottleMillis()
+	client, header, began, transactionalID := call.Client, call.Header, call.Began, req.TransactionID
 	if req.Acks == acksNone {
+		b.noteProduceFailures(client, header, transactionalID, b.acknowledge(client, resp, writes))
 		return unacknowledged(writes)
 	}
-	client, correlationID := call.Client, call.Header.CorrelationID
 	if uncommitted == 0 {
-		return session.Reply{Response: wire.EncodeResponse(correlationID, b.acknowledge(client, resp, writes))}
+		b.noteProduceFailures(client, header, transactionalID, b.acknowledge(client, resp, writes))
+		return session.Reply{Response: wire.EncodeResponse(header.CorrelationID, resp)}
 	}
 	timeout := time.Duration(req.TimeoutMillis) * time.Millisecond
 	return session.Reply{Later: func(complete func(*wire.Response)) {
 		awaitCommits(writes, uncommitted, timeout, func() {
-			complete(wire.EncodeResponse(correlationID, b.acknowledge(client, resp, writes)))
+			b.noteProduceFailures(client, header, transactionalID, b.acknowledge(client, resp, writes))
+			b.Tally.Answered(header.Key, time.Since(began))
+			complete(wire.EncodeResponse(header.CorrelationID, resp))
 		})
 	}}
 }
@@ -109,7 +115,7 @@ func (b *Broker) appendProduced(w *write, checks *admission, topic *metadata.Top
 	if err != nil {
 		return err
 	}
-	w.topic = topic.Name
+	w.topic, w.bytes, w.records = topic.Name, int32(len(batch)), batch.RecordCount()
 	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
 		return err
 	}

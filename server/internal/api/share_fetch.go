@@ -28,6 +28,7 @@ func (b *Broker) shareFetch(ctx context.Context, call *session.Request, req *kms
 		topic := kmsg.ShareFetchResponseTopic{TopicID: outcomes[0].ID.TopicID}
 		for _, o := range outcomes {
 			records = append(records, o.Records)
+			b.Tally.Consumed(o.ID.TopicID, o.Records.Length)
 			topic.Partitions = append(topic.Partitions, kmsg.ShareFetchResponseTopicPartition{
 				Partition: o.ID.Index, AcquiredRecords: o.Acquired, CurrentLeader: b.shareLeaderHint(call, &leaders, o),
 				ErrorCode: wire.ErrorCode(o.FetchErr), ErrorMessage: wire.ErrorMessage(o.FetchErr),
@@ -46,6 +47,7 @@ func (b *Broker) shareFetch(ctx context.Context, call *session.Request, req *kms
 	}
 	call.Usage.Add(metadata.ConsumerByteRate, bytes)
 	resp.ThrottleMillis = call.Usage.ThrottleMillis()
+	b.noteFailures(call.Client, call.Header, req, resp)
 	return session.Reply{Response: wire.EncodeShareFetchResponse(call.Header.CorrelationID, resp, records)}
 }
 

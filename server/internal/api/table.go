@@ -52,7 +52,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 
 	a := &admin{node: b.Node, control: b.Control, access: b.Access, logLevel: b.LogLevel, broker: b}
 
-	return newDispatcher(b.Node.ID, b.Control, b.Access, append(a.routes(),
+	d := newDispatcher(b.Node.ID, b.Control, b.Access, append(a.routes(),
 		produce,
 		replying(4, 18, longLists, b.fetch).needs(guard.InHandler("Read on each topic; for a follower, ClusterAction on the cluster")),
 		answering(1, 11, longLists, b.listOffsets).needs(describeTopics),
@@ -106,6 +106,8 @@ func (b *Broker) Dispatcher() *Dispatcher {
 
 		catchUp,
 	)...)
+	d.broker = b
+	return d
 }
 
 // routes are those that both kinds of listener have.

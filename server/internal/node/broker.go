@@ -51,6 +51,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	recordPlacements := n.placementRecorder()
 	b.Views = reconcile.Start(n.Config, n.control, func(view *reconcile.View) {
 		recordPlacements(view.Image)
+		b.Tally.Apply(view.Image)
 		b.Replicas.Apply(view.Image, view.Settings, b.Epoch)
 		b.Shares.Apply(view.Image, view.Settings)
 		b.Groups.Apply(view.Image, view.Settings)

@@ -12,6 +12,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"time"
 
 	"github.com/klamm-broker/klamm/server/internal/quota"
 	"github.com/klamm-broker/klamm/wire"
@@ -45,6 +46,7 @@ type Request struct {
 	Header wire.RequestHeader
 	Body   []byte
 	Usage  *quota.Usage // nil unless a Dispatcher measures the request
+	Began  time.Time    // set by the Dispatcher
 
 	conn *Conn
 }

@@ -1,0 +1,142 @@
+package api
+
+import (
+	"cmp"
+	"reflect"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/server/internal/tally"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+// failure is an error code in an answer, with what it is about. The names come
+// from the client, and may be long or not UTF-8.
+type failure struct {
+	code                          int16
+	message                       string
+	topic, group, transactionalID string
+	topicID                       [16]byte
+	partition                     int32 // -1 for none
+}
+
+// failed is told each error code that a broker's listener answers, and the
+// errors of acks=0. It may run on any goroutine, and must not block.
+func (b *Broker) failed(client *session.Client, h wire.RequestHeader, f failure) {
+	b.Tally.Failed(tally.Error{Key: h.Key, Code: f.code})
+}
+
+// noteFailures finds the error codes of any answer. It allocates nothing if there are none.
+func (b *Broker) noteFailures(client *session.Client, h wire.RequestHeader, req kmsg.Request, resp kmsg.Response) {
+	if h.Key > kmsg.MaxKey {
+		return
+	}
+	answer := reflect.Indirect(reflect.ValueOf(resp))
+	places := b.errorPlaces.of(answer.Type())
+	if !places.holdError(answer) {
+		return
+	}
+	about := failure{partition: -1}.within(reflect.Indirect(reflect.ValueOf(req)))
+	places.report(answer, about, func(f failure) {
+		if f.topic == "" {
+			if topic := b.Control.Image().TopicByID(f.topicID); topic != nil {
+				f.topic = topic.Name
+			}
+		}
+		b.failed(client, h, f)
+	})
+}
+
+// errorPlaces says where a type of struct holds error codes, by field index.
+type errorPlaces struct {
+	codes []int
+	lists []errorList
+}
+
+type errorList struct {
+	field int
+	each  *errorPlaces
+}
+
+type errorPlaceCache struct{ byType sync.Map }
+
+func (c *errorPlaceCache) of(t reflect.Type) *errorPlaces {
+	places, ok := c.byType.Load(t)
+	if !ok {
+		places, _ = c.byType.LoadOrStore(t, findErrorPlaces(t))
+	}
+	return places.(*errorPlaces)
+}
+
+func findErrorPlaces(t reflect.Type) *errorPlaces {
+	places := new(errorPlaces)
+	for i := range t.NumField() {
+		switch f := t.Field(i); {
+		case f.Name == "ErrorCode" || f.Name == "AcknowledgeErrorCode":
+			places.codes = append(places.codes, i)
+		case f.Type.Kind() == reflect.Slice && f.Type.Elem().Kind() == reflect.Struct:
+			if each := findErrorPlaces(f.Type.Elem()); each.codes != nil || each.lists != nil {
+				places.lists = append(places.lists, errorList{i, each})
+			}
+		}
+	}
+	return places
+}
+
+func (p *errorPlaces) holdError(v reflect.Value) bool {
+	for _, i := range p.codes {
+		if v.Field(i).Int() != 0 {
+			return true
+		}
+	}
+	for _, list := range p.lists {
+		entries := v.Field(list.field)
+		for i := range entries.Len() {
+			if list.each.holdError(entries.Index(i)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *errorPlaces) report(v reflect.Value, about failure, tell func(failure)) {
+	about = about.within(v)
+	for _, i := range p.codes {
+		if about.code = int16(v.Field(i).Int()); about.code != 0 {
+			tell(about)
+		}
+	}
+	for _, list := range p.lists {
+		entries := v.Field(list.field)
+		for i := range entries.Len() {
+			if entry := entries.Index(i); list.each.holdError(entry) {
+				list.each.report(entry, about, tell)
+			}
+		}
+	}
+}
+
+// within adds the names that a request, an answer or an entry holds. kmsg calls
+// them the same everywhere.
+func (f failure) within(v reflect.Value) failure {
+	text := func(name string) string {
+		if field := reflect.Indirect(v.FieldByName(name)); field.Kind() == reflect.String {
+			return field.String()
+		}
+		return ""
+	}
+	f.message = cmp.Or(text("ErrorMessage"), text("AcknowledgeErrorMessage"))
+	f.topic = cmp.Or(text("Topic"), f.topic)
+	f.group = cmp.Or(text("Group"), text("GroupID"), f.group)
+	f.transactionalID = cmp.Or(text("TransactionalID"), text("TransactionID"), f.transactionalID)
+	if id := v.FieldByName("TopicID"); id.Kind() == reflect.Array {
+		f.topicID = id.Interface().([16]byte)
+	}
+	if index := v.FieldByName("Partition"); index.Kind() == reflect.Int32 {
+		f.partition = int32(index.Int())
+	}
+	return f
+}
