@@ -11,9 +11,9 @@ const module = "github.com/klamm-broker/klamm/"
 
 // A package imports only from earlier layers and from its own folder.
 var layers = [][]string{
-	{"wire", "internal/config", "internal/disk", "internal/incident"},
-	{"log", "internal/metadata", "internal/peer", "internal/datadir"},
-	{"replication", "internal/controller", "internal/quorum", "internal/shard", "acl"},
+	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident"},
+	{"log", "internal/metadata", "internal/peer", "internal/datadir", "internal/keystore"},
+	{"replication", "internal/controller", "internal/quorum", "internal/shard", "internal/client", "acl"},
 	{"coordinator", "txn", "internal/doctor"},
 	{"server"},
 	{"cmd"},

@@ -3,12 +3,13 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 )
 
 func main() {
@@ -22,15 +23,9 @@ func run() int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	root := &cobra.Command{
-		Use:           "klamm",
-		Short:         "A Kafka-compatible broker in one small binary",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:   "klamm",
+		Short: "A Kafka-compatible broker in one small binary",
 	}
 	root.AddCommand(serveCommand())
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "klamm:", err)
-		return 1
-	}
-	return 0
+	return cli.Execute(ctx, root)
 }

@@ -3,32 +3,28 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/keystore"
 )
 
 // credentials are one version of a listener's keys and trust. They are immutable.
 type credentials struct {
+	keystore.Credentials
 	settings config.TLS
-	keys     []tls.Certificate
-	trusted  *x509.CertPool // nil for the system's
 	server   *tls.Config
 }
 
 func (l *Listener) load(settings config.TLS) (c *credentials, err error) {
 	c = &credentials{settings: settings}
-	if c.keys, err = readKeys(settings); err != nil {
+	if c.Credentials, err = keystore.Load(settings); err != nil {
 		return nil, err
 	}
-	if len(c.keys) == 0 && l.options.Bound {
+	if len(c.Keys) == 0 && l.options.Bound {
 		return nil, settings.Keys.Location.Refuse("must be set, or else ssl.keystore.key, for a listener with TLS")
-	}
-	if c.trusted, err = readTrust(settings.Trust); err != nil {
-		return nil, err
 	}
 	if l.options.Mutual {
 		if err := c.checkSelfTrust(); err != nil {
@@ -36,39 +32,8 @@ func (l *Listener) load(settings config.TLS) (c *credentials, err error) {
 		}
 	}
 	c.server = l.base.Clone()
-	c.server.Certificates, c.server.ClientCAs = c.keys, c.trusted
+	c.server.Certificates, c.server.ClientCAs = c.Keys, c.Trusted
 	return c, nil
-}
-
-func (c *credentials) client(host string) *tls.Config {
-	client := c.server.Clone()
-	// crypto/tls cannot check a chain without a host name, nor read that name as Java does.
-	client.ServerName, client.InsecureSkipVerify = host, true
-	client.VerifyConnection = func(state tls.ConnectionState) error {
-		if err := c.verify(state.PeerCertificates, time.Now()); err != nil || !c.settings.CheckHostName {
-			return err
-		}
-		return checkHost(state.PeerCertificates[0], host)
-	}
-	return client
-}
-
-// verify checks the chain of a server.
-func (c *credentials) verify(chain []*x509.Certificate, at time.Time) error {
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: c.trusted, Intermediates: poolOf(chain[1:]), CurrentTime: at})
-	return err
-}
-
-// checkHost takes the common name for a DNS name if there is no other, as Java does.
-func checkHost(certificate *x509.Certificate, host string) error {
-	named := *certificate
-	if len(named.DNSNames) == 0 {
-		named.DNSNames = []string{named.Subject.CommonName}
-	}
-	if err := named.VerifyHostname(host); err != nil {
-		return fmt.Errorf("%w; add the name to the certificate, or empty ssl.endpoint.identification.algorithm", err)
-	}
-	return nil
 }
 
 // keySetting is the one to blame for a certificate.
@@ -81,7 +46,7 @@ func (c *credentials) keySetting() config.Given {
 
 // checkSelfTrust leaves the dates to checkDates.
 func (c *credentials) checkSelfTrust() (err error) {
-	for _, key := range c.keys {
+	for _, key := range c.Keys {
 		chain, _ := x509.ParseCertificates(slices.Concat(key.Certificate...)) // They were parsed before.
 		var allValid time.Time
 		for _, link := range chain {
@@ -89,7 +54,7 @@ func (c *credentials) checkSelfTrust() (err error) {
 				allValid = link.NotBefore
 			}
 		}
-		if err = c.verify(chain, time.Now()); err == nil || c.verify(chain, allValid) == nil {
+		if err = c.Verify(chain, time.Now()); err == nil || c.Verify(chain, allValid) == nil {
 			return nil
 		}
 	}
@@ -97,7 +62,7 @@ func (c *credentials) checkSelfTrust() (err error) {
 }
 
 func (c *credentials) checkDates() error {
-	for _, key := range c.keys {
+	for _, key := range c.Keys {
 		if now, leaf := time.Now(), key.Leaf; now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
 			return c.keySetting().Refuse("the certificate of %q is valid only from %s to %s",
 				leaf.Subject, leaf.NotBefore.Format(time.RFC3339), leaf.NotAfter.Format(time.RFC3339))
@@ -108,11 +73,11 @@ func (c *credentials) checkDates() error {
 
 // checkSuccession refuses new keys that would lock out those who accept the old.
 func (c *credentials) checkSuccession(old *credentials) error {
-	if slices.EqualFunc(c.keys, old.keys, func(a, b tls.Certificate) bool { return a.Leaf.Equal(b.Leaf) }) {
+	if slices.EqualFunc(c.Keys, old.Keys, func(a, b tls.Certificate) bool { return a.Leaf.Equal(b.Leaf) }) {
 		return nil
 	}
-	for _, former := range old.keys {
-		heirs := slices.DeleteFunc(slices.Clone(c.keys), func(key tls.Certificate) bool {
+	for _, former := range old.Keys {
+		heirs := slices.DeleteFunc(slices.Clone(c.Keys), func(key tls.Certificate) bool {
 			return !c.settings.AllowDNChanges && !strings.EqualFold(key.Leaf.Subject.String(), former.Leaf.Subject.String())
 		})
 		if len(heirs) == 0 {
@@ -137,12 +102,4 @@ func alternativeNames(c *x509.Certificate) []string {
 		names = append(names, uri.String())
 	}
 	return names
-}
-
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, c := range certificates {
-		pool.AddCert(c)
-	}
-	return pool
 }

@@ -173,7 +173,8 @@ func (l *Listener) User(c *Conn) (string, error) {
 
 // Connect runs the client's side of a handshake with another node.
 func (l *Listener) Connect(ctx context.Context, raw net.Conn, host string) (*Conn, error) {
-	c := newConn(raw, tls.Client, l.credentials().client(host))
+	current := l.credentials()
+	c := newConn(raw, tls.Client, current.ForServer(current.server, host))
 	if err := c.HandshakeContext(ctx); err != nil {
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}

@@ -3,29 +3,31 @@ package certs
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"os/exec"
 	"strings"
 	"testing"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/keystore"
 )
 
 const secret, keySecret = "hunter2", "hunter3"
 
 func jksOf(id *identity, trusted ...*identity) []byte {
-	store := keystore.New()
-	entryOf := func(id *identity) keystore.Certificate { return keystore.Certificate{Type: "X.509", Content: id.Raw} }
+	store := jks.New()
+	entryOf := func(id *identity) jks.Certificate { return jks.Certificate{Type: "X.509", Content: id.Raw} }
 	if id != nil {
-		entry := keystore.PrivateKeyEntry{PrivateKey: id.keyDER(), CertificateChain: []keystore.Certificate{entryOf(id), entryOf(id.issuer)}}
+		entry := jks.PrivateKeyEntry{PrivateKey: id.keyDER(), CertificateChain: []jks.Certificate{entryOf(id), entryOf(id.issuer)}}
 		must(0, store.SetPrivateKeyEntry("key", entry, []byte(keySecret)))
 	}
 	for i, other := range trusted {
-		must(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), keystore.TrustedCertificateEntry{Certificate: entryOf(other)}))
+		must(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), jks.TrustedCertificateEntry{Certificate: entryOf(other)}))
 	}
 	var data bytes.Buffer
 	must(0, store.Store(&data, []byte(secret)))
@@ -126,7 +128,7 @@ func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
 		{nil, "ssl.keystore.location: must be set"},
 		{at("JKS", "absent", secret), `listener.name.ssl.ssl.keystore.location: "absent": `},
 		{at("JKS", t.TempDir(), secret), "not a regular file"},
-		{at("JKS", file(t, make([]byte, maxStoreBytes+1)), secret), "is larger than"},
+		{at("JKS", file(t, make([]byte, 4<<20+1)), secret), "is larger than"},
 		{at("JKS", file(t, id.keyPEM()), ""), "set ssl.keystore.type=PEM"},
 		{at("PEM", file(t, jksOf(id)), ""), "holds no PEM text"},
 		{at("JKS", file(t, "junk"), secret), "cannot be read as PKCS12"},
@@ -160,23 +162,32 @@ func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
 	}
 }
 
+func loadInline(key, chain string) (keystore.Credentials, error) {
+	return keystore.Load(config.TLS{
+		Keys: config.Store{Type: config.Given{Value: "PEM"}, Certificates: config.Given{Value: chain}},
+		Key:  config.Given{Value: key}, KeyPassword: config.Given{Value: keySecret},
+	})
+}
+
 func FuzzPEM(f *testing.F) {
 	id := issue(nil, "node")
 	f.Add(id.keyPEM() + id.certPEM())
 	f.Fuzz(func(t *testing.T, text string) {
-		if keys, err := pemKeys(text, text, config.Given{}); err == nil && len(keys[0].Certificate) == 0 {
+		if loaded, err := loadInline(text, text); err == nil && text != "" && len(loaded.Keys[0].Certificate) == 0 {
 			t.Error("a key without a certificate was accepted")
 		}
 	})
 }
 
 func FuzzEncryptedKey(f *testing.F) {
+	id := issue(nil, "node")
 	for _, scheme := range []string{"-v2 aes256", "-v2 des3", "-v1 PBE-SHA1-3DES"} {
-		f.Add(must(pemBlocks(encrypted(f, issue(nil, "node"), "pkcs8 -topk8 -iter 2 "+scheme)))[0].Bytes)
+		block, _ := pem.Decode([]byte(encrypted(f, id, "pkcs8 -topk8 -iter 2 "+scheme)))
+		f.Add(block.Bytes)
 	}
 	f.Fuzz(func(t *testing.T, der []byte) {
-		if key, err := decryptKey(der, config.Given{Value: keySecret}); (key == nil) == (err == nil) {
-			t.Errorf("got %v, %v", key, err)
+		if loaded, err := loadInline(asPEM("ENCRYPTED PRIVATE KEY", der), id.certPEM()); (len(loaded.Keys) == 0) == (err == nil) {
+			t.Errorf("got %v, %v", loaded.Keys, err)
 		}
 	})
 }
@@ -185,10 +196,10 @@ func FuzzJKS(f *testing.F) {
 	id := issue(nil, "node")
 	f.Add(jksOf(id, id))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if keys, err := jksKeys(data, config.Given{}, config.Given{Value: keySecret}); err == nil {
-			if trusted, err := jksTrust(data, config.Given{}); err == nil && len(trusted) < len(keys) {
-				t.Errorf("%d keys have %d certificates", len(keys), len(trusted))
-			}
+		store := config.Store{Location: config.Given{Value: file(t, data)}}
+		loaded, err := keystore.Load(config.TLS{Keys: store, Trust: store, KeyPassword: config.Given{Value: keySecret}})
+		if err == nil && (len(loaded.Keys) == 0 || loaded.Trusted.Equal(x509.NewCertPool())) {
+			t.Error("a store without a key or a certificate was accepted")
 		}
 	})
 }

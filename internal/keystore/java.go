@@ -1,4 +1,4 @@
-package certs
+package keystore
 
 import (
 	"bytes"
@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -17,7 +17,7 @@ import (
 // isJKS goes by the file, since Java opens JKS and PKCS12 under either name.
 func isJKS(data []byte) bool { return bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")) }
 
-// latin1 is the form in which package keystore takes passwords.
+// latin1 is the form in which package jks takes passwords.
 func latin1(password config.Given) (encoded []byte) {
 	for _, r := range password.Value {
 		encoded = append(encoded, byte(r))
@@ -25,8 +25,8 @@ func latin1(password config.Given) (encoded []byte) {
 	return encoded
 }
 
-func openJKS(data []byte, password config.Given) (keystore.KeyStore, error) {
-	store := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
+func openJKS(data []byte, password config.Given) (jks.KeyStore, error) {
+	store := jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
 	err := store.Load(bytes.NewReader(data), latin1(password))
 	switch {
 	case err == nil:
@@ -63,7 +63,7 @@ func jksKeys(data []byte, password, keyPassword config.Given) (keys []tls.Certif
 	return keys, nil
 }
 
-func jksKey(entry keystore.PrivateKeyEntry) (tls.Certificate, error) {
+func jksKey(entry jks.PrivateKeyEntry) (tls.Certificate, error) {
 	key, err := x509.ParsePKCS8PrivateKey(entry.PrivateKey)
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("is not RSA, EC or Ed25519: %w", err)
@@ -81,7 +81,7 @@ func jksTrust(data []byte, password config.Given) ([]*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	var trusted []keystore.Certificate
+	var trusted []jks.Certificate
 	for _, alias := range store.Aliases() {
 		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
 			trusted = append(trusted, entry.Certificate)
@@ -92,7 +92,7 @@ func jksTrust(data []byte, password config.Given) ([]*x509.Certificate, error) {
 	return jksCertificates(trusted)
 }
 
-func jksCertificates(entries []keystore.Certificate) ([]*x509.Certificate, error) {
+func jksCertificates(entries []jks.Certificate) ([]*x509.Certificate, error) {
 	var der []byte
 	for _, entry := range entries {
 		der = append(der, entry.Content...)

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/internal/client"
+)
+
+const (
+	serverFlag    = "bootstrap-server"
+	configFlag    = "command-config"
+	defaultServer = "127.0.0.1:9092"
+)
+
+// ConnectionFlags gives cmd and its subcommands -b, --command-config and --json. It returns cmd.
+func ConnectionFlags(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.PersistentFlags()
+	flags.StringP(serverFlag, "b", defaultServer, "connect to `HOST:PORT`, or to one of several with commas between")
+	flags.String(configFlag, "", "read TLS and SASL settings from a Kafka client properties `FILE`")
+	return JSONFlag(cmd)
+}
+
+// Options returns a client's options, as cmd's ConnectionFlags ask.
+func Options(cmd *cobra.Command) ([]kgo.Opt, error) {
+	opts := []kgo.Opt{
+		kgo.SeedBrokers(defaultServer), kgo.ClientID("klamm-cli"), kgo.DisableClientMetrics(),
+		// kadm answers from the client's metadata while that is younger than this.
+		kgo.MetadataMinAge(50 * time.Millisecond),
+	}
+	if file := cmd.Flag(configFlag); file.Changed {
+		more, ignored, err := client.Options(file.Value.String())
+		if err != nil {
+			return nil, err
+		}
+		if len(ignored) > 0 {
+			Note(cmd, "These have no effect in %s: %s.", file.Value, strings.Join(ignored, ", "))
+		}
+		opts = append(opts, more...)
+	}
+	if given := cmd.Flag(serverFlag); given.Changed {
+		servers, err := client.Servers(given.Value.String())
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", serverFlag, err)
+		}
+		opts = append(opts, kgo.SeedBrokers(servers...))
+	}
+	return opts, nil
+}
+
+// Session is a command's connection to a cluster.
+type Session struct {
+	Cmd    *cobra.Command
+	Ctx    context.Context // ends at Ctrl-C
+	Client *kgo.Client
+	Admin  *kadm.Client
+}
+
+// Connect returns once a broker has answered. The caller closes the Client.
+func Connect(cmd *cobra.Command, opts ...kgo.Opt) (*Session, error) {
+	cl, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := cl.Ping(cmd.Context()); err != nil {
+		cl.Close()
+		return nil, fmt.Errorf("cannot connect to %s: %w", Servers(cl), err)
+	}
+	return &Session{cmd, cmd.Context(), cl, kadm.NewClient(cl)}, nil
+}
+
+// Servers lists a client's bootstrap servers.
+func Servers(cl *kgo.Client) string {
+	servers, _ := cl.OptValue(kgo.SeedBrokers).([]string)
+	return strings.Join(servers, ",")
+}
+
+// Connected makes a cobra RunE that connects first.
+func Connected(run func(s *Session, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		opts, err := Options(cmd)
+		if err != nil {
+			return err
+		}
+		s, err := Connect(cmd, opts...)
+		if err != nil {
+			return err
+		}
+		defer s.Client.Close()
+		return client.ExplainAdvertised(run(s, args))
+	}
+}
