@@ -51,7 +51,9 @@ func (b *Broker) appendTransactional(ctx context.Context, checks *admission, wri
 		// The last transaction's marker often arrives while the next one is enlisted.
 		pending = slices.DeleteFunc(pending, func(w transactionalWrite) bool { return !errors.Is(w.err, replication.ErrOvertaken) })
 	}
-	refuseAll(pending, enlistmentForProduce(kerr.ConcurrentTransactions, req.Version))
+	for _, w := range pending {
+		w.err = enlistmentForProduce(kerr.ConcurrentTransactions, req.Version)
+	}
 }
 
 func (w *transactionalWrite) append(checks *admission) (err error) {
@@ -73,12 +75,6 @@ func (w *transactionalWrite) append(checks *admission) (err error) {
 
 func (w *write) producer() txn.Producer {
 	return txn.Producer{ID: w.transactional.ProducerID(), Epoch: w.transactional.ProducerEpoch()}
-}
-
-func refuseAll(writes []transactionalWrite, err error) {
-	for _, w := range writes {
-		w.err = err
-	}
 }
 
 // enlistWrites gives each write a guard, or an error.

@@ -59,8 +59,8 @@ type crowd struct {
 func newGate(o Options, memory int64) *gate {
 	return &gate{
 		options: o,
-		// Each takes two descriptors. Logs keep a third of all open, and the rest is for nodes and Raft.
-		byFiles:      disk.MaxOpenFiles() / 10 * 3,
+		// Logs keep a third of all descriptors, sends a twentieth, and the rest is for nodes and Raft.
+		byFiles:      disk.MaxOpenFiles() / 20 * 11,
 		byMemory:     int(min(memory/memoryPerConnection, unlimited)),
 		maxGreetings: int(min(max(memory/memoryPerGreeting, 1), mostGreetings)),
 		clients:      crowd{byAddress: map[netip.Addr]int{}},

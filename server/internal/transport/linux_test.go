@@ -90,6 +90,20 @@ func TestAConnectionIsServedWithTheLastDescriptors(t *testing.T) {
 	}
 }
 
+func TestAConnectionTakesOneDescriptor(t *testing.T) {
+	const count = 20
+	f := newFixture(t, false)
+	f.serve(echo)
+	f.dial().roundTrip(1)
+	before := openDescriptors(t)
+	for i := range count {
+		f.dial().roundTrip(i)
+	}
+	if got := openDescriptors(t) - before; got != 2*count {
+		t.Errorf("%d connections take %d descriptors, counting both ends", count, got)
+	}
+}
+
 type gatedListener struct {
 	net.Listener
 	gate chan struct{}

@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/panjf2000/gnet/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
+	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -29,6 +31,7 @@ type eventLoop struct {
 	gnet.BuiltinEventEngine
 	engine  *gnet.Client
 	readers *sync.WaitGroup // goroutines of connections that are out of the loop
+	loans   *semaphore.Weighted
 }
 
 // enrollment is one stay of a connection in the loop.
@@ -40,7 +43,7 @@ type enrollment struct {
 }
 
 func startEventLoop(readers *sync.WaitGroup) (*eventLoop, error) {
-	l := &eventLoop{readers: readers}
+	l := &eventLoop{readers: readers, loans: semaphore.NewWeighted(int64(disk.MaxOpenFiles() / 20))}
 	loops := min((runtime.GOMAXPROCS(0)+coresPerLoop-1)/coresPerLoop, maxLoops)
 	var err error
 	l.engine, err = gnet.NewClient(l, gnet.WithNumEventLoop(loops), gnet.WithReadBufferCap(loopBufferSize), gnet.WithLogger(silentLogger{}))
@@ -58,7 +61,7 @@ func (l *eventLoop) adopt(tcp *net.TCPConn, open func(session.Link) *session.Con
 	if !enrollable(tcp) {
 		return false
 	}
-	s, err := newSocket(tcp)
+	s, err := newSocket(tcp, l.loans)
 	if err != nil {
 		return false // out of descriptors, and the portable driver needs no more
 	}
@@ -84,7 +87,9 @@ func (l *eventLoop) enroll(c *session.Conn, s *socket, tcp net.Conn) bool {
 }
 
 func (l *eventLoop) OnOpen(gc gnet.Conn) ([]byte, gnet.Action) {
-	gc.Context().(*enrollment).opened.Store(true)
+	e := gc.Context().(*enrollment)
+	e.socket.borrow(gc.Fd())
+	e.opened.Store(true)
 	return nil, gnet.None
 }
 
@@ -117,7 +122,8 @@ func (l *eventLoop) OnTraffic(gc gnet.Conn) gnet.Action {
 }
 
 func (l *eventLoop) OnClose(gc gnet.Conn, _ error) gnet.Action {
-	if e := gc.Context().(*enrollment); e.paused {
+	e := gc.Context().(*enrollment)
+	if e.socket.giveBack(); e.paused {
 		l.readers.Go(func() { l.resume(e.session, e.socket) })
 	} else {
 		e.session.EndInput()
@@ -132,7 +138,7 @@ func (l *eventLoop) resume(c *session.Conn, s *socket) {
 		c.EndInput()
 		return
 	}
-	if tcp, err := s.duplicate(); err == nil {
+	if tcp, err := s.conn(); err == nil {
 		if enrollable(tcp) && l.enroll(c, s, tcp) {
 			return
 		}

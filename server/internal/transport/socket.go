@@ -4,141 +4,114 @@ package transport
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 )
 
-// socket is a session's own descriptor for a connection that the loop reads. The loop may
-// close its descriptor at any time, and the number may then be another client's; this
-// one lives until the worker is done with it.
-//
-// It stays out of Go's poller, which would wake for every request too, until it first
-// has to wait.
+// socket is a session's hold on a connection that the loop reads. It costs no descriptor:
+// it borrows the loop's, and has one of its own only while it is out of the loop. The loop
+// may close its descriptor at any time, and the number may then be another client's, so
+// every use is under mu and none blocks.
 type socket struct {
-	fd int
+	loans *semaphore.Weighted // the descriptors that all sockets may have for sends that block
 
-	mu     sync.Mutex
-	file   *os.File // owns fd once it is in Go's poller
-	closed bool
+	mu       sync.Mutex
+	fd       int // -1 once there is none
+	borrowed bool
+	file     *os.File // owns fd if the loop could not take the connection
 }
 
-func newSocket(tcp *net.TCPConn) (*socket, error) {
+func dup(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
+
+func newSocket(tcp *net.TCPConn, loans *semaphore.Weighted) (*socket, error) {
 	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
-	s := new(socket)
+	s := &socket{loans: loans}
 	var dupErr error
-	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	err = raw.Control(func(fd uintptr) { s.fd, dupErr = dup(int(fd)) })
 	return s, cmp.Or(err, dupErr)
 }
 
-// polled returns the socket as a file in Go's poller. s.mu is held. After Close it may
-// be nil, whose methods fail.
-func (s *socket) polled() *os.File {
-	if s.file == nil && !s.closed {
-		s.file = os.NewFile(uintptr(s.fd), "socket")
-	}
-	return s.file
-}
-
-func (s *socket) lockedPolled() *os.File {
+// borrow trades the socket's own descriptor for the loop's.
+func (s *socket) borrow(fd int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.polled()
+	if s.fd >= 0 {
+		_ = unix.Close(s.fd)
+		s.fd, s.borrowed = fd, true
+	}
 }
 
-// duplicate returns another handle on the connection, for the loop to take.
-func (s *socket) duplicate() (net.Conn, error) {
+// giveBack must come before the loop closes its descriptor. If the process has no other,
+// that ends the connection.
+func (s *socket) giveBack() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return nil, net.ErrClosed
+	if s.borrowed {
+		s.fd, _ = dup(s.fd)
+		s.borrowed = false
 	}
-	return net.FileConn(s.polled())
 }
 
-// Read serves a connection that the loop could not take.
-func (s *socket) Read(p []byte) (int, error) { return s.lockedPolled().Read(p) }
-
-func (s *socket) Write(p []byte, more bool) error {
-	for len(p) > 0 {
-		n, err := send(s.fd, p, more)
-		p = p[max(n, 0):]
-		if err = s.retryable(err); err != nil {
-			return err
-		}
-	}
-	return nil
+// duplicate returns a descriptor that the caller owns.
+func (s *socket) duplicate() (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return dup(s.fd)
 }
 
-func (s *socket) SendFile(f *os.File, offset, length int64) error {
-	raw, err := f.SyscallConn()
+// conn returns another handle on the connection, for the loop to take.
+func (s *socket) conn() (net.Conn, error) {
+	fd, err := s.duplicate()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var sendErr error
-	err = raw.Control(func(fd uintptr) { sendErr = s.sendFile(int(fd), offset, offset+length) })
-	return cmp.Or(err, sendErr)
+	file := os.NewFile(uintptr(fd), "socket")
+	defer file.Close()
+	return net.FileConn(file)
 }
 
-func (s *socket) sendFile(fd int, start, end int64) error {
-	for offset := start; offset < end; {
-		at := offset // Linux advances it and macOS does not
-		n, err := unix.Sendfile(s.fd, fd, &at, int(end-offset))
-		offset += int64(max(n, 0))
-		switch {
-		case n == 0 && err == nil:
-			return fmt.Errorf("the file was cut short: %w", io.ErrUnexpectedEOF)
-		case errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported):
-			if offset == start {
-				return errors.ErrUnsupported // by this file system
-			}
-			return errors.New("sendfile gave up part way")
-		}
-		if err = s.retryable(err); err != nil {
-			return err
-		}
+// Read serves a connection that the loop could not take, and that never goes back to it.
+func (s *socket) Read(p []byte) (int, error) {
+	s.mu.Lock()
+	if s.file == nil {
+		s.file = os.NewFile(uintptr(s.fd), "socket") // without a descriptor nil, whose Read fails
 	}
-	return nil
+	file := s.file
+	s.mu.Unlock()
+	return file.Read(p)
 }
 
-// retryable returns nil if a send that gave err can be tried again, waiting for room if need be.
-func (s *socket) retryable(err error) error {
-	if err == nil || errors.Is(err, unix.EINTR) {
-		return nil
+func (s *socket) send(p []byte, more bool) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fd < 0 {
+		return 0, unix.EPIPE
 	}
-	if !errors.Is(err, unix.EAGAIN) {
-		return err
-	}
-	raw, err := s.lockedPolled().SyscallConn()
-	if err != nil {
-		return err
-	}
-	// Go's poller is edge-triggered and forgets earlier events here, so ask before waiting.
-	return raw.Write(func(fd uintptr) bool {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
-		return ready > 0 || err != nil
-	})
+	return send(s.fd, p, more)
 }
 
 // Interrupt acts on the connection, not the descriptor, so the loop sees it too.
-func (s *socket) Interrupt() { _ = unix.Shutdown(s.fd, unix.SHUT_RDWR) }
+func (s *socket) Interrupt() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)
+}
 
 func (s *socket) Close() {
 	s.Interrupt()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
 	if s.file != nil {
 		_ = s.file.Close()
-	} else {
+	} else if !s.borrowed {
 		_ = unix.Close(s.fd)
 	}
+	s.fd, s.borrowed = -1, false
 }

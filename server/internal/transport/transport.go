@@ -1,7 +1,7 @@
 // Package transport accepts connections and moves their bytes for package session.
 //
 // On Linux and macOS a gnet event loop reads every plain TCP connection, and workers
-// write to a second descriptor of its socket, with sendfile. Any other net.Conn, and
+// write to its socket themselves, with sendfile. Any other net.Conn, and
 // every connection on other systems, has a goroutine that reads it.
 //
 // Transport.mu, Listener.mu, gate.mu and socket.mu are never held together.
