@@ -3,12 +3,16 @@
 package transport
 
 import (
+	"context"
 	"net"
 	"os"
 	"runtime"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
 // spyListener hands the test a descriptor of each accepted socket.
@@ -22,7 +26,7 @@ func (l spyListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSocket(nc.(*net.TCPConn))
+	s, err := newSocket(nc.(*net.TCPConn), nil)
 	l.sockets <- s
 	return nc, err
 }
@@ -142,4 +146,20 @@ func TestWithoutDescriptorsAClientIsTurnedAwayAtOnce(t *testing.T) {
 	check(t, last.Close())
 	f.dial().roundTrip(1)
 	f.wantLog("out of file descriptors")
+}
+
+func TestAnswersGoOutWhenNoDescriptorIsLeftToSendWith(t *testing.T) {
+	const size = 16 << 20 // more than the socket's buffers hold
+	f, records := newFixture(t, false), newSegment(t, size)
+	f.serve(func(_ context.Context, r *session.Request) session.Reply {
+		return session.Reply{Response: records.fetch(r, size)}
+	})
+	check(t, f.transport.loop.loans.Acquire(t.Context(), int64(disk.MaxOpenFiles()/20)))
+	c := f.dial()
+	c.send(request(keyPlain, 0, nil))
+	c.expectFetch(0, records, size)
+	f.wantLog()
+	if sent := f.transport.Stats().SendfileBytes; sent != 0 {
+		t.Errorf("%d bytes went by sendfile", sent)
+	}
 }
