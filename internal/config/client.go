@@ -62,8 +62,8 @@ func ReadClient(file string) (c Client, err error) {
 		c.RequestTimeout = time.Duration(millis) * time.Millisecond
 	}
 	protocol := u.take("security.protocol")
-	c.Protocol = Protocol(strings.ToUpper(cmp.Or(protocol.Value, "PLAINTEXT")))
-	if !slices.Contains([]Protocol{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, c.Protocol) {
+	c.Protocol = Protocol(strings.ToUpper(cmp.Or(protocol.Value, plaintext)))
+	if !slices.Contains(protocolNames, string(c.Protocol)) {
 		return c, protocol.Refuse("%q is not PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", protocol.Value)
 	}
 	if c.Protocol.UsesTLS() {

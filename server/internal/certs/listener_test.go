@@ -137,7 +137,7 @@ func TestACertificateThatCameEarlyIsServedOnceItIsValid(t *testing.T) {
 		server := sideOf(values{"ssl.keystore.type": "PEM", "ssl.keystore.location": path})
 		must(0, os.Rename(file(t, early.keyPEM()+early.certPEM()), path))
 		for i, want := range []*identity{first, early, early} {
-			if !server.credentials().keys[0].Leaf.Equal(want.Certificate) {
+			if !server.credentials().Keys[0].Leaf.Equal(want.Certificate) {
 				t.Errorf("the wrong certificate is served after %d pauses", i)
 			}
 			time.Sleep(retryTime)
