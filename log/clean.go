@@ -35,6 +35,8 @@ type cleaning struct {
 
 // cleanLogs compacts the logs that are due, the dirtiest first.
 func (s *Store) cleanLogs([]*Log) {
+	s.cleaning.Lock()
+	defer s.cleaning.Unlock()
 	settings := s.settings()
 	logs := slices.DeleteFunc(s.storedLogs(), func(l *Log) bool {
 		cfg := l.config.Load()

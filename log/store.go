@@ -49,6 +49,7 @@ type Store struct {
 	closing   context.Context
 	stop      context.CancelFunc
 	close     func() error
+	cleaning  sync.Mutex // held while logs are compacted; taken before any other lock
 
 	mu      sync.Mutex
 	logs    map[ID]*Log
@@ -245,6 +246,8 @@ func (s *Store) Close() error { return s.close() }
 
 func (s *Store) shutDown() error {
 	s.stopJobs()
+	s.cleaning.Lock() // A call of Compact may be under way.
+	defer s.cleaning.Unlock()
 	logs := s.logsWhere(func(*Log) bool { return true })
 	errs := make([]error, closingLogs)
 	var group sync.WaitGroup

@@ -67,6 +67,7 @@ type Roster struct {
 	classic       int
 	subscriptions subscriptions
 	followed      int32 // the epoch at the last FollowTopics
+	turn          int   // how many members further on each one's partitions are to go, at the next Assign
 }
 
 // firstEpoch is that of a group that never had a subscriber. A member's epoch 0 means "joining".

@@ -53,13 +53,13 @@ func (r *Roster) Assign(s *shard.Step) error {
 		return nil
 	}
 	// A mark in the future is from a coordinator with another clock.
-	if age := s.Now().Sub(time.UnixMilli(r.targetEpoch.Mark)); age >= 0 && age < r.Pace().AssignmentInterval {
+	if age := s.Now().Sub(time.UnixMilli(r.targetEpoch.Mark)); age >= 0 && age < r.Pace().AssignmentInterval && r.turn == 0 {
 		return nil
 	}
 	members := r.Members()
 	input := make([]assign.Member, len(members))
 	for i, m := range members {
-		input[i].Previous = m.Target
+		input[(i+r.turn)%len(members)].Previous = m.Target
 		if i > 0 && m.Pattern == members[i-1].Pattern && slices.Equal(m.Topics, members[i-1].Topics) {
 			input[i].Topics = input[i-1].Topics
 		} else {
@@ -82,13 +82,20 @@ func (r *Roster) Assign(s *shard.Step) error {
 	if err != nil {
 		return err
 	}
-	r.targetEpoch = epoch
+	r.targetEpoch, r.turn = epoch, 0
 	for i, m := range members {
 		if r.isSighted(m) {
 			m.sighting.topics, m.sighting.assigned = input[i].Topics, true
 		}
 	}
 	return nil
+}
+
+// Rotate outdates the targets, and has the next ones pass each member's partitions to
+// another. A sticky assignor would else change nothing.
+func (r *Roster) Rotate(s *shard.Step) error {
+	r.turn = 1
+	return r.setEpoch(s, record.Epoch{Number: r.Epoch() + 1, Mark: r.epoch.Mark})
 }
 
 // Wanted returns a member's target without the topics that it has dropped, or that have gone, since.

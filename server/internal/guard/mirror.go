@@ -100,7 +100,11 @@ func refusedEntry(kind reflect.Type, asked reflect.Value, err error) reflect.Val
 	default:
 		for _, name := range echoedFields {
 			if to, from := field(answer, name), field(asked, name); to.IsValid() && from.IsValid() {
-				to.Set(from)
+				if to.Type() != from.Type() { // Only the answer's name may be null.
+					setText(to, from.String())
+				} else {
+					to.Set(from)
+				}
 			}
 		}
 	}

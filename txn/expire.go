@@ -1,0 +1,36 @@
+package txn
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/internal/shard"
+	"github.com/klamm-broker/klamm/wire"
+)
+
+// Expire aborts an id's open transaction and fences its producer, as its timeout would.
+func (c *Coordinator) Expire(ctx context.Context, id string) error {
+	_, err := shard.Call(c.shards.For(id), func(m *machine, s *shard.Step) (none struct{}, _ error) {
+		switch e := m.entries[id]; {
+		case e == nil:
+			return none, wire.Errorf(kerr.TransactionalIDNotFound, "there is no transactional id %.200q", id)
+		case e.status != ongoing:
+			return none, wire.Errorf(kerr.InvalidTxnState, "%.200q has no open transaction: its state is %v", id, e.status)
+		}
+		m.lapse(s, id) // An open transaction always has room for its decision.
+		return none, nil
+	}).Wait(ctx)
+	return err
+}
+
+// AwaitMarkers returns once every partition has the marker of an id's last decided transaction.
+func (c *Coordinator) AwaitMarkers(ctx context.Context, id string) error {
+	for {
+		_, err := c.change(ctx, id, func(*state, input) (bool, error) { return false, nil })
+		if !errors.Is(err, kerr.ConcurrentTransactions) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
