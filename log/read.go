@@ -38,6 +38,8 @@ type Slice struct {
 	Aborted []wire.AbortedTransaction
 	// More says that batches below the limit were left out.
 	More bool
+	// Cut says that MaxBytes left one out after the first.
+	Cut bool
 }
 
 // reading is one attempt at a read. Its disk work is done without the log's lock,
@@ -177,7 +179,7 @@ func (r *reading) choose(o ReadOptions) error {
 			return nil
 		}
 		if first.end < stop.position {
-			r.More = true
+			r.More, r.Cut = true, true
 			if stop, err = r.view.locateByte(max(first.position+room, first.end)); err != nil && !isDamage(err) {
 				return err
 			} else if err != nil {

@@ -52,6 +52,7 @@ type fetch struct {
 	answers []wire.FetchPartition
 
 	bytes     int
+	unfilled  int // bytes that Kafka would fill with parts of batches, and so not give to other partitions
 	satisfied bool
 	throttled time.Time // when records held back by the throttle may go
 	poll      *poll     // made when it first seems that the fetch will wait
@@ -96,12 +97,13 @@ func (f *fetch) read(i int, p *Partition, first bool) {
 	r := reading{
 		options:    &f.options,
 		target:     &f.targets[i],
-		maxBytes:   max(0, min(int(f.targets[i].MaxBytes), f.options.MaxBytes-f.bytes)),
+		maxBytes:   max(0, min(int(f.targets[i].MaxBytes), f.options.MaxBytes-f.bytes-f.unfilled)),
 		atLeastOne: f.bytes == 0,
 		first:      first,
 	}
 	*answer = p.read(&r)
 	f.bytes += int(answer.Records.Length)
+	f.unfilled += r.unfilled
 	f.satisfied = f.satisfied || r.urgent || f.bytes >= f.options.MinBytes ||
 		!first && f.epochs[i] != p.state.LeaderEpoch
 	if !r.throttled.IsZero() {

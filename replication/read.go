@@ -22,6 +22,7 @@ type reading struct {
 
 	urgent    bool      // the answer should go out now, whatever its size
 	throttled time.Time // records were held back until then
+	unfilled  int       // of maxBytes, because the next batch did not fit
 	starved   bool      // a follower got none of the records that it lacks
 }
 
@@ -114,6 +115,9 @@ func (p *Partition) readRecords(r *reading, limit log.Limit) (wire.FetchPartitio
 	answer.Records, answer.Aborted = slice.Records, slice.Aborted
 	if slice.More && slice.Records.Length == 0 && r.maxBytes > 0 {
 		answer.Aborted = nil // as Kafka has it when not even one batch fits
+	}
+	if slice.Cut && !r.options.fromFollower() {
+		r.unfilled = max(0, r.maxBytes-int(slice.Records.Length))
 	}
 	r.urgent = r.urgent || slice.More // waiting would add nothing to this answer
 	return answer, err

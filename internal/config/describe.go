@@ -114,6 +114,9 @@ func (b *Broker) DescribeCluster() []Entry {
 func brokerEntry(name string, shown *string, synonyms []Synonym) Entry {
 	e := Entry{Name: name, ReadOnly: true, Synonyms: synonyms}
 	s := rowOf(name)
+	if s != nil && s.is(undeclared) {
+		s = nil
+	}
 	if s == nil {
 		e.Source = synonyms[0].Source
 	} else {

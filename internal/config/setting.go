@@ -54,6 +54,7 @@ const (
 	perListener                    // may be overridden as listener.name.LISTENER.NAME
 	perMechanism                   // likewise, and as listener.name.LISTENER.MECHANISM.NAME
 	oneSocket                      // dynamic only for one listener of one broker
+	undeclared                     // Kafka's broker has no row for it, so describes it as an unknown key
 )
 
 func (s *setting) is(t trait) bool { return s.traits&t != 0 }

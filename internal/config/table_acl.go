@@ -11,12 +11,12 @@ const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthori
 var aclSettings = []setting{
 	{name: "authorizer.class.name", kind: text, def: "", limit: limit{"`" + standardAuthorizer + "`", checkAuthorizerClass},
 		doc: "Turns ACLs on. While empty, every client may do everything."},
-	{name: "super.users", kind: text, def: "", traits: hidden,
+	{name: "super.users", kind: text, def: "", traits: hidden | undeclared,
 		limit: only("principals such as User:admin, with semicolons between", func(v value) bool {
 			return !slices.ContainsFunc(splitPrincipals(v.text), func(p string) bool { return !strings.Contains(p, ":") })
 		}),
 		doc: "Who may do everything, whatever the ACLs say."},
-	{name: "allow.everyone.if.no.acl.found", kind: boolean, def: "false", traits: hidden,
+	{name: "allow.everyone.if.no.acl.found", kind: boolean, def: "false", traits: hidden | undeclared,
 		doc: "Opens a resource to everyone while no ACL covers it."},
 }
 

@@ -12,7 +12,7 @@ import (
 
 func (b *batch) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
 	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
-	resp.AllowReplicationFactorChange = req.Version == 0 || req.AllowReplicationFactorChange
+	resp.AllowReplicationFactorChange = req.Version == 0 || req.AllowReplicationFactorChange || len(req.Topics) == 0
 	for _, topic := range req.Topics {
 		answers := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
 		for _, target := range topic.Partitions {

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -75,6 +76,8 @@ func (c Classic) join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupR
 	if err != nil {
 		return nil, err
 	}
+	// What a join does not say stays as it was.
+	profile.InstanceID, profile.Rack, profile.Assignor = cmp.Or(profile.InstanceID, m.InstanceID), cmp.Or(profile.Rack, m.Rack), m.Assignor
 	m, resubscribed, err := g.Put(s, m.ID, profile)
 	if err != nil {
 		return nil, err
