@@ -73,7 +73,7 @@ func (a *admission) admit(w *write, batch wire.Batch) (_ wire.Batch, err error) 
 	if w.settings, err = w.partition.LeaderConfig(); err != nil {
 		return nil, err
 	}
-	if batch, err = wire.Admit(batch, batchRules(w.settings, a.inflation)); err != nil {
+	if batch, err = wire.Admit(batch, BatchRules(w.settings, a.inflation)); err != nil {
 		a.recordErrorsLeft -= limitRecordErrors(err, a.recordErrorsLeft)
 		return nil, err
 	}
@@ -92,7 +92,8 @@ func limitRecordErrors(err error, limit int) int {
 	return len(refusal.Records)
 }
 
-func batchRules(topic *config.Topic, inflation *wire.Inflation) wire.Rules {
+// BatchRules returns a topic's terms for a batch that is produced now.
+func BatchRules(topic *config.Topic, inflation *wire.Inflation) wire.Rules {
 	rules := wire.Rules{
 		MaxBatchBytes:  topic.MaxMessageBytes,
 		MaxRecordBytes: topic.MaxRecordBytes,

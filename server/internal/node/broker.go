@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/coordinator/share"
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/log"
@@ -66,7 +67,9 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	if err := b.Views.Await(ctx, n.control.Image().Index()); err != nil {
 		return err
 	}
-	n.serve(false, b.Dispatcher())
+	if n.clientsAdmitted == nil {
+		n.serve(false, b.Dispatcher())
+	}
 	return nil
 }
 
@@ -144,17 +147,22 @@ func (n *Node) endpoints() []metadata.Endpoint {
 }
 
 // CreateTopics creates those of the topics named in the settings that are
-// missing. The node must have started. If more brokers may be starting, it
-// waits for as many as the topics have replicas.
+// missing. The node must have started.
 func (n *Node) CreateTopics(ctx context.Context, moreBrokers bool) error {
-	if n.broker == nil || len(n.Config.CreateTopics) == 0 {
+	return n.EnsureTopics(ctx, n.Config.CreateTopics, moreBrokers)
+}
+
+// EnsureTopics creates the topics that are missing. If more brokers may be
+// starting, it waits for as many as the topics have replicas.
+func (n *Node) EnsureTopics(ctx context.Context, specs []config.TopicSpec, moreBrokers bool) error {
+	if n.broker == nil || len(specs) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, createTimeout)
 	defer cancel()
 	for first := true; ; first = false {
 		tried := n.control.Image()
-		err := n.broker.EnsureTopics(ctx, n.Config.CreateTopics)
+		err := n.broker.EnsureTopics(ctx, specs)
 		if !moreBrokers || !errors.Is(err, kerr.InvalidReplicationFactor) {
 			return err
 		}

@@ -47,6 +47,8 @@ type Node struct {
 	broker     *api.Broker
 	// cleanEpoch tells the next run whether this one's logs are complete.
 	cleanEpoch int64
+	// clientsAdmitted is nil unless clients are held at the start.
+	clientsAdmitted chan struct{}
 	// stops undo the steps of Start, and run in reverse.
 	stops []func() error
 }
@@ -153,6 +155,9 @@ func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
 func (n *Node) onStop(stop func()) {
 	n.stops = append(n.stops, func() error { stop(); return nil })
 }
+
+// Broker returns the modules of a started broker, and nil for a node without that role.
+func (n *Node) Broker() *api.Broker { return n.broker }
 
 // Failed delivers an error after which the started node cannot go on.
 func (n *Node) Failed() <-chan error { return n.control.Failed() }
