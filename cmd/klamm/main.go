@@ -27,5 +27,6 @@ func run() int {
 		Short: "A Kafka-compatible broker in one small binary",
 	}
 	root.AddCommand(serveCommand())
+	root.AddCommand(doctorCommand(), versionCommand())
 	return cli.Execute(ctx, root)
 }

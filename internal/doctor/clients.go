@@ -129,7 +129,7 @@ func (x *exam) denial(e incident.Entry) Finding {
 	}
 	// The client chooses the names, and must not be able to make the command grant more.
 	exact := !e.Inexact && e.Name != "" && e.Name != "*" && e.Client.Principal != "User:*"
-	f.Command = x.command(exact, slices.Concat([]string{"acl", "create", "--principal", e.Client.Principal, "--operation", operation}, resource)...)
+	f.Command = x.command(exact, slices.Concat([]string{"acl", "add", "--principal", e.Client.Principal, "--operation", operation}, resource)...)
 	return f
 }
 

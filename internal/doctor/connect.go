@@ -36,6 +36,9 @@ func (x *exam) explainFailure(ctx context.Context, e *endpoint, err error) Findi
 		f.Problem, f.Advice = fmt.Sprintf("The name %q does not resolve from here.", name.Name), "Check its spelling. A container's name resolves only in its own network."
 	case op != nil && op.Op == "dial":
 		f.Problem, f.Advice = fmt.Sprintf("Nothing answers at %s from here: %v.", e.addr, op.Err), "Check that a broker runs and listens there, and that its port is published and open."
+	case errors.Is(err, context.DeadlineExceeded):
+		f.Problem = fmt.Sprintf("No answer comes from %s within %v.", e.addr, x.Timeout)
+		f.Advice = "A firewall may drop the packets, or the broker is frozen or still waits for its controllers."
 	case untrusted != nil:
 		f.Kind, f.Problem, f.Advice = TLS, fmt.Sprintf("The broker's certificate is not accepted: %v.", untrusted.Err), checkTrust
 	case op != nil && op.Op == "remote error":
@@ -44,6 +47,8 @@ func (x *exam) explainFailure(ctx context.Context, e *endpoint, err error) Findi
 		f.Kind, f.Problem, f.Advice = Login, fmt.Sprintf("The login with %s is refused: %v", x.mechanism(), err), checkLogin
 	case errors.Is(err, kerr.IllegalSaslState):
 		f.Kind, f.Problem, f.Advice = Login, "The client logs in with SASL, and this listener has none.", checkLogin
+	case e.client == nil:
+		f.Problem, f.Advice = fmt.Sprintf("The address is malformed: %v.", err), "An address is HOST:PORT."
 	default:
 		f.Kind, f.Problem, f.Advice = x.probe(ctx, e, err)
 	}
@@ -62,35 +67,32 @@ func (x *exam) mechanism() string {
 func (x *exam) probe(ctx context.Context, e *endpoint, cause error) (kind Kind, problem, advice string) {
 	ctx, cancel := context.WithTimeout(ctx, x.Timeout)
 	defer cancel()
-	own, _ := x.template.OptValue(kgo.Dialer).(dialer)
+	dial, _ := x.template.OptValue(kgo.Dialer).(dialer)
+	own, err := dial(ctx, "tcp", e.addr)
+	_, secured := own.(*tls.Conn)
+	plaintext := err == nil && !secured
 	switch {
-	case errors.Is(cause, context.DeadlineExceeded):
-		return NoConnection, fmt.Sprintf("No answer comes from %s within %v.", e.addr, x.Timeout), "A firewall may drop the packets, or the broker is frozen or still waits for its controllers."
-	case speaksKafka(ctx, own, e.addr):
+	case err == nil && speaksKafka(ctx, own):
 		if x.mechanism() == "" {
 			return Login, "The broker hangs up after the first request, as a listener does that wants a SASL login.", checkLogin
 		}
 		return Login, fmt.Sprintf("The broker answers, but the login with %s fails: %v.", x.mechanism(), cause), checkLogin
-	case speaksKafka(ctx, new(net.Dialer).DialContext, e.addr):
+	case !plaintext && speaksPlainKafka(ctx, e.addr):
 		return TLS, "The client speaks TLS, and this port is plaintext.", usePlaintext
-	case !usesTLS(x.template) && speaksTLS(ctx, e.addr):
+	case plaintext && speaksTLS(ctx, e.addr):
 		return TLS, "This port speaks TLS, and the client does not.", useTLS
 	}
 	return NoConnection, fmt.Sprintf("Something listens at %s, but does not answer as a broker does: %v.", e.addr, cause),
 		"Check the port. A proxy or a published container port accepts connections even with nothing behind it."
 }
 
-func usesTLS(cl *kgo.Client) bool {
-	config, _ := cl.OptValue(kgo.DialTLSConfig).(*tls.Config)
-	return config != nil
+func speaksPlainKafka(ctx context.Context, addr string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	return err == nil && speaksKafka(ctx, conn)
 }
 
-// speaksKafka asks for ApiVersions, which a broker answers before any login.
-func speaksKafka(ctx context.Context, dial dialer, addr string) bool {
-	conn, err := dial(ctx, "tcp", addr)
-	if err != nil {
-		return false
-	}
+// speaksKafka asks for ApiVersions, which a broker answers before any login, and closes conn.
+func speaksKafka(ctx context.Context, conn net.Conn) bool {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	const correlationID = 0x6b6c6d6d
@@ -98,7 +100,7 @@ func speaksKafka(ctx context.Context, dial dialer, addr string) bool {
 		return false
 	}
 	var sizeAndID [8]byte
-	_, err = io.ReadFull(conn, sizeAndID[:])
+	_, err := io.ReadFull(conn, sizeAndID[:])
 	return err == nil && binary.BigEndian.Uint32(sizeAndID[4:]) == correlationID
 }
 

@@ -60,7 +60,7 @@ type Entry struct {
 	Name      string               `json:"name,omitzero"`
 	Operation kmsg.ACLOperation    `json:"operation,omitzero"`
 	// ByDenyRule means that no further Allow rule would help.
-	ByDenyRule bool `json:"byDenyRule,omitzero"`
+	ByDenyRule bool `json:"by_deny_rule,omitzero"`
 	// Inexact means that the name or the principal could not be kept as it was.
 	Inexact bool `json:"inexact,omitzero"`
 
@@ -78,9 +78,9 @@ type Entry struct {
 
 // Digest is one broker's answer.
 type Digest struct {
-	NodeID int32 `json:"nodeId"`
+	NodeID int32 `json:"node_id"`
 	// WithheldFrom is the principal that asked, if it may not see the entries.
-	WithheldFrom string  `json:"withheldFrom,omitzero"`
+	WithheldFrom string  `json:"withheld_from,omitzero"`
 	Entries      []Entry `json:"entries,omitzero"`
 }
 

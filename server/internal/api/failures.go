@@ -26,6 +26,8 @@ type failure struct {
 // errors of acks=0. It may run on any goroutine, and must not block.
 func (b *Broker) failed(client *session.Client, h wire.RequestHeader, f failure) {
 	b.Tally.Failed(tally.Error{Key: h.Key, Code: f.code})
+	resource, name := f.subject()
+	b.Trouble.Failed(client, h, f.code, resource, name)
 }
 
 // noteFailures finds the error codes of any answer. It allocates nothing if there are none.

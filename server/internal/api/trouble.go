@@ -30,6 +30,18 @@ func (b *Broker) attachDigest(call *session.Request, req *kmsg.DescribeClusterRe
 	resp.UnknownTags.Set(incident.Tag, encoded)
 }
 
+// subject is the narrowest thing that a failure is about.
+func (f failure) subject() (kmsg.ACLResourceType, string) {
+	switch {
+	case f.topic != "":
+		return guard.Topic, f.topic
+	case f.transactionalID != "":
+		return guard.TransactionalID, f.transactionalID
+	default:
+		return guard.Group, f.group
+	}
+}
+
 // mended reports whether an entry is about the lack of a topic that exists by now.
 func (b *Broker) mended(e incident.Entry) bool {
 	lacked := e.Code == kerr.UnknownTopicOrPartition.Code || e.Operation == guard.Create

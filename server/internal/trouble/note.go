@@ -11,6 +11,7 @@ import (
 	"github.com/klamm-broker/klamm/acl"
 	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/server/internal/session"
+	"github.com/klamm-broker/klamm/wire"
 )
 
 // Refused notes why a connection was closed or a request cut short.
@@ -37,12 +38,12 @@ func (b *Book) Denied(client acl.Client, op kmsg.ACLOperation, resource kmsg.ACL
 	b.add(incident.Entry{Kind: incident.Denied, Client: who, Operation: op, Resource: resource, Name: name}, nil)
 }
 
-// Failed notes an error code in the answer to call, unless healthy clients meet it too.
+// Failed notes an error code in an answer, unless healthy clients meet it too.
 // The name is "" for an error that is about nothing in particular.
-func (b *Book) Failed(call *session.Request, code int16, resource kmsg.ACLResourceType, name string) {
+func (b *Book) Failed(client *session.Client, h wire.RequestHeader, code int16, resource kmsg.ACLResourceType, name string) {
 	if incident.Advice(code) != "" {
-		who := identify(call.Client, call.Header.ClientID)
-		b.add(incident.Entry{Kind: incident.Failed, Client: who, API: call.Header.Key, Code: code, Resource: resource, Name: name}, nil)
+		who := identify(client, h.ClientID)
+		b.add(incident.Entry{Kind: incident.Failed, Client: who, API: h.Key, Code: code, Resource: resource, Name: name}, nil)
 	}
 }
 
