@@ -16,9 +16,13 @@ import (
 	"github.com/klamm-broker/klamm/server"
 )
 
+// defaultHTTP is for those who give no properties file.
+const defaultHTTP = "127.0.0.1:9644"
+
 type serveFlags struct {
 	overrides []string
 	listen    string
+	http      string
 	dataDir   string
 	ephemeral bool
 	dev       bool
@@ -53,6 +57,7 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.overrides, "override", nil, "set `key=value`; may be repeated")
 	flags.StringVar(&f.listen, "listen", "", "serve clients on `HOST:PORT` (default 127.0.0.1:9092)")
+	flags.StringVar(&f.http, "http", "", "serve the console and metrics on `HOST:PORT`, or off (default "+defaultHTTP+" if no file is given)")
 	flags.StringVar(&f.dataDir, "data-dir", "", "store data in `DIR` (default ./klamm-data)")
 	flags.BoolVar(&f.ephemeral, "ephemeral", false, "store data in a temporary folder, removed at the stop")
 	flags.BoolVar(&f.dev, "dev", false, "offer controls for tests: faults, crashes, reset and snapshots")
@@ -114,6 +119,9 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	if f.dataDir != "" {
 		overrides["log.dirs"], overrides["metadata.log.dir"] = f.dataDir, ""
 	}
+	if f.http != "" {
+		overrides["http.listener"] = f.http
+	}
 	if f.dev {
 		overrides["dev.mode"] = "true"
 	}
@@ -123,6 +131,9 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	settings, err := config.Gather(file, environ, overrides)
 	if err != nil {
 		return nil, err
+	}
+	if _, given := settings["http.listener"]; !given && file == "" {
+		settings["http.listener"], settings["http.listener.optional"] = defaultHTTP, "true"
 	}
 	for _, topic := range f.topics {
 		if _, err := config.ParseTopicSpec(topic); err != nil {

@@ -43,7 +43,7 @@ func TestASettingChangesAFieldExactlyIfItIsSaidToHaveAnEffect(t *testing.T) {
 	}
 	plainBroker, plainTopic, plainBounds := fields("", "")
 	candidates := []string{"host:1", "2", "3", "7", "2500", "1500", "range", "disabled", "2000000", "0.25", "true", "false", "compact", "gzip", "LogAppendTime", "*", rackAwareSelector}
-	for _, s := range slices.Concat(topicSettings, brokerSettings[len(nodeSettings)+len(devSettings):]) {
+	for _, s := range slices.Concat(topicSettings, brokerSettings[len(nodeSettings)+len(devSettings)+len(httpSettings):]) {
 		if slices.ContainsFunc(slices.Concat(saslSettings, sslSettings, aclSettings), func(a setting) bool { return a.name == s.name }) {
 			continue // These are read elsewhere.
 		}

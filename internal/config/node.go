@@ -38,9 +38,12 @@ type Node struct {
 	TokenSecret  string // "" while delegation tokens are off
 
 	Authorizer *Authorizer // nil while ACLs are off
+	HTTP       *HTTP       // nil while HTTP is off
 
 	Dev      bool   // dev.mode
 	SeedFile string // "" if there is none
+	// Both are false outside dev mode.
+	LowerReplicationFactor, LeaveOnDisconnect bool
 
 	protocols map[string]Protocol // by listener
 	static    map[string]string   // as given
@@ -68,7 +71,7 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 	}
 	for _, step := range []func() error{
 		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readDev, n.readUsers, n.checkAddressLimits, n.readAuthorizer,
-		n.checkJavaTrust, n.checkOrderings,
+		n.readHTTP, n.checkJavaTrust, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	brokerSettings = slices.Concat(nodeSettings, devSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
+	brokerSettings = slices.Concat(nodeSettings, devSettings, httpSettings, topicAdminSettings, networkSettings, logSettings, groupSettings, brokerAssignedSettings,
 		shareStateSettings, transactionSettings, sslSettings, saslSettings, aclSettings, userSettings, limitSettings, replicationSettings, clusterSettings, jvmTuningSettings, topicDefaultSettings())
 
 	topicSetting    = byName(topicSettings)

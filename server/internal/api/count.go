@@ -13,16 +13,16 @@ import (
 
 // count notes a served request. resp is nil if its handler has encoded the answer,
 // or will; such a handler notes its own failures, and the time of a later answer.
-func (b *Broker) count(call *session.Request, req kmsg.Request, resp kmsg.Response, reply session.Reply) {
+func (b *Broker) count(call *session.Request, req kmsg.Request, resp kmsg.Response, reply session.Reply, throttle time.Duration) {
 	if resp != nil {
 		b.noteFailures(call.Client, call.Header, req, resp)
 	}
 	if reply.Later == nil {
 		b.Tally.Answered(call.Header.Key, time.Since(call.Began))
 	}
-	if millis := call.Usage.ThrottleMillis(); millis > 0 {
+	if throttle > 0 {
 		b.Tally.Throttled.Add(1)
-		b.Tally.ThrottledNanos.Add(int64(millis) * int64(time.Millisecond))
+		b.Tally.ThrottledNanos.Add(int64(throttle))
 	}
 }
 

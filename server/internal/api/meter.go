@@ -77,10 +77,11 @@ const (
 	workPerByte    = 100 * time.Nanosecond
 )
 
-// endUsage counts the request's time, and throttles the connection as the answer says.
-func endUsage(call *session.Request, answer *wire.Response) {
+// endUsage counts the request's time, and throttles the connection as the answer says,
+// for the time that it returns.
+func endUsage(call *session.Request, answer *wire.Response) time.Duration {
 	if call.Usage == nil {
-		return
+		return 0
 	}
 	bytes := int64(len(call.Body))
 	if answer != nil {
@@ -90,7 +91,9 @@ func endUsage(call *session.Request, answer *wire.Response) {
 	if call.Header.Key == kmsg.Produce.Int16() {
 		most = time.Hour
 	}
-	call.Throttle(call.Usage.Finish(most))
+	delay := call.Usage.Finish(most)
+	call.Throttle(delay)
+	return delay
 }
 
 // stateThrottle puts the throttle time in an answer.

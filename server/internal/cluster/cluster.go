@@ -30,6 +30,7 @@ type Cluster struct {
 	configs  []*config.Node
 	nodes    []*node.Node
 	controls *dev.Controls
+	site     site
 	failed   chan error
 	closing  chan struct{}
 	close    func() error
@@ -42,6 +43,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 		_ = c.closeNodes() // nothing was served, and its error would repeat err
 		return nil, err
 	}
+	c.site.started.Store(true)
 	c.close = sync.OnceValue(c.handOverAndClose)
 	return c, nil
 }
@@ -66,6 +68,9 @@ func (c *Cluster) start(ctx context.Context, o Options) (err error) {
 	}
 	if len(c.nodes) > 1 {
 		c.introduceVoters()
+	}
+	if err := c.startHTTP(); err != nil {
+		return err
 	}
 	if err := c.startNodes(ctx); err != nil {
 		return err
@@ -173,7 +178,7 @@ func (c *Cluster) String() string {
 	for _, n := range c.nodes {
 		text += n.String() + "\n"
 	}
-	return text
+	return text + c.site.line()
 }
 
 // Failed delivers an error after which a node cannot go on, such as the
@@ -192,6 +197,7 @@ func (c *Cluster) handOverAndClose() error {
 }
 
 func (c *Cluster) closeNodes() error {
+	c.site.close()
 	close(c.closing)
 	errs := make([]error, len(c.nodes))
 	var stopping sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -49,6 +50,7 @@ type Node struct {
 	cleanEpoch int64
 	// clientsAdmitted is nil unless clients are held at the start.
 	clientsAdmitted chan struct{}
+	serving         atomic.Bool
 	// stops undo the steps of Start, and run in reverse.
 	stops []func() error
 }
@@ -81,7 +83,8 @@ func (n *Node) ControllerAddr() string {
 }
 
 // Start returns when the node serves. Close must follow even if it fails.
-func (n *Node) Start(ctx context.Context) error {
+func (n *Node) Start(ctx context.Context) (err error) {
+	defer func() { n.serving.Store(err == nil) }()
 	if err := n.openFolders(); err != nil {
 		return err
 	}
@@ -164,6 +167,7 @@ func (n *Node) Failed() <-chan error { return n.control.Failed() }
 
 // Close stops whatever has started.
 func (n *Node) Close() error {
+	n.serving.Store(false)
 	var errs []error
 	for _, stop := range slices.Backward(n.stops) {
 		errs = append(errs, stop())

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/klamm-broker/klamm/server/internal/web"
+)
+
+// site is the process's HTTP listener, which outlives its nodes.
+type site struct {
+	server *web.Server // nil while HTTP is off
+	// started is set once the topics and the seed of the settings exist.
+	started atomic.Bool
+}
+
+// startHTTP serves before the nodes do, so that health checks are answered while
+// they wait for a quorum.
+func (c *Cluster) startHTTP() error {
+	settings := c.Config().HTTP
+	if settings == nil {
+		return nil
+	}
+	s, err := web.Listen(web.Options{Config: c.Config(), Nodes: c.Nodes, Logger: c.logger})
+	if _, unbound := errors.AsType[*net.OpError](err); unbound && settings.Optional {
+		c.logger.Warn("going on without the console and metrics; choose another address with --http or http.listener", "error", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.HandleOpen("GET /healthz", probe(func() error { return nil }))
+	s.HandleOpen("GET /readyz", probe(c.ready))
+	s.Serve()
+	c.site.server = s
+	return nil
+}
+
+func probe(check func() error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+}
+
+func (c *Cluster) ready() error {
+	var errs []error
+	nodes := c.Nodes()
+	for _, n := range nodes {
+		if err := n.Ready(); err != nil {
+			errs = append(errs, fmt.Errorf("node %d %w", n.Config.ID, err))
+		}
+	}
+	switch {
+	case errs != nil:
+		return errors.Join(errs...)
+	case !c.site.started.Load():
+		return errors.New("the start is not complete")
+	case len(nodes) < len(c.configs):
+		return fmt.Errorf("only %d of %d nodes are running", len(nodes), len(c.configs))
+	}
+	return nil
+}
+
+// line says where the site is, after the lines of the nodes.
+func (s *site) line() string {
+	if s.server == nil {
+		return ""
+	}
+	return "the console, /metrics and /readyz are at " + s.server.URL() + "\n"
+}
+
+func (s *site) close() {
+	if s.server != nil {
+		s.server.Close()
+	}
+}
