@@ -1,19 +1,32 @@
 package share
 
-import "github.com/klamm-broker/klamm/internal/metadata"
+import (
+	"slices"
 
-// Wanted returns the partitions in a member's session, or none while a request is using it.
-func (s *Service) Wanted(client Client, group, member *string) (ids []metadata.PartitionID) {
-	key, err := newSessionKey(client, group, member)
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
+)
+
+// Wanted returns the partitions that a fetch would read because its session has them.
+// It returns none while another request is using the session.
+func (s *Service) Wanted(client Client, req *kmsg.ShareFetchRequest) (ids []metadata.PartitionID) {
+	key, err := newSessionKey(client, req.GroupID, req.MemberID)
+	if err != nil || req.ShareSessionEpoch == openingEpoch || req.ShareSessionEpoch == closingEpoch || req.IsRenewAck {
+		return nil
+	}
 	s.mu.Lock()
 	sess := s.sessions[key]
 	s.mu.Unlock()
-	if err != nil || sess == nil || !sess.turn.TryLock() {
+	if sess == nil || !sess.turn.TryLock() {
 		return nil
 	}
 	defer sess.turn.Unlock()
+	_, forgotten := readPartitions(req, new(Answer))
 	for _, from := range sess.wanted {
-		ids = append(ids, from.id)
+		if !slices.Contains(forgotten, from.id) {
+			ids = append(ids, from.id)
+		}
 	}
 	return ids
 }

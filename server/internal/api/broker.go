@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/fetchsession"
 	"github.com/klamm-broker/klamm/server/internal/guard"
 	"github.com/klamm-broker/klamm/server/internal/loglevel"
+	"github.com/klamm-broker/klamm/server/internal/past"
 	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/server/internal/tally"
 	"github.com/klamm-broker/klamm/server/internal/trouble"
@@ -39,9 +40,11 @@ type Broker struct {
 	CheckTLS     func(*config.Broker) error // whether the listeners could take these settings
 	Logger       *slog.Logger
 	LogLevel     *loglevel.Switch
+	Past         *past.Past // nil unless dev mode has restored the cluster
 	Tally        tally.Counters
 	Trouble      *trouble.Book
 
+	dev           *devMode // nil outside dev mode
 	fetchSessions fetchsession.Cache
 	producerIDs   producerIDBlock
 	errorPlaces   errorPlaceCache

@@ -30,7 +30,8 @@ type Dispatcher struct {
 	settings func() *config.Broker
 	shapes   shape.Counter
 	quotas   quota.Enforcer
-	broker   *Broker // nil on a controller listener
+	broker   *Broker  // nil on a controller listener
+	dev      *devMode // likewise, and outside dev mode
 }
 
 func newDispatcher(nodeID int32, node *control.Node, access *guard.Authorizer, routes ...route) *Dispatcher {
@@ -58,7 +59,8 @@ func (d *Dispatcher) Admit(key, version int16) (session.Policy, error) {
 	case d.access != nil && r.rule.Needs == "":
 		return session.Policy{}, fmt.Errorf("API %d (%s) has no rule for ACLs, and so is not served", key, kmsg.NameForKey(key))
 	}
-	return session.Policy{MaxBytes: r.maxBytes, RunsAhead: r.runsAhead}, nil
+	// A fault may hold a request for long, and earlier answers must not wait for it.
+	return session.Policy{MaxBytes: r.maxBytes, RunsAhead: r.runsAhead && (d.dev == nil || !d.dev.faults.Live())}, nil
 }
 
 func unserved(format string, args ...any) error {
@@ -94,6 +96,10 @@ func (d *Dispatcher) Serve(ctx context.Context, call *session.Request) session.R
 	}
 	keepLastMentions(req)
 	d.exemptNodes(call, r, req)
+	if d.dev != nil {
+		resp, reply := d.serveInDev(ctx, r, call, req)
+		return d.finish(call, req, resp, reply)
+	}
 	resp, reply := d.guarded(ctx, r, call, req)
 	return d.finish(call, req, resp, reply)
 }
@@ -112,10 +118,9 @@ func (d *Dispatcher) finish(call *session.Request, req kmsg.Request, resp kmsg.R
 	if resp != nil {
 		reply = answer(call, resp)
 	}
-	if d.broker != nil {
-		d.broker.count(call, req, resp, reply)
+	if throttle := endUsage(call, reply.Response); d.broker != nil {
+		d.broker.count(call, req, resp, reply, throttle)
 	}
-	endUsage(call, reply.Response)
 	return reply
 }
 

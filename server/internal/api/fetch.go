@@ -43,6 +43,8 @@ func (b *Broker) fetch(ctx context.Context, call *session.Request, req *kmsg.Fet
 		case owner.Follower:
 		case options.ReplicaID >= 0:
 			err = kerr.TopicAuthorizationFailed
+		case call.TopicFault != nil && call.TopicFault(ref.name, ref.id) != nil:
+			err, options.MaxWait = call.TopicFault(ref.name, ref.id), 0 // as after a failed read
 		default:
 			err = cmp.Or(ref.check(caller, guard.Read, view.Image), err)
 		}

@@ -49,6 +49,14 @@ func controllerTimeout(settings *config.Broker, req kmsg.Request) time.Duration 
 // change has the controller decide req, and waits until the brokers have acted
 // on the outcome, so that the client's next request succeeds wherever it goes.
 func (b *Broker) change(ctx context.Context, req kmsg.Request) kmsg.Response {
+	if create, ok := req.(*kmsg.CreateTopicsRequest); ok && b.Node.LowerReplicationFactor {
+		return b.createWithinCluster(ctx, *create)
+	}
+	return b.decide(ctx, req)
+}
+
+// decide is change for a request as it stands.
+func (b *Broker) decide(ctx context.Context, req kmsg.Request) kmsg.Response {
 	before := b.Views.View().Image.Index()
 	resp, err := b.Control.Do(ctx, req)
 	if err != nil {

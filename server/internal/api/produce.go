@@ -56,6 +56,9 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 		if denied == nil {
 			denied = ref.check(caller, guard.Write, image)
 		}
+		if call.TopicFault != nil {
+			denied = cmp.Or(denied, call.TopicFault(t.Topic, t.TopicID))
+		}
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
 		for j, p := range t.Partitions {

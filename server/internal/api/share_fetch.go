@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -79,8 +80,10 @@ func (b *Broker) shareAcknowledge(ctx context.Context, call *session.Request, re
 
 func (b *Broker) shareClient(call *session.Request) share.Client {
 	client := share.Client{Principal: call.Client.Principal}
-	if caller := b.Access.Caller(call.Client); caller.Checked() {
-		client.CheckRead = func(topicID [16]byte) error { return caller.CheckTopicID(guard.Read, topicID) }
+	if caller := b.Access.Caller(call.Client); call.TopicFault != nil {
+		client.CheckRead = func(id [16]byte) error { return cmp.Or(caller.CheckTopicID(guard.Read, id), call.TopicFault("", id)) }
+	} else if caller.Checked() {
+		client.CheckRead = func(id [16]byte) error { return caller.CheckTopicID(guard.Read, id) }
 	}
 	return client
 }

@@ -82,7 +82,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 		answering(0, 5, longLists, anonymous(b.Groups.SyncGroup)).needs(member),
 		answering(0, 4, fewFields, anonymous(b.Groups.Heartbeat)).needs(member),
 		answering(0, 5, longLists, anonymous(b.Groups.LeaveGroup)).needs(member),
-		answering(2, 10, longLists, anonymous(b.Groups.OffsetCommit)).needs(member.Then(readTopics)),
+		answering(2, 10, longLists, b.offsetCommit).needs(member.Then(readTopics)),
 		answering(1, 10, longLists, anonymous(b.Groups.OffsetFetch)).needs(guard.OffsetFetch()),
 		answering(0, 0, longLists, anonymous(b.Groups.OffsetDelete)).needs(deleteOffsets),
 		answering(0, 6, longLists, b.describeGroups).needs(describeGroups),
@@ -106,7 +106,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 
 		catchUp,
 	)...)
-	d.broker = b
+	d.broker, d.dev = b, b.dev
 	return d
 }
 

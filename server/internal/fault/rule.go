@@ -86,7 +86,7 @@ func (c *checked) checkMatch() error {
 		return wrong("client_id", "%q is Klamm's own, and faults never hit it", c.ClientID)
 	case c.Topic == "":
 		return nil
-	case c.key != anyAPI && !slices.Contains(topicAPIs, c.key):
+	case c.key != anyAPI && !HasTopics(c.key):
 		return wrong("topic", "%s is not answered topic by topic; match it by client_id", c.API)
 	case c.code != nil && slices.Contains(requestCodes, c.code):
 		return wrong("topic", "%s is about a whole request, not one topic", c.Error)

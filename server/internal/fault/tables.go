@@ -33,6 +33,9 @@ var topicAPIs = []kmsg.Key{
 	kmsg.ShareFetch, kmsg.ShareAcknowledge, kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets,
 }
 
+// HasTopics reports whether a Request of that API is to list its topics.
+func HasTopics(key kmsg.Key) bool { return slices.Contains(topicAPIs, key) }
+
 // clientAPIs are those that a rule can hit.
 var clientAPIs = slices.Concat(topicAPIs, []kmsg.Key{
 	kmsg.ApiVersions, kmsg.DescribeCluster, kmsg.FindCoordinator,
@@ -76,7 +79,7 @@ const (
 func placeFor(code *kerr.Error, r *Request) place {
 	wide := slices.Contains(requestCodes, code)
 	switch r.Key {
-	case kmsg.Produce:
+	case kmsg.Produce, kmsg.DescribeTopicPartitions:
 		return onTopics
 	case kmsg.Fetch:
 		return choose(wide, r.Version >= 7)

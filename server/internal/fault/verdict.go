@@ -118,6 +118,9 @@ func (v *Verdict) Delay(ctx context.Context) {
 	}
 }
 
+// Ends reports whether the request is to meet more than a delay.
+func (v *Verdict) Ends() bool { return v.ending != nil }
+
 // FailsTopics reports whether TopicError has an error for any topic.
 func (v *Verdict) FailsTopics() bool { return len(v.byTopic) > 0 }
 

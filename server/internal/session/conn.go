@@ -46,6 +46,8 @@ type Conn struct {
 	roomMade   chan struct{} // wakes a paused reader
 	throttle   *time.Timer   // set while no request may start
 
+	atHangUp func(byClient bool)
+
 	hoardingSince time.Time
 	progressThen  int64
 
@@ -55,6 +57,7 @@ type Conn struct {
 	draining   bool // no more requests are taken
 	aborted    bool
 	inputEnded bool
+	hungUp     bool // the input ended before the connection began to drain
 	linkClosed bool
 }
 

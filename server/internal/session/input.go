@@ -285,6 +285,10 @@ func (c *Conn) EndInput() {
 	}
 	c.cancel()
 	c.mu.Lock()
-	c.draining, c.inputEnded = true, true
+	byClient, atHangUp := !c.draining, c.atHangUp
+	c.draining, c.inputEnded, c.hungUp = true, true, byClient
+	if atHangUp != nil {
+		defer atHangUp(byClient)
+	}
 	c.unlockAndSettle()
 }

@@ -47,6 +47,8 @@ type Request struct {
 	Body   []byte
 	Usage  *quota.Usage // nil unless a Dispatcher measures the request
 	Began  time.Time    // set by the Dispatcher
+	// TopicFault is nil unless a Dispatcher has errors to inject, for topics given by name or by id.
+	TopicFault func(name string, id [16]byte) error
 
 	conn *Conn
 }
