@@ -45,6 +45,10 @@ type Input struct {
 	Now      time.Time
 	// Controllers are the members of the quorum, with a vote or without.
 	Controllers []peer.Member
+	// FirstEpoch is the leader epoch of new partitions.
+	FirstEpoch int32
+	// TakeTopicID, if set, may give the id for a topic that is being created.
+	TakeTopicID func(name string) (id [16]byte, found bool)
 }
 
 // Decision is one atomic batch of records, and the answer that they justify.

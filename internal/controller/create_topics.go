@@ -47,7 +47,7 @@ func (b *batch) createTopics(req *kmsg.CreateTopicsRequest) (kmsg.Response, erro
 		switch mentions[topic.Topic] {
 		case 0: // a repeated name is answered once
 		case 1:
-			answer, err := b.createTopic(placer, topic, req.Version)
+			answer, err := b.createTopic(placer, topic, req)
 			if err != nil {
 				answer = refusedTopic(topic.Topic, err)
 			}
@@ -93,7 +93,7 @@ func (b *batch) partitionCount(topic kmsg.CreateTopicsRequestTopic) int {
 	return int(topic.NumPartitions)
 }
 
-func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic, version int16) (answer kmsg.CreateTopicsResponseTopic, err error) {
+func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic, req *kmsg.CreateTopicsRequest) (answer kmsg.CreateTopicsResponseTopic, err error) {
 	if err := b.checkNewName(topic.Topic); err != nil {
 		return answer, err
 	}
@@ -112,12 +112,17 @@ func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic,
 	if err != nil {
 		return answer, err
 	}
+	if b.TakeTopicID != nil && !req.ValidateOnly {
+		if former, found := b.TakeTopicID(topic.Topic); found {
+			id = former
+		}
+	}
 	b.records = append(b.records, metadata.TopicRecord{Name: topic.Topic, ID: id, Configs: configs})
 	b.addPartitions(id, 0, assignments)
 
 	answer.Topic, answer.TopicID = topic.Topic, id
 	answer.NumPartitions, answer.ReplicationFactor = int32(len(assignments)), int16(len(assignments[0]))
-	if version >= 5 {
+	if req.Version >= 5 {
 		answer.Configs = describeNewTopic(b.Settings, configs)
 	}
 	return answer, nil

@@ -136,7 +136,7 @@ func (b *batch) addPartitions(topicID [16]byte, first int, assignments [][]int32
 		isr := activeOf(b.Image, replicas)
 		b.records = append(b.records, metadata.PartitionRecord{
 			ID:        metadata.PartitionID{TopicID: topicID, Index: int32(first + i)},
-			Partition: metadata.Partition{Leader: isr[0], Replicas: replicas, ISR: isr},
+			Partition: metadata.Partition{Leader: isr[0], LeaderEpoch: b.FirstEpoch, Replicas: replicas, ISR: isr},
 		})
 	}
 }

@@ -94,14 +94,18 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, call *session.Reque
 	if caller := b.Access.Caller(call.Client); caller.Checked() {
 		client.MayDescribe = func(topic string) bool { return caller.May(guard.Describe, guard.Topic, topic) }
 	}
-	return b.Groups.ConsumerGroupHeartbeat(ctx, client, req)
+	resp := b.Groups.ConsumerGroupHeartbeat(ctx, client, req)
+	b.askToRejoin(req.MemberEpoch, &resp.ErrorCode)
+	return resp
 }
 
 func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *session.Request, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
 	if err := b.checkShareVersion(); err != nil {
 		return &kmsg.ShareGroupHeartbeatResponse{ErrorCode: wire.ErrorCode(err), ErrorMessage: wire.ErrorMessage(err)}
 	}
-	return b.Groups.ShareGroupHeartbeat(ctx, groupClient(call), req)
+	resp := b.Groups.ShareGroupHeartbeat(ctx, groupClient(call), req)
+	b.askToRejoin(req.MemberEpoch, &resp.ErrorCode)
+	return resp
 }
 
 func (b *Broker) describeGroups(ctx context.Context, call *session.Request, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {

@@ -15,11 +15,7 @@ func (b *Broker) offsetForLeaderEpoch(_ context.Context, _ *session.Request, req
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			var end wire.EpochEnd
-			partition, err := b.hosted(image, t.Topic, p.Partition)
-			if err == nil {
-				end, err = partition.EndOfEpoch(p.CurrentLeaderEpoch, p.LeaderEpoch)
-			}
+			end, err := b.endOfEpoch(image, t.Topic, p)
 			if err != nil {
 				end = wire.EpochEnd{Epoch: -1, EndOffset: -1}
 			}

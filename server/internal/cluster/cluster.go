@@ -60,7 +60,7 @@ func (c *Cluster) start(ctx context.Context, o Options) (err error) {
 		if len(c.configs) > 1 {
 			nodeLogger = c.logger.With("node", cfg.ID)
 		}
-		n, err := node.Bind(cfg, disk.OS(), nodeLogger)
+		n, err := node.Bind(cfg, disk.OS(), nodeLogger, nil)
 		if err != nil {
 			return err
 		}

@@ -153,7 +153,11 @@ func (a *active) nextJob(ctx, goneLasts context.Context, timer *time.Timer) (j *
 
 func (a *active) input() controller.Input {
 	s := a.node.metadata.state.get()
-	return controller.Input{Image: s.image, Settings: s.settings, Now: time.Now(), Controllers: a.node.status.get().Members}
+	in := controller.Input{Image: s.image, Settings: s.settings, Now: time.Now(), Controllers: a.node.status.get().Members}
+	if past := a.node.options.Past; past != nil {
+		in.FirstEpoch, in.TakeTopicID = past.FirstEpoch(), past.TakeTopicID
+	}
+	return in
 }
 
 func (a *active) fenceGone(ctx context.Context, gone []target) error {

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"strconv"
 
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/controller"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -40,6 +43,9 @@ func (n *Node) formIfAllFresh(s *search) error {
 
 // firstSnapshot returns the state of a new cluster, with a random id if given none.
 func (n *Node) firstSnapshot(clusterID string) ([]byte, error) {
+	if n.options.Founding != nil {
+		return n.options.Founding.Snapshot(), nil
+	}
 	// An id that was not configured was learnt from a log. Starting anew would
 	// make every partition in the folders a stray, to be deleted.
 	if former := n.options.Folders.ClusterID(); former != "" && n.options.Node.ClusterID == "" {
@@ -55,6 +61,16 @@ func (n *Node) firstSnapshot(clusterID string) ([]byte, error) {
 		return nil, err
 	}
 	return image.Snapshot(), nil
+}
+
+// BlankImage returns what a node's cluster would hold if it were new.
+func BlankImage(node *config.Node, clusterID string) (*metadata.Image, error) {
+	users, err := imageOfUsers(node.InitialUsers)
+	if err != nil {
+		return nil, err
+	}
+	minISR := map[string]string{"min.insync.replicas": strconv.Itoa(node.Broker(nil, nil).Topic(nil).MinInsyncReplicas)}
+	return users.Apply(1, append(controller.Bootstrap(clusterID), metadata.BrokerConfigRecord{BrokerID: metadata.ClusterDefault, Configs: minISR}))
 }
 
 // randomClusterID avoids a leading dash, which command lines take for a flag.

@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/quorum"
+	"github.com/klamm-broker/klamm/server/internal/past"
 )
 
 var errStopping = errors.New("this node is stopping")
@@ -32,6 +33,13 @@ type Options struct {
 	// Dial reaches controller listeners. DialBare connects without TLS or a login.
 	Dial, DialBare peer.Dialer
 	Logger         *slog.Logger
+
+	// The rest is set only after a restore in dev mode.
+	Past *past.Past
+	// Founding is the state that a cluster without a metadata log is formed with.
+	Founding *metadata.Image
+	// Incarnation, unless zero, is that of this broker's registration in Founding.
+	Incarnation [16]byte
 }
 
 // Node is one node's part in the cluster.
@@ -89,7 +97,9 @@ func Start(o Options) (*Node, error) {
 		memberships: make(chan *Membership, 1),
 	}
 	n.initialUsers = sync.OnceValues(func() (*metadata.Image, error) { return imageOfUsers(o.Node.InitialUsers) })
-	rand.Read(n.incarnation[:])
+	if n.incarnation = o.Incarnation; n.incarnation == [16]byte{} {
+		rand.Read(n.incarnation[:])
+	}
 	n.life, n.stop = context.WithCancelCause(context.Background())
 	n.metadata = newMachine(o.Node, n.static)
 	n.status.set(quorum.Status{})
@@ -208,6 +218,14 @@ func (n *Node) fail(err error) {
 		case n.failed <- cause:
 		default:
 		}
+	}
+}
+
+// Halt stops the node with no handover. Close must follow.
+func (n *Node) Halt() {
+	n.stop(errStopping)
+	if n.quorum != nil {
+		_ = n.quorum.Close() // Close reports it
 	}
 }
 

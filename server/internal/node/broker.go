@@ -34,6 +34,9 @@ const (
 func (n *Node) startBroker(ctx context.Context) (err error) {
 	b := &api.Broker{Node: n.Config, Control: n.control, Access: n.access, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
 	b.CheckTLS, b.Trouble, n.broker = n.checkTLS, &n.trouble, b
+	if n.rig != nil {
+		b.Past = n.rig.Past
+	}
 	if err := n.openLogs(); err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ type Node struct {
 	Sockets []*Socket
 
 	fs       disk.FS
+	rig      *Rig // nil outside dev mode
 	logger   *slog.Logger
 	logLevel *loglevel.Switch
 	security security
@@ -57,13 +58,13 @@ type Node struct {
 
 // Bind reads the node's key stores and takes its ports. It touches no data, so
 // that a bad store or a port in use stops the start before anything is written.
-func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger) (*Node, error) {
-	n := &Node{Config: cfg, fs: fs}
+func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger, rig *Rig) (*Node, error) {
+	n := &Node{Config: cfg, fs: fs, rig: rig}
 	n.logger, n.logLevel = loglevel.Wrap(logger)
 	if err := n.openSecurity(); err != nil {
 		return nil, err
 	}
-	sockets, err := bindAll(cfg.Listeners)
+	sockets, err := n.bindAll()
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +118,14 @@ func (n *Node) openFolders() (err error) {
 }
 
 func (n *Node) startControl() (err error) {
-	n.control, err = control.Start(control.Options{
+	o := control.Options{
 		Node: n.Config, FS: n.fs, Folders: n.folders, ControllerAddr: n.ControllerAddr(), Logger: n.logger,
-		Dial: n.security.dialController, DialBare: dialTCP,
-	})
-	if err != nil {
+		Dial: n.security.dialController, DialBare: n.dialTCP,
+	}
+	if n.rig != nil {
+		o.Past, o.Founding, o.Incarnation = n.rig.Past, n.rig.Founding, n.rig.Incarnation
+	}
+	if n.control, err = control.Start(o); err != nil {
 		return err
 	}
 	n.security.dynamic.Store(n.control)

@@ -18,17 +18,13 @@ import (
 // dialWarnEvery keeps a lasting mistake in the settings from flooding the log.
 const dialWarnEvery = 10 * time.Second
 
-func dialTCP(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
-}
-
 // dialer reaches a listener of other nodes with TLS and a login, as it asks.
 func (n *Node) dialer(listener string, controller bool) (dial peer.Dialer, err error) {
 	protocol := n.Config.Protocol(listener)
 	if !protocol.UsesTLS() && !protocol.UsesSASL() {
-		return dialTCP, nil
+		return n.dialTCP, nil
 	}
-	dial = dialListening
+	dial = n.dialListening
 	if protocol.UsesTLS() {
 		dial = withTLS(dial, n.security.tls[listener], !protocol.UsesSASL())
 	}
@@ -95,8 +91,8 @@ func (n *Node) tellingRejections(listener string, dial peer.Dialer) peer.Dialer 
 // heardKey carries a flag past the layers between tellingRejections and dialListening.
 type heardKey struct{}
 
-func dialListening(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := dialTCP(ctx, addr)
+func (n *Node) dialListening(ctx context.Context, addr string) (net.Conn, error) {
+	conn, err := n.dialTCP(ctx, addr)
 	if err != nil {
 		return nil, err
 	}

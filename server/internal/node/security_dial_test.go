@@ -12,7 +12,7 @@ import (
 
 func TestOnlyAHangUpWithoutAWordLooksLikeDeath(t *testing.T) {
 	login := func(ctx context.Context, addr string) (net.Conn, error) {
-		conn, err := dialListening(ctx, addr)
+		conn, err := new(Node).dialListening(ctx, addr)
 		if err != nil {
 			return nil, err
 		}

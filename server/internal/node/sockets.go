@@ -24,10 +24,10 @@ func (s *Socket) Advertised() string {
 	return s.advertised.Addr()
 }
 
-func bindAll(listeners []config.Listener) ([]*Socket, error) {
+func (n *Node) bindAll() ([]*Socket, error) {
 	var sockets []*Socket
-	for _, l := range listeners {
-		socket, err := bind(l)
+	for _, l := range n.Config.Listeners {
+		socket, err := n.bind(l)
 		if err != nil {
 			closeAll(sockets)
 			return nil, fmt.Errorf("listener %s: %w", l.Name, err)
@@ -37,7 +37,7 @@ func bindAll(listeners []config.Listener) ([]*Socket, error) {
 	return sockets, nil
 }
 
-func bind(l config.Listener) (*Socket, error) {
+func (n *Node) bind(l config.Listener) (*Socket, error) {
 	host := l.AdvertisedHost
 	if host == "" {
 		var err error
@@ -45,7 +45,7 @@ func bind(l config.Listener) (*Socket, error) {
 			return nil, err
 		}
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(l.Host, strconv.Itoa(l.Port)))
+	listener, err := n.listen(l.Name, net.JoinHostPort(l.Host, strconv.Itoa(l.Port)))
 	if err != nil {
 		return nil, err
 	}

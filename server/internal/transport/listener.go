@@ -187,22 +187,25 @@ func (l *Listener) forget(c *session.Conn) {
 	l.transport.open.Done()
 }
 
-// Close stops accepting and cancels the requests' waits. It lets the requests that have
-// arrived be answered until ctx ends, and closes the connections.
-func (l *Listener) Close(ctx context.Context) {
+// stopAccepting returns the open connections, and what is closed when they have gone.
+func (l *Listener) stopAccepting() (conns []*session.Conn, emptied <-chan struct{}) {
 	l.stop()
 	_ = l.listener.Close() // fails only if it is closed already
 	<-l.accepted
 	l.greeting.Wait()
 
 	l.mu.Lock()
-	conns := slices.Collect(maps.Keys(l.conns))
-	if len(conns) > 0 && l.emptied == nil {
+	defer l.mu.Unlock()
+	if len(l.conns) > 0 && l.emptied == nil {
 		l.emptied = make(chan struct{})
 	}
-	emptied := l.emptied
-	l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.conns)), l.emptied
+}
 
+// Close stops accepting and cancels the requests' waits. It lets the requests that have
+// arrived be answered until ctx ends, and closes the connections.
+func (l *Listener) Close(ctx context.Context) {
+	conns, emptied := l.stopAccepting()
 	for _, c := range conns {
 		c.Drain()
 	}

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"context"
+	"net"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
+	"github.com/klamm-broker/klamm/server/internal/fault"
+	"github.com/klamm-broker/klamm/server/internal/past"
+)
+
+// Rig is what dev mode puts between a node and the world.
+type Rig struct {
+	// Listen gives a listener's port, which is the same in each run of the node.
+	Listen func(listener, addr string) (net.Listener, error)
+	Dial   peer.Dialer
+	Faults *fault.Set
+	Past   *past.Past
+	// Founding and Incarnation are as in control.Options.
+	Founding    *metadata.Image
+	Incarnation [16]byte
+}
+
+func (n *Node) listen(listener, addr string) (net.Listener, error) {
+	if n.rig != nil {
+		return n.rig.Listen(listener, addr)
+	}
+	return net.Listen("tcp", addr)
+}
+
+func (n *Node) dialTCP(ctx context.Context, addr string) (net.Conn, error) {
+	if n.rig != nil {
+		return n.rig.Dial(ctx, addr)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+}
+
+// Image returns the newest metadata that the node has had, also after Close.
+func (n *Node) Image() *metadata.Image {
+	if n.control == nil {
+		return metadata.Empty()
+	}
+	return n.control.Image()
+}
+
+// Halt drops the node's connections unanswered, and takes it out of the quorum
+// without a word. It must not overlap Start, and Close must follow.
+func (n *Node) Halt() {
+	if n.transport != nil {
+		n.transport.Abort()
+		n.control.Halt()
+	}
+}
