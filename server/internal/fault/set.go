@@ -136,9 +136,6 @@ func (s *Set) wake() {
 
 // Await returns once a rule has hit that often. 0 stands for its count, or for once if it has none.
 func (s *Set) Await(ctx context.Context, id, hits int) (Status, error) {
-	if hits < 0 {
-		return Status{}, fmt.Errorf("cannot wait for %d hits", hits)
-	}
 	for {
 		status, changed, ends, err := s.look(id)
 		if hits == 0 {
