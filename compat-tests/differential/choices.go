@@ -78,8 +78,9 @@ func (s *side) targets(st step) targets {
 // rearranges tells whether two assignments differ, but hand out the same partitions. A share group
 // shows only what each member has heard so far, so there any difference between several members counts.
 func (t targets) rearranges(other targets, shared bool) bool {
-	union := func(t targets) []string {
-		return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(t))...)))
-	}
-	return !maps.EqualFunc(t, other, slices.Equal) && (shared || slices.Equal(union(t), union(other)))
+	return !maps.EqualFunc(t, other, slices.Equal) && (shared || slices.Equal(t.union(), other.union()))
+}
+
+func (t targets) union() []string {
+	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(t))...)))
 }

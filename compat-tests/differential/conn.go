@@ -25,6 +25,7 @@ const (
 	closed    fate = "a closed connection"
 	silent    fate = "no answer"
 	malformed fate = "a malformed answer"
+	hanging   fate = "a transaction that never completes"
 )
 
 // outcome has a response if its fate is answered.
@@ -32,7 +33,7 @@ type outcome struct {
 	fate    fate
 	resp    kmsg.Response
 	loading bool // The request was the first for a share partition.
-	stuck   bool // A transaction is left without its markers, after a generated one.
+	stuck   bool // A transaction is left without its markers.
 }
 
 func (o outcome) String() string {

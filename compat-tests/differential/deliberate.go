@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,8 @@ type deliberate struct {
 	covers func(difference) bool
 	// avoids recognises requests that are not sent, since they would cost Kafka its state or the run a timeout.
 	avoids func(req kmsg.Request, topics []kmsg.MetadataResponseTopic) bool
+	// ends recognises an exchange whose answers agree, but after which the brokers hold different state.
+	ends func(*exchange) bool
 	// diverges says that the brokers hold different state from then on, so the sequence ends.
 	diverges bool
 }
@@ -34,6 +35,10 @@ var deliberates = []*deliberate{
 	{
 		name: "One entity twice in AlterClientQuotas", reason: "Kafka reports a failure, but applies the first.",
 		avoids: func(req kmsg.Request, _ []kmsg.MetadataResponseTopic) bool { return repeatsIn(req, "Entries") },
+	},
+	{
+		name: "One partition twice in a Produce", reason: "Kafka reports the second batch's fault, but writes the first.",
+		ends: failsWithTwoBatches,
 	},
 	{
 		name: "A write outside its transaction", reason: "Kafka's code follows the version of any request that it verifies meanwhile.",
@@ -68,15 +73,26 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
+		name: "A share group's offsets are set or deleted while a session's connection lasts", reason: "Kafka goes on from the old ones.", diverges: true,
+		covers: readsPastAReset,
+	},
+	{
 		name: "DeliveryCompleteCount in a share state's summary", reason: "Kafka repeats the writer's count even if the stored batches contradict it.",
 		covers: func(d difference) bool {
 			return d.in(kmsg.ReadShareGroupStateSummary, "Topics.Partitions.DeliveryCompleteCount") && d.after(is(kmsg.WriteShareGroupState))
 		},
 	},
 	{
-		name: "A share state batch that ends before it begins", reason: "Kafka stores it, and merges later batches with it.", diverges: true,
+		name: "A share state batch that ends before it begins", reason: "Kafka trips, or stores it and merges later batches with it.", diverges: true,
 		covers: func(d difference) bool {
-			return d.req.Key() == kmsg.ReadShareGroupState.Int16() && strings.HasPrefix(d.path, "Topics.Partitions.StateBatches") && d.after(writesInvertedBatch)
+			return (d.req.Key() == kmsg.ReadShareGroupState.Int16() && strings.HasPrefix(d.path, "Topics.Partitions.StateBatches") ||
+				d.in(kmsg.WriteShareGroupState, "Topics.Partitions.ErrorCode") && d.want == "-1") && hasInvertedBatch(d)
+		},
+	},
+	{
+		name: "A finished record, and a state batch with more deliveries", reason: "On Kafka a late write brings the record back.", diverges: true,
+		covers: func(d difference) bool {
+			return d.req.Key() == kmsg.ReadShareGroupState.Int16() && strings.HasPrefix(d.path, "Topics.Partitions.StateBatches") && outcountsAFinishedBatch(d)
 		},
 	},
 	{
@@ -105,21 +121,24 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "Offsets by time, and a log's size, after DeleteRecords", reason: "Kafka still counts the deleted records.",
+		name: "A transaction whose marker exceeds `max.message.bytes`", reason: "Kafka never completes it.", diverges: true,
+		covers: func(d difference) bool {
+			return d.want == string(hanging) && d.after(func(x *exchange) bool { return tinyMessages.MatchString(show(x.req)) })
+		},
+	},
+	{
+		name: "Offsets by time, sizes and segments after DeleteRecords", reason: "Kafka still counts the deleted records.",
 		covers: func(d difference) bool {
 			listed := d.in(kmsg.ListOffsets, "Topics.Partitions.Offset", "Topics.Partitions.Timestamp", "Topics.Partitions.LeaderEpoch")
 			// Kafka searches only the first segment that reaches the time, even if it is all deleted.
 			missed := listed && d.want == "-1" && d.holder.FieldByName("Timestamp").Int() >= 0 && d.holder.FieldByName("Offset").Int() > 0
-			return (missed || listed && strings.Contains(show(d.req), "Timestamp:-3") || d.in(kmsg.DescribeLogDirs, "Dirs.Topics.Partitions.Size") && d.have == "0") && d.after(is(kmsg.DeleteRecords))
+			return (missed || endsAtAnotherSegment(d) || listed && strings.Contains(show(d.req), "Timestamp:-3") || d.in(kmsg.DescribeLogDirs, "Dirs.Topics.Partitions.Size") && d.have == "0") && d.after(is(kmsg.DeleteRecords))
 		},
 	},
 	{
 		name: "A new pattern, or a share group's new topic", reason: "Kafka assigns its partitions only at a later heartbeat.", diverges: true,
 		covers: func(d difference) bool {
-			if req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest); ok {
-				return req.SubscribedTopicRegex != nil && succeeded(d.kafka) && succeeded(d.klamm)
-			}
-			return isLateShareEpoch(d) ||
+			return subscribesByPattern(d.exchange) || isLatePatternEpoch(d) || isLateShareEpoch(d) ||
 				d.in(kmsg.ShareGroupHeartbeat, "Assignment", "Assignment.TopicPartitions", "Assignment.TopicPartitions.Partitions") && len(d.want) < len(d.have)
 		},
 	},
@@ -133,7 +152,7 @@ var deliberates = []*deliberate{
 		name: "A share group's start offset", reason: "Kafka stores a move of it only with the next acknowledgement.",
 		covers: func(d difference) bool {
 			return d.in(kmsg.DescribeShareGroupOffsets, "Groups.Topics.Partitions.StartOffset") && d.want != "-1" &&
-				cmp.Or(len(d.want)-len(d.have), strings.Compare(d.want, d.have)) < 0 && d.after(is(kmsg.ShareFetch))
+				isBelow(d.want, d.have) && d.after(is(kmsg.ShareFetch))
 		},
 	},
 	{
@@ -153,13 +172,6 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "An acknowledgement for a partition that no session has", reason: "Klamm has unloaded its state, as Kafka has after a restart.",
-		covers: func(d difference) bool {
-			return (d.in(kmsg.ShareAcknowledge, "Topics.Partitions.ErrorCode") || d.in(kmsg.ShareFetch, "Topics.Partitions.AcknowledgeErrorCode")) &&
-				d.have == "3" && (d.want == "0" || d.want == "121") || isCutOtherwise(d)
-		},
-	},
-	{
 		name: "A member that joins again as another's instance", reason: "Kafka merges the two, and forgets what one of them holds.", diverges: true,
 		covers: func(d difference) bool {
 			req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest)
@@ -167,10 +179,10 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
-		name: "An empty instance id in a consumer group", reason: "Kafka's own ConsumerGroupHeartbeat refuses it.", diverges: true,
+		name: "A classic group is upgraded while a partition has no owner, or two", reason: "Kafka may leave it so.", diverges: true,
 		covers: func(d difference) bool {
-			return (d.want == "25" && strings.Contains(show(d.req), `InstanceID:""`) || d.want == `""` && strings.HasSuffix(d.path, "InstanceID")) &&
-				d.after(is(kmsg.ConsumerGroupHeartbeat))
+			req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest)
+			return ok && req.MemberEpoch == 0 && d.path == "MemberEpoch" && d.givesOthers && isBelow(d.want, d.have) && d.after(is(kmsg.JoinGroup))
 		},
 	},
 	{
@@ -201,7 +213,8 @@ var deliberates = []*deliberate{
 				return d.want == "0" && d.after(is(kmsg.ReadShareGroupState)) // Kafka still fences by the one that it hides.
 			}
 			var again bool
-			return strings.HasPrefix(kmsg.NameForKey(d.req.Key()), "ReadShareGroupState") && d.path == "Topics.Partitions.StartOffset" && d.after(func(x *exchange) bool {
+			kept := d.path == "Topics.Partitions.StartOffset" || strings.HasPrefix(d.path, "Topics.Partitions.StateBatches")
+			return strings.HasPrefix(kmsg.NameForKey(d.req.Key()), "ReadShareGroupState") && kept && d.after(func(x *exchange) bool {
 				earlier := again && x.req.Key() == kmsg.InitializeShareGroupState.Int16()
 				again = again || x.req.Key() == kmsg.InitializeShareGroupState.Int16() && anyNumber(x.req, "StartOffset", func(n int64) bool { return n < 0 })
 				return earlier

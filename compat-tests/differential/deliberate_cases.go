@@ -1,6 +1,8 @@
 package differential
 
 import (
+	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,7 +75,14 @@ func tripsKafka(d difference) bool {
 		}
 	case *kmsg.ListOffsetsRequest:
 		return req.IsolationLevel>>1 != 0
+	case *kmsg.AlterShareGroupOffsetsRequest:
+		if anyNumber(req, "Partition", func(n int64) bool { return n < 0 }) {
+			return true
+		}
 	case *kmsg.ShareAcknowledgeRequest:
+		if slices.Contains(errorCodes(d.klamm), kerr.UnknownTopicID.Code) {
+			return true // The authorizer is asked about a topic without a name.
+		}
 		if slices.Contains(errorCodes(d.klamm), kerr.InvalidRecordState.Code) {
 			return true // across the start offset, with nothing in flight
 		}
@@ -89,9 +98,63 @@ func refusedFirstBatch(x *exchange) bool {
 }
 
 func refusedByCoordinator(x *exchange) bool {
-	return x.req.Key() == kmsg.Produce.Int16() && slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool {
-		return slices.Contains([]int16{47, 48, 49, 87, 120}, code) && x.req.(*kmsg.ProduceRequest).TransactionID != nil
-	})
+	req, ok := x.req.(*kmsg.ProduceRequest)
+	return ok && req.TransactionID != nil && (req.Acks == 0 && x.klamm.fate == closed ||
+		slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool { return slices.Contains([]int16{47, 48, 49, 87, 120}, code) }))
+}
+
+// failsWithTwoBatches tells a Produce that has a failure, and two different batches for one partition.
+func failsWithTwoBatches(x *exchange) (two bool) {
+	req, ok := x.req.(*kmsg.ProduceRequest)
+	if !ok || succeeded(x.kafka) || x.kafka.fate == silent {
+		return false
+	}
+	earlier := map[partition][]byte{}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			at := partition{t.Topic, t.TopicID, p.Partition}
+			two = two || earlier[at] != nil && !bytes.Equal(earlier[at], p.Records)
+			earlier[at] = p.Records
+		}
+	}
+	return two
+}
+
+// tinyMessages matches a rendered setting that leaves no room for a marker.
+var tinyMessages = regexp.MustCompile(`Name:"(max\.message|message\.max)\.bytes" Value:" ?[0-7]?\d"`)
+
+func subscribesByPattern(x *exchange) bool {
+	req, ok := x.req.(*kmsg.ConsumerGroupHeartbeatRequest)
+	return ok && req.SubscribedTopicRegex != nil && succeeded(x.kafka) && succeeded(x.klamm)
+}
+
+// isLatePatternEpoch tells the further epoch that Kafka takes once it has resolved a pattern.
+func isLatePatternEpoch(d difference) bool {
+	later := d.in(kmsg.ConsumerGroupDescribe, "Groups.Epoch") || d.in(kmsg.ConsumerGroupHeartbeat, "MemberEpoch") || d.in(kmsg.JoinGroup, "Generation")
+	return (later && isBelow(d.have, d.want) || d.want == `"Assigning"`) && d.after(subscribesByPattern)
+}
+
+// endsAtAnotherSegment tells that one Fetch answer goes on where the other's segment ends. A segment
+// ends by the time of its first batch, which on Kafka may be one that is deleted.
+func endsAtAnotherSegment(d difference) bool {
+	if !d.in(kmsg.Fetch, "Topics.Partitions.RecordBatches.Batches") {
+		return false
+	}
+	fetched := func(o outcome) (all []batch) {
+		walk(o.resp, func(f field) {
+			if f.name == "RecordBatches" {
+				all = append(all, readBatches(f.Bytes()).Batches...)
+			}
+		})
+		return all
+	}
+	kafka, klamm := fetched(d.kafka), fetched(d.klamm)
+	if len(kafka) == 0 || len(klamm) == 0 {
+		return false
+	}
+	all, byTime := slices.Concat(kafka, klamm), func(a, b batch) int { return cmp.Compare(a.MaxTimestamp, b.MaxTimestamp) }
+	const segmentMillis = 7 * 24 * 3600_000
+	return slices.MaxFunc(all, byTime).MaxTimestamp-slices.MinFunc(all, byTime).MaxTimestamp > segmentMillis
 }
 
 func isUnserved(d difference) bool {

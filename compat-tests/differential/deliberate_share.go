@@ -1,8 +1,10 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,45 +14,78 @@ func closesShareSession(req kmsg.Request) bool {
 	return anyNumber(req, "ShareSessionEpoch", func(epoch int64) bool { return epoch == -1 })
 }
 
-// isCutOtherwise tells that after a session's end, both brokers deliver the same records in other ranges.
-func isCutOtherwise(d difference) bool {
-	return d.req.Key() == kmsg.ShareFetch.Int16() && strings.HasPrefix(d.path, "Topics.Partitions.AcquiredRecords") &&
-		maps.Equal(deliveries(d.kafka), deliveries(d.klamm)) && d.after(func(x *exchange) bool { return closesShareSession(x.req) })
+// readsPastAReset tells a difference in a topic that a share group fetched before its offsets were set or deleted.
+func readsPastAReset(d difference) bool {
+	var group *string
+	switch req := d.req.(type) {
+	case *kmsg.ShareFetchRequest:
+		group = req.GroupID
+	case *kmsg.ShareAcknowledgeRequest:
+		group = req.GroupID
+	}
+	var reset bool
+	return group != nil && d.after(func(x *exchange) bool {
+		reset = reset || resets(x, *group)
+		req, ok := x.req.(*kmsg.ShareFetchRequest)
+		return reset && ok && req.GroupID != nil && *req.GroupID == *group && slices.ContainsFunc(req.Topics, func(t kmsg.ShareFetchRequestTopic) bool {
+			return strings.Contains(d.where, render(reflect.ValueOf(&t.TopicID).Elem()))
+		})
+	})
 }
 
-// deliveries counts how often a ShareFetch's answer names each delivery of each record.
-func deliveries(o outcome) map[string]int {
-	counts := map[string]int{}
-	for _, t := range o.resp.(*kmsg.ShareFetchResponse).Topics {
-		for _, p := range t.Partitions {
-			for _, a := range p.AcquiredRecords {
-				for offset := a.FirstOffset; offset <= a.LastOffset; offset++ {
-					counts[fmt.Sprint(t.TopicID, p.Partition, offset, a.DeliveryCount)]++
-				}
-			}
-		}
+func resets(x *exchange, group string) bool {
+	switch resp := x.kafka.resp.(type) {
+	case *kmsg.AlterShareGroupOffsetsResponse:
+		return resp.ErrorCode == 0 && x.req.(*kmsg.AlterShareGroupOffsetsRequest).GroupID == group
+	case *kmsg.DeleteShareGroupOffsetsResponse:
+		return resp.ErrorCode == 0 && x.req.(*kmsg.DeleteShareGroupOffsetsRequest).GroupID == group
+	case *kmsg.DeleteGroupsResponse:
+		return slices.ContainsFunc(resp.Groups, func(g kmsg.DeleteGroupsResponseGroup) bool { return g.Group == group && g.ErrorCode == 0 })
 	}
-	return counts
+	return false
 }
 
 // isLateShareEpoch tells the further epoch that Kafka takes to assign partitions that were added.
 func isLateShareEpoch(d difference) bool {
 	return (d.in(kmsg.ShareGroupHeartbeat, "MemberEpoch") || d.in(kmsg.ShareGroupDescribe, "Groups.GroupEpoch", "Groups.AssignmentEpoch")) &&
-		(len(d.want) > len(d.have) || len(d.want) == len(d.have) && d.want > d.have) && d.after(func(x *exchange) bool {
+		isBelow(d.have, d.want) && d.after(func(x *exchange) bool {
 		req, ok := x.req.(*kmsg.CreatePartitionsRequest)
 		return ok && !req.ValidateOnly && succeeded(x.klamm)
 	})
 }
 
-func writesInvertedBatch(x *exchange) (inverted bool) {
-	if req, ok := x.req.(*kmsg.WriteShareGroupStateRequest); ok {
+type stateBatch = kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch
+
+// writtenBatches returns the state batches that the sequence has written to the partition of a difference.
+func writtenBatches(d difference) (all []stateBatch) {
+	for x := d.exchange; x != nil; x = x.previous {
+		req, ok := x.req.(*kmsg.WriteShareGroupStateRequest)
+		if !ok {
+			continue
+		}
 		for _, t := range req.Topics {
 			for _, p := range t.Partitions {
-				for _, b := range p.StateBatches {
-					inverted = inverted || b.LastOffset < b.FirstOffset
+				if strings.HasPrefix(d.where, fmt.Sprintf(" [%s] [%d]", render(reflect.ValueOf(&t.TopicID).Elem()), p.Partition)) {
+					all = append(all, p.StateBatches...)
 				}
 			}
 		}
 	}
-	return inverted
+	return all
+}
+
+func hasInvertedBatch(d difference) bool {
+	return slices.ContainsFunc(writtenBatches(d), func(b stateBatch) bool { return b.LastOffset < b.FirstOffset })
+}
+
+func outcountsAFinishedBatch(d difference) bool {
+	const accepted, archived = 2, 4
+	finished := func(b stateBatch) bool { return b.DeliveryState == accepted || b.DeliveryState == archived }
+	all := writtenBatches(d)
+	return slices.ContainsFunc(all, func(a stateBatch) bool {
+		return finished(a) && slices.ContainsFunc(all, func(b stateBatch) bool {
+			outranks := cmp.Or(cmp.Compare(b.DeliveryCount, a.DeliveryCount), cmp.Compare(b.DeliveryState, a.DeliveryState)) > 0
+			return !finished(b) && outranks && b.FirstOffset <= a.LastOffset && a.FirstOffset <= b.LastOffset
+		})
+	})
 }

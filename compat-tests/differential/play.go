@@ -117,6 +117,8 @@ func (p *play) do(st step) []*exchange {
 	if p.assigns = p.assigns || shared || st.req.Key() == kmsg.ConsumerGroupHeartbeat.Int16(); p.assigns && mayAssign(st.req) {
 		if kafka, klamm := onBoth(p, func(s *side) targets { return s.targets(st) }); kafka.rearranges(klamm, shared) {
 			p.explained, p.diverged = append(p.explained, choiceOfOwners), true
+		} else if x != nil {
+			x.givesOthers = !slices.Equal(kafka.union(), klamm.union())
 		}
 	}
 	if x != nil {
@@ -203,7 +205,10 @@ func (p *play) judge(x *exchange) {
 		}
 	}
 	p.unexplained = append(p.unexplained, unexplained...)
-	p.diverged = len(unexplained) > 0 && (!onlyReads(x.req) || x.kafka.fate == silent)
+	p.diverged = len(unexplained) > 0 && (!onlyReads(x.req) || x.kafka.fate == silent) || x.kafka.fate == hanging
+	if known := ending(x); known != nil {
+		p.explained, p.diverged = append(p.explained, known), true
+	}
 	if x.kafka.fate == closed && lineFor(x.step) == shareLine {
 		p.diverged = true // The connection's sessions end at some time after it.
 	}

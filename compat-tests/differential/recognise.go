@@ -28,6 +28,16 @@ func avoided(req kmsg.Request, topics []kmsg.MetadataResponseTopic) *deliberate 
 	return nil
 }
 
+// ending returns the entry for which a sequence ends after an exchange, or nil.
+func ending(x *exchange) *deliberate {
+	for _, known := range deliberates {
+		if known.ends != nil && known.ends(x) {
+			return known
+		}
+	}
+	return nil
+}
+
 // in tells whether the difference is in one of these fields of an API's answer.
 func (d difference) in(api kmsg.Key, paths ...string) bool {
 	return d.req.Key() == api.Int16() && slices.Contains(paths, d.path)
@@ -51,6 +61,9 @@ func (d difference) after(such func(*exchange) bool) bool {
 func is(api kmsg.Key) func(*exchange) bool {
 	return func(x *exchange) bool { return x.req.Key() == api.Int16() }
 }
+
+// isBelow compares two rendered numbers that are not negative.
+func isBelow(a, b string) bool { return len(a) < len(b) || len(a) == len(b) && a < b }
 
 // repeatsIn tells whether one of a request's lists with these names has two entries for one thing.
 func repeatsIn(req kmsg.Request, names ...string) (repeats bool) {

@@ -21,6 +21,15 @@ type kind struct {
 	shrunk  *sample // nil if no replay showed the difference
 }
 
+// seeds are those of the samples.
+func (k *kind) seeds() (seeds []uint64) {
+	for _, s := range k.samples {
+		seeds = append(seeds, s.seed)
+	}
+	slices.Sort(seeds)
+	return slices.Compact(seeds)
+}
+
 // report is the result of a run.
 type report struct {
 	served []apiVersion
@@ -101,7 +110,7 @@ func (r *report) findings(steady bool) []string {
 	for _, name := range slices.Sorted(maps.Keys(r.kinds)) {
 		switch k := r.kinds[name]; {
 		case steady && k.shrunk != nil:
-			all = append(all, fmt.Sprintf("%s (%d times), shrunk from %s", name, k.count, k.shrunk))
+			all = append(all, fmt.Sprintf("%s (%d times, in %v), shrunk from %s", name, k.count, k.seeds(), k.shrunk))
 		case !steady && k.shrunk == nil:
 			s := k.samples[0]
 			s.steps = s.steps[max(s.found.number-4, 0):s.found.number]

@@ -105,10 +105,13 @@ func (s *side) fenceGroup() string { return "seq00000-" + strings.TrimPrefix(s.p
 
 func (s *side) awaitMarkers() {
 	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: transactionalIDs}
-	began := time.Now()
+	began, limit := time.Now(), patience/2
+	if s.meddled {
+		limit = followsWithin // A generated marker may have fenced the coordinator's. The answers will show what became of it.
+	}
 	s.until("a transaction's markers", func() bool {
-		if s.stuck = s.meddled && time.Since(began) > followsWithin; s.stuck {
-			return true // A generated marker has fenced the coordinator's. The answers will show what became of it.
+		if s.stuck = time.Since(began) > limit; s.stuck {
+			return true
 		}
 		return !slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,
 			func(t kmsg.DescribeTransactionsResponseTransactionState) bool {

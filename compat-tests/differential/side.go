@@ -44,7 +44,7 @@ type side struct {
 	all     []*conn
 	loaded  []string // share partitions that have been fetched from
 	meddled bool     // A generated request has written a marker.
-	stuck   bool     // That has kept a transaction from completing.
+	stuck   bool     // A transaction does not complete.
 	fences  int
 	err     error // the first failure of the tester's own requests
 }
@@ -149,8 +149,11 @@ func (s *side) perform(st step) outcome {
 	if req.Key() == kmsg.InitProducerID.Int16() && !succeeded(o) {
 		o = first // If the retry was refused, the first try should have been.
 	}
-	o.stuck = s.stuck
-	return s.canonical(o, st.number)
+	o = s.canonical(o, st.number)
+	if o.stuck = s.stuck; s.stuck && !s.meddled {
+		o.fate = hanging
+	}
+	return o
 }
 
 func (s *side) canonical(o outcome, number int) outcome {

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -78,7 +79,9 @@ func TestFetchSessionRemembersADeletedTopic(t *testing.T) {
 		c.deleteTopic(topic)
 		c.wantCode("a deleted topic", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.UnknownTopicOrPartition)
 		c.newTopicNamed(topic.name, 1)
-		c.wantCode("another of its name", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.InconsistentTopicID)
+		other := c.onlyFetched(call(c, s.next()))
+		c.wantCode("another of its name", other.ErrorCode, kerr.InconsistentTopicID)
+		equal(c, "its aborted transactions are null", other.AbortedTransactions == nil, true)
 	})
 }
 
@@ -165,5 +168,24 @@ func TestAnUnknownResourceTypeFailsTheWholeDescribeConfigs(t *testing.T) {
 		req := describeConfigsRequest(4, c.newTopic(1).resource())
 		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: 3})
 		c.wantCode("the topic", call(c, req).Resources[0].ErrorCode, kerr.InvalidRequest)
+	})
+}
+
+func TestAPartitionThatIsCutShortUsesUpItsShareOfAFetch(t *testing.T) {
+	standard.run(t, func(c *client) {
+		cut, other := c.newTopic(1), c.newTopic(1)
+		c.fill(cut, 0, "a")
+		c.fill(cut, 0, strings.Repeat("b", 1000))
+		c.fill(other, 0, "c")
+		req := fetchRequest(12, cut.fetchFrom(0, 0), other.fetchFrom(0, 0))
+		req.MaxBytes = 500
+		equal(c, "bytes of the second topic", len(only(c, call(c, req).Topics[1].Partitions).RecordBatches), 0)
+	})
+}
+
+func TestAnEmptyReassignmentIsAnsweredWithTheDefaults(t *testing.T) {
+	standard.run(t, func(c *client) {
+		resp := call(c, &kmsg.AlterPartitionAssignmentsRequest{Version: 1, TimeoutMillis: forever})
+		equal(c, "the replication factor may change", resp.AllowReplicationFactorChange, true)
 	})
 }

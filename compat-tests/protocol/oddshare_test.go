@@ -104,3 +104,42 @@ func TestShareGroupOffsetsAnswerARepeatedEntryOnce(t *testing.T) {
 		equal(c, "refusals", len(call(c, req).Topics), 2)
 	})
 }
+
+func TestClosingAShareSessionReleasesOnlyItsOwnPartitions(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a", "b")
+		s.wantHeld(held{0, 1, 1})
+		s.epoch = 0
+		without := s.fetchRequest()
+		without.Topics = nil
+		c.mustSucceed("opening a session without it", call(s.client, without).ErrorCode)
+		s.closeSession()
+		s.wantNothing()
+		s.ack(acks(0, 0, ackAccept))
+		s.closeSession()
+		s.wantHeld(held{1, 1, 2})
+	})
+}
+
+func TestAShareGroupsRecordsStayInViewAfterItsSessionCloses(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		s.wantHeld(held{0, 0, 1})
+		s.closeSession()
+		without := s.fetchRequest()
+		without.Topics = nil
+		c.mustSucceed("opening a session without it", call(s.client, without).ErrorCode)
+		s.wantAckRefused("a record that has returned", kerr.InvalidRecordState, acks(0, 0, ackAccept))
+	})
+}
+
+func TestSettingAnOffsetInAMissingPartitionMakesAShareGroupWithoutTopics(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 7, 0)).ErrorCode)
+		c.wantListed(s.group, "share", "Empty")
+		c.wantCode("deleting its offsets", only(c, call(c, s.forgetRequest(s.topic.name)).Topics).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
