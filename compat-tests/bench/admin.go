@@ -33,10 +33,32 @@ func createWideTopic(ctx context.Context, node *broker.Node, topic string, parti
 		return err
 	}
 	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, partitions, replicas, configs, topic); err != nil {
+	if replicas > 1 {
+		err = createLedByFirst(node, topic, replicas)
+	} else {
+		_, err = kadm.NewClient(client).CreateTopic(ctx, partitions, replicas, configs, topic)
+	}
+	if err != nil {
 		return err
 	}
 	_, err = awaitServed(ctx, client, topic)
+	return err
+}
+
+// createLedByFirst makes one partition, whose leader is the node that earlier runs have warmed up as one.
+func createLedByFirst(node *broker.Node, topic string, replicas int16) error {
+	client := &rawClient{addr: node.Addr(), timeout: time.Minute}
+	defer client.close()
+	return client.createTopic(topic, []int32{1, 2, 3}[:replicas]...)
+}
+
+func deleteTopic(ctx context.Context, node *broker.Node, topic string) error {
+	client, err := newClient(node)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = kadm.NewClient(client).DeleteTopic(ctx, topic)
 	return err
 }
 

@@ -39,9 +39,8 @@ func newBareLoad(node *broker.Node, sizeMiB int) (*bareLoad, error) {
 	return &bareLoad{node, noise()[:bulkBatchBytes], sizeMiB * mib / bulkBatchBytes}, nil
 }
 
-// reset sets the file aside. Removing it would leave the next pass its pages, which no broker is given.
-func (l *bareLoad) reset() error {
-	return os.Rename(filepath.Join(l.node.DataDir, "log"), filepath.Join(l.node.DataDir, "warm-up"))
+func (l *bareLoad) remove(context.Context) error {
+	return os.Remove(filepath.Join(l.node.DataDir, "log"))
 }
 
 func (l *bareLoad) produce(context.Context) error {

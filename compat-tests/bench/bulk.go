@@ -44,7 +44,7 @@ func bulkScenario() scenario {
 			{"Fetch by 8, broker CPU", "s/GiB", fetchTarget},
 			{"Memory, peak", "MiB", atMostOneIn(10)},
 		},
-		run: runBulk,
+		warm: warmBulk,
 	}
 }
 
@@ -52,18 +52,27 @@ func bulkScenario() scenario {
 type mover interface {
 	produce(context.Context) error
 	fetch(context.Context) error
+	remove(context.Context) error
 }
 
-func runBulk(ctx context.Context, t *trial) (values []float64, err error) {
-	if err := t.start(ctx, broker.Config{}); err != nil {
+func warmBulk(ctx context.Context, t *trial) (pass, error) {
+	err := t.start(ctx, broker.Config{})
+	if err == nil && t.kind != bare {
+		err = t.warmUp(ctx, bulkShape(t.bulkMiB))
+	}
+	if err != nil {
 		return nil, err
 	}
+	return pass(t.moveBulk).after(ctx, 1)
+}
+
+func (t *trial) moveBulk(ctx context.Context) (values []float64, err error) {
 	node := t.cluster.Node(1)
 	var m mover
 	if t.kind == bare {
-		m, err = warmBareLoad(ctx, node, t.bulkMiB)
+		m, err = newBareLoad(node, t.bulkMiB)
 	} else {
-		m, err = warmLoad(ctx, node, "timed", bulkShape(t.bulkMiB))
+		m, err = newLoad(ctx, node, t.newTopic(), bulkShape(t.bulkMiB))
 	}
 	if err != nil {
 		return nil, err
@@ -81,25 +90,5 @@ func runBulk(ctx context.Context, t *trial) (values []float64, err error) {
 		values = append(values, c.mibPerSecond(step.clients*t.bulkMiB), c.cpuPerGiB(step.clients*t.bulkMiB))
 	}
 	_, peak, err := residentMiB(node.PID())
-	return append(values, peak), err
-}
-
-// warmLoad returns a load with nothing written, after two like it on other topics.
-func warmLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
-	small := s
-	small.mib, small.batchBytes, small.fetchBytes = s.mib/4, warmUpBytes, warmUpBytes
-	for i, s := range []shape{small, s} {
-		if _, err := produceAndFetch(ctx, node, fmt.Sprint(topic, "-warm-up-", i), s); err != nil {
-			return nil, err
-		}
-	}
-	return newLoad(ctx, node, topic, s)
-}
-
-func warmBareLoad(ctx context.Context, node *broker.Node, sizeMiB int) (*bareLoad, error) {
-	l, err := newBareLoad(node, sizeMiB)
-	if err != nil {
-		return nil, err
-	}
-	return l, errors.Join(l.produce(ctx), l.fetch(ctx), l.reset())
+	return append(values, peak), errors.Join(err, m.remove(ctx))
 }

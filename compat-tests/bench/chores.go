@@ -30,47 +30,54 @@ func choresScenario() scenario {
 			{"Beside retention, p99", "ms", noMoreThanKafka()},
 			{"Beside a far reader, p99", "ms", noMoreThanKafka()},
 		},
-		run: runChores,
+		runs: 3,
+		warm: warmChores,
 	}
 }
 
-func runChores(ctx context.Context, t *trial) (values []float64, err error) {
+func warmChores(ctx context.Context, t *trial) (pass, error) {
 	often := fmt.Sprint(cleanPoll.Milliseconds())
 	if err := t.start(ctx, broker.Config{Settings: map[string]string{
 		"log.cleaner.backoff.ms": often, "log.retention.check.interval.ms": often,
-		"log.initial.task.delay.ms": "0", "log.segment.delete.delay.ms": "0",
+		"log.initial.task.delay.ms": "0",
 	}}); err != nil {
 		return nil, err
 	}
+	return t.paceBesideChores, t.warmPace(ctx, 1)
+}
+
+func (t *trial) paceBesideChores(ctx context.Context) (values []float64, err error) {
 	node := t.cluster.Node(1)
-	keyed := keyedLog{node, "keyed", t.keys / 5}
-	expiring, err := produceAndFetch(ctx, node, "expiring", bulkShape(t.bulkMiB))
-	if err != nil {
+	keyed := keyedLog{node, t.newTopic(), t.keys / 5}
+	var expiring, cold *load
+	for _, l := range []**load{&expiring, &cold} {
+		if *l, err = newLoad(ctx, node, t.newTopic(), bulkShape(t.bulkMiB)); err == nil {
+			err = (*l).produce(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(keyed.fill(ctx), cold.leaveCache()); err != nil {
 		return nil, err
 	}
-	cold, err := produceAndFetch(ctx, node, "cold", bulkShape(t.bulkMiB))
-	if err = errors.Join(err, keyed.fill(ctx)); err != nil {
-		return nil, err
-	}
-	if _, err := t.warmPace(ctx, 1); err != nil {
-		return nil, err
-	}
-	if err := cold.leaveCache(); err != nil {
-		return nil, err
-	}
-	for i, chore := range []func(context.Context) error{keyed.compact, expiring.expire, cold.fetch} {
+	topics := []string{keyed.topic, expiring.topic, cold.topic}
+	for _, chore := range []func(context.Context) error{keyed.compact, expiring.expire, cold.fetch} {
 		if _, err := t.awaitQuiet(ctx); err != nil {
 			return nil, err
 		}
-		done := make(chan error, 1)
+		done, topic := make(chan error, 1), t.newTopic()
 		time.AfterFunc(choreDelay, func() { done <- chore(ctx) })
-		millis, err := pace(ctx, node, fmt.Sprint("beside-", i), 1)
+		millis, err := pace(ctx, node, topic, 1)
 		if err = errors.Join(err, <-done); err != nil {
 			return nil, err
 		}
-		values = append(values, percentile(millis, 99))
+		values, topics = append(values, percentile(millis, 99)), append(topics, topic)
 	}
-	return values, nil
+	for _, topic := range topics {
+		err = errors.Join(err, deleteTopic(ctx, node, topic))
+	}
+	return values, err
 }
 
 // expire returns once retention has deleted every record.
@@ -92,8 +99,9 @@ func (l *load) expire(ctx context.Context) error {
 	})
 }
 
-// leaveCache has the kernel drop the pages of the load's files, which must be synced.
+// leaveCache has the kernel drop the pages of the load's files.
 func (l *load) leaveCache() error {
+	unix.Sync() // It keeps those that are not written yet.
 	return filepath.WalkDir(filepath.Join(l.node.DataDir, l.topic+"-0"), func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".log" {
 			return err

@@ -21,38 +21,39 @@ func codecsScenario() scenario {
 	target := atMostTimes(0.8, broker.Kafka)
 	return scenario{
 		name: "codecs",
-		method: fmt.Sprintf("As the bulk produce, with half as much in %d-byte pieces of JSON text, in batches of %d KiB "+
+		method: fmt.Sprintf("As the bulk produce, with a quarter as much in %d-byte pieces of JSON text, in batches of %d KiB "+
 			"before compression. Each broker decompresses a batch to check its records.", smallValueSize, codecBatchBytes>>10),
 		peers: []broker.Kind{kfake},
 		rows: []row{
 			{"Produce in lz4, broker CPU", "ns/record", target},
 			{"Produce in zstd, broker CPU", "ns/record", target},
 		},
-		run: runCodecs,
+		warm: warmCodecs,
 	}
 }
 
-func runCodecs(ctx context.Context, t *trial) (values []float64, err error) {
+func warmCodecs(ctx context.Context, t *trial) (pass, error) {
 	if err := t.start(ctx, broker.Config{}); err != nil {
 		return nil, err
 	}
-	for i, codec := range []kgo.CompressionCodec{kgo.Lz4Compression(), kgo.ZstdCompression()} {
-		l, err := warmLoad(ctx, t.cluster.Node(1), fmt.Sprint("codec-", i), shape{
-			mib: t.bulkMiB / 2, batchBytes: codecBatchBytes, fetchBytes: mib, valueBytes: smallValueSize, source: events(), codec: codec,
-		})
-		if err != nil {
+	var shapes []shape
+	for _, codec := range []kgo.CompressionCodec{kgo.Lz4Compression(), kgo.ZstdCompression()} {
+		s := shape{mib: t.bulkMiB / 4, batchBytes: codecBatchBytes, fetchBytes: mib, valueBytes: smallValueSize, source: events(), codec: codec}
+		if err := t.warmUp(ctx, s); err != nil {
 			return nil, err
 		}
-		c, err := t.timed(ctx, l.produce)
-		if err == nil {
-			err = l.fetch(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, float64(c.cpu.Nanoseconds())/float64(l.records))
+		shapes = append(shapes, s)
 	}
-	return values, nil
+	return pass(func(ctx context.Context) (values []float64, err error) {
+		for _, s := range shapes {
+			produce, _, err := t.timeLoad(ctx, s)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, float64(produce.cpu.Nanoseconds())/float64(s.mib*mib/s.valueBytes))
+		}
+		return values, nil
+	}).after(ctx, 2)
 }
 
 // events returns text that compresses about as well as an application's records.

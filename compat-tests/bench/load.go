@@ -72,6 +72,33 @@ func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s sha
 	return l, l.fetch(ctx)
 }
 
+func (l *load) remove(ctx context.Context) error { return deleteTopic(ctx, l.node, l.topic) }
+
+// warmUp moves a quarter of s in small requests.
+func (t *trial) warmUp(ctx context.Context, s shape) error {
+	s.mib, s.batchBytes, s.fetchBytes = s.mib/4, warmUpBytes, warmUpBytes
+	l, err := produceAndFetch(ctx, t.cluster.Node(1), t.newTopic(), s)
+	if err != nil {
+		return err
+	}
+	return l.remove(ctx)
+}
+
+// timeLoad times the produce and the fetch of a new load.
+func (t *trial) timeLoad(ctx context.Context, s shape) (produce, fetch cost, err error) {
+	l, err := newLoad(ctx, t.cluster.Node(1), t.newTopic(), s)
+	if err == nil {
+		produce, err = t.timed(ctx, l.produce)
+	}
+	if err == nil {
+		fetch, err = t.timed(ctx, l.fetch)
+	}
+	if err == nil {
+		err = l.remove(ctx)
+	}
+	return produce, fetch, err
+}
+
 // value is a window on the source, so that records differ and cost the client nothing to make.
 func (l *load) value(offset int64) []byte {
 	return l.source[offset*int64(l.valueBytes)%int64(len(l.source)-l.valueBytes):][:l.valueBytes]

@@ -10,6 +10,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -96,11 +97,11 @@ func run(ctx context.Context, opts options) error {
 	}
 	var results []result
 	for _, s := range opts.scenarios {
-		var measured []result
-		if measured, err = measure(ctx, s, kinds, opts); err != nil {
+		measured, failure := measure(ctx, s, kinds, opts)
+		results, err = append(results, measured...), errors.Join(err, failure)
+		if ctx.Err() != nil {
 			break // The scenarios that finished are still worth printing.
 		}
-		results = append(results, measured...)
 	}
 	printTable(os.Stdout, results)
 	fmt.Printf("\nMedian (least to most) of alternating runs on %s. The client shares the machine.\n", hardware)
@@ -114,7 +115,7 @@ func run(ctx context.Context, opts options) error {
 }
 
 // measure runs a scenario on each kind in turn, so that a drift of the machine touches all alike.
-func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options) ([]result, error) {
+func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options) (_ []result, err error) {
 	results := make([]result, len(s.rows))
 	for i, r := range s.rows {
 		results[i] = result{r, map[broker.Kind][]float64{}}
@@ -124,11 +125,16 @@ func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options)
 	} else if opts.peers {
 		kinds = slices.Concat(kinds, s.peers)
 	}
+	trials := make([]*trial, len(kinds))
+	for i, kind := range kinds {
+		trials[i] = &trial{options: opts, kind: kind}
+		defer func() { err = errors.Join(err, trials[i].close()) }()
+	}
 	runs := cmp.Or(opts.runs, s.runs, usualRuns)
 	for round := 1; round <= runs; round++ {
-		for _, kind := range kinds {
-			began := time.Now()
-			values, err := s.runOnce(ctx, kind, opts)
+		for _, t := range trials {
+			kind, began := t.kind, time.Now()
+			values, err := t.runOnce(ctx, s)
 			if err != nil {
 				return nil, fmt.Errorf("%s on %s: %w", s.name, kind, err)
 			}

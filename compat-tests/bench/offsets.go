@@ -24,20 +24,23 @@ func offsetsScenario() scenario {
 	return scenario{
 		name: "offsets",
 		method: fmt.Sprintf("Each of %d groups, on a connection of its own, commits one partition's offset and waits for the "+
-			"answer, %d times. A pass of twice that warms the broker up. The last offsets are then read back.", committingGroups, commitsEach),
+			"answer, %d times. The last offsets are then read back. Three such passes warm the broker up.", committingGroups, commitsEach),
 		peers: []broker.Kind{kfake},
-		rows:  []row{{"Offset commits, rate", "1000/s", atLeastTimes(3, broker.Kafka)}},
-		run:   runOffsets,
+		rows: []row{
+			{"Offset commits, rate", "1000/s", atLeastTimes(3, broker.Kafka)},
+			{"Offset commits, per broker CPU", "1000/s", nil},
+		},
+		warm: warmOffsets,
 	}
 }
 
 func groupName(number int) string { return fmt.Sprint("group-", number) }
 
-func runOffsets(ctx context.Context, t *trial) ([]float64, error) {
+func warmOffsets(ctx context.Context, t *trial) (pass, error) {
 	if err := t.start(ctx, broker.Config{}); err != nil {
 		return nil, err
 	}
-	const topic, passes = "read", 3
+	const topic = "read"
 	node := t.cluster.Node(1)
 	if err := createTopic(ctx, node, topic, nil); err != nil {
 		return nil, err
@@ -46,19 +49,20 @@ func runOffsets(ctx context.Context, t *trial) ([]float64, error) {
 	if err := checkOffsets(ctx, node, topic, committingGroups, 0); err != nil {
 		return nil, err
 	}
-	var c cost
-	for pass := range passes {
-		var err error
-		if c, err = t.timed(ctx, func(context.Context) error {
+	committed := 0
+	return pass(func(ctx context.Context) ([]float64, error) {
+		c, err := t.timed(ctx, func(context.Context) error {
 			return sideBySide(committingGroups, func(group int) error {
-				return commitEach(node, topic, commitsEach, func(i int) (string, int) { return groupName(group), pass*commitsEach + i + 1 })
+				return commitEach(node, topic, commitsEach, func(i int) (string, int) { return groupName(group), committed + i + 1 })
 			})
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
-	}
-	return []float64{committingGroups * commitsEach / 1000 / c.wall.Seconds()},
-		checkOffsets(ctx, node, topic, committingGroups, passes*commitsEach)
+		committed += commitsEach
+		const thousands = committingGroups * commitsEach / 1000
+		return []float64{thousands / c.wall.Seconds(), thousands / c.cpu.Seconds()}, checkOffsets(ctx, node, topic, committingGroups, int64(committed))
+	}).after(ctx, 3)
 }
 
 func commitEach(node *broker.Node, topic string, count int, commit func(number int) (group string, offset int)) error {

@@ -19,7 +19,7 @@ const (
 	pacedRate = 20_000 // records a second
 	// pacedBurst is how many records are due at once. Go's timers are good to a millisecond.
 	pacedBurst = pacedRate / 1000
-	pacedTime  = 10 * time.Second
+	pacedTime  = 5 * time.Second
 )
 
 // pace sends small records to a new topic at a fixed rate. It returns for each the milliseconds
@@ -83,13 +83,22 @@ func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) 
 	return millis, err
 }
 
-// warmPace is pace, after two runs that are not counted.
-func (t *trial) warmPace(ctx context.Context, replicas int16) (millis []float64, err error) {
-	for run := 0; run < 3 && err == nil; run++ {
-		_, err = t.timed(ctx, func(ctx context.Context) (err error) {
-			millis, err = pace(ctx, t.cluster.Node(1), fmt.Sprint("paced-", run), replicas)
-			return err
-		})
+// paceOnce is pace on a quiet cluster and a topic of its own.
+func (t *trial) paceOnce(ctx context.Context, replicas int16) (millis []float64, err error) {
+	node, topic := t.cluster.Node(1), t.newTopic()
+	_, err = t.timed(ctx, func(ctx context.Context) (err error) {
+		millis, err = pace(ctx, node, topic, replicas)
+		return err
+	})
+	return millis, errors.Join(err, deleteTopic(ctx, node, topic))
+}
+
+// warmPace has a paced run follow thousands of small produces and fetches, which Java
+// needs to compile their paths.
+func (t *trial) warmPace(ctx context.Context, replicas int16) error {
+	err := t.warmUp(ctx, shape{mib: t.bulkMiB, replicas: replicas})
+	if err == nil {
+		_, err = t.paceOnce(ctx, replicas)
 	}
-	return millis, err
+	return err
 }

@@ -24,19 +24,28 @@ func perfToolsScenario() scenario {
 			{"Kafka's consumer tool, throughput", "MiB/s", nil},
 			{"Kafka's consumer tool, broker CPU", "s/GiB", atMostTimes(0.9, broker.Kafka)},
 		},
-		run: runPerfTools,
+		warm: warmPerfTools,
 	}
 }
 
-func runPerfTools(ctx context.Context, t *trial) (values []float64, err error) {
-	classpath, err := broker.Classpath(ctx)
-	if err == nil {
-		err = t.start(ctx, broker.Config{})
+func warmPerfTools(ctx context.Context, t *trial) (pass, error) {
+	if err := t.start(ctx, broker.Config{}); err != nil {
+		return nil, err
 	}
+	s := bulkShape(t.bulkMiB)
+	if err := t.warmUp(ctx, s); err != nil {
+		return nil, err
+	}
+	_, _, err := t.timeLoad(ctx, s)
+	return t.runPerfTools, err
+}
+
+func (t *trial) runPerfTools(ctx context.Context) (values []float64, err error) {
+	classpath, err := broker.Classpath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	l, err := warmLoad(ctx, t.cluster.Node(1), "timed", bulkShape(t.bulkMiB))
+	l, err := newLoad(ctx, t.cluster.Node(1), t.newTopic(), bulkShape(t.bulkMiB))
 	if err == nil { // The offsets topic is made off the clock.
 		err = checkOffsets(ctx, l.node, l.topic, 1, 0)
 	}
@@ -68,5 +77,5 @@ func runPerfTools(ctx context.Context, t *trial) (values []float64, err error) {
 		}
 		values = append(values, c.mibPerSecond(l.mib), c.cpuPerGiB(l.mib))
 	}
-	return values, nil
+	return values, l.remove(ctx)
 }

@@ -13,14 +13,12 @@ import (
 
 const mib = 1 << 20
 
-// cpuTime returns the user and system time of all threads of a process, in steps of 10 ms.
+// cpuTime returns the user and system time of all threads of a process.
 func cpuTime(pid int) (time.Duration, error) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0, err
-	}
-	stat, err := process.Stat()
-	return time.Duration(stat.CPUTime() * float64(time.Second)), err
+	const scheduled = 2 // with the pid, names the clock that clock_getcpuclockid(3) returns
+	var used unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|scheduled), &used)
+	return time.Duration(used.Nano()), err
 }
 
 // residentMiB returns a process's resident memory now and at its peak.

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -22,30 +23,33 @@ import (
 const (
 	requestConnections = 64
 	requestPartitions  = 8
-	requestsEach       = 5000
+	requestsEach       = 2000
 )
 
 func requestsScenario() scenario {
 	return scenario{
 		name: "requests",
 		method: fmt.Sprintf("Each of %d connections produces one %d-byte record a request, with acks=all, to one of %d partitions, "+
-			"and waits for the answer, %d times. A pass of twice that warms the broker up. The bare server only answers.",
+			"and waits for the answer, %d times. Three such passes warm the broker up. The bare server only answers.",
 			requestConnections, smallValueSize, requestPartitions, requestsEach),
 		peers: []broker.Kind{kfake, bare},
 		rows: []row{
 			{"Small produces, rate", "1000/s", nil},
 			{"Small produces, per broker CPU", "1000/s", atLeastTimes(3, broker.Kafka)},
 		},
-		run: runRequests,
+		warm: warmRequests,
 	}
 }
 
-func runRequests(ctx context.Context, t *trial) ([]float64, error) {
+func warmRequests(ctx context.Context, t *trial) (pass, error) {
 	if err := t.start(ctx, broker.Config{}); err != nil {
 		return nil, err
 	}
-	const topic, passes = "small", 3
-	node, value := t.cluster.Node(1), noise()[:smallValueSize]
+	return pass(t.sendRequests).after(ctx, 3)
+}
+
+func (t *trial) sendRequests(ctx context.Context) ([]float64, error) {
+	node, topic, value := t.cluster.Node(1), t.newTopic(), noise()[:smallValueSize]
 	converse := func(int) error { return pingPong(node, value) }
 	if t.kind != bare {
 		if err := createWideTopic(ctx, node, topic, requestPartitions, 1, nil); err != nil {
@@ -53,19 +57,13 @@ func runRequests(ctx context.Context, t *trial) ([]float64, error) {
 		}
 		converse = func(number int) error { return produceEach(node, topic, int32(number%requestPartitions), value) }
 	}
-	var c cost
-	for range passes {
-		var err error
-		if c, err = t.timed(ctx, func(context.Context) error { return sideBySide(requestConnections, converse) }); err != nil {
-			return nil, err
-		}
+	c, err := t.timed(ctx, func(context.Context) error { return sideBySide(requestConnections, converse) })
+	const count = requestConnections * requestsEach
+	values := []float64{count / c.wall.Seconds() / 1000, count / c.cpu.Seconds() / 1000}
+	if err != nil || t.kind == bare {
+		return values, err
 	}
-	const thousands = requestConnections * requestsEach / 1000
-	values := []float64{thousands / c.wall.Seconds(), thousands / c.cpu.Seconds()}
-	if t.kind == bare {
-		return values, nil
-	}
-	return values, checkAllEqual(ctx, node, topic, value, passes*requestConnections*requestsEach)
+	return values, errors.Join(checkAllEqual(ctx, node, topic, value, count), deleteTopic(ctx, node, topic))
 }
 
 // repeat sends a request count times on a new connection, and has receive read each answer.

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	scaleIdleTime = 10 * time.Second
+	scaleIdleTime = 4 * time.Second
 	// scaleDescriptors is fewer than the partitions.
 	scaleDescriptors   = 4096
 	partitionsPerTopic = 1000
@@ -35,7 +35,7 @@ func scaleScenarios() []scenario {
 
 func scaleScenario(name, method string, gather crowd, launcher ...string) scenario {
 	counts := []int{1000, 10_000}
-	s := scenario{name: name, method: fmt.Sprintf("%s Memory and CPU are taken over the %v of rest that follow.", method, scaleIdleTime), alone: true}
+	s := scenario{name: name, method: fmt.Sprintf("%s Memory and CPU are taken over the %v of rest that follow.", method, scaleIdleTime), runs: 3, alone: true}
 	for _, count := range counts {
 		prefix := fmt.Sprintf("%d %s, ", count, name)
 		s.rows = append(s.rows, row{prefix + "time to make", "s", nil},

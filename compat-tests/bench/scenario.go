@@ -28,36 +28,82 @@ type scenario struct {
 	peers []broker.Kind
 	alone bool
 	rows  []row
-	// run returns a value for each of the rows, in their order.
-	run func(context.Context, *trial) ([]float64, error)
+	// One of these is set. run has a fresh broker each time; warm readies one that serves all runs.
+	run  func(context.Context, *trial) ([]float64, error)
+	warm func(context.Context, *trial) (pass, error)
 }
 
-// A trial is one run of a scenario on one kind of broker. It owns the cluster that the run makes.
+// A pass is one run. It returns a value for each of the rows, in their order, and removes its topics.
+type pass func(context.Context) ([]float64, error)
+
+// after returns p once it has run that many times off the record.
+func (p pass) after(ctx context.Context, warmUps int) (pass, error) {
+	for range warmUps {
+		if _, err := p(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// A trial is a scenario on one kind of broker. It owns the cluster that the runs make.
 type trial struct {
 	options
 	kind    broker.Kind
 	cluster *broker.Cluster
+	pass    pass
+	topics  int
 }
 
-func (s scenario) runOnce(ctx context.Context, kind broker.Kind, opts options) ([]float64, error) {
+func (t *trial) runOnce(ctx context.Context, s scenario) (values []float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
-	t := &trial{options: opts, kind: kind}
-	values, err := s.run(ctx, t)
-	if t.cluster == nil {
-		return values, err
+	if s.run != nil {
+		values, err = s.run(ctx, t)
+	} else {
+		values, err = t.runWarm(ctx, s)
 	}
-	if err != nil {
+	if err != nil && t.cluster != nil {
 		err = fmt.Errorf("%w\n%s", err, t.cluster.LogTails())
 	}
-	return values, errors.Join(err, t.cluster.Close())
+	if s.run != nil {
+		err = errors.Join(err, t.close())
+	}
+	return values, err
+}
+
+func (t *trial) runWarm(ctx context.Context, s scenario) (values []float64, err error) {
+	if t.pass == nil {
+		if t.pass, err = s.warm(ctx, t); err != nil {
+			return nil, err
+		}
+	}
+	if values, err = t.pass(ctx); err == nil {
+		_, err = t.awaitQuiet(ctx) // It is another broker's turn.
+	}
+	return values, err
+}
+
+func (t *trial) close() (err error) {
+	if t.cluster != nil {
+		err, t.cluster = t.cluster.Close(), nil
+	}
+	return err
+}
+
+// newTopic returns a name that no earlier run has used.
+func (t *trial) newTopic() string {
+	t.topics++
+	return fmt.Sprint("topic-", t.topics)
 }
 
 // prepare makes the trial's cluster in place of any other, with Kafka's storage formatted, but launches nothing.
 func (t *trial) prepare(ctx context.Context, config broker.Config) (err error) {
-	if t.cluster != nil {
-		err = t.cluster.Close()
+	err = t.close()
+	if config.Settings == nil {
+		config.Settings = map[string]string{}
 	}
+	config.Settings["log.segment.delete.delay.ms"] = "0" // or a run's files would go during a later one
 	config.Kind, config.Dir, config.JVMFlags = t.kind, t.dir, broker.ProductionJVM()
 	if err == nil && (t.kind == kfake || t.kind == bare) {
 		config.Command, err = peerCommand(ctx, t.kind)

@@ -22,7 +22,7 @@ func tlsScenario() scenario {
 			{"Produce over TLS, broker CPU", "s/GiB", target},
 			{"Fetch over TLS, broker CPU", "s/GiB", target},
 		},
-		run: runTLS,
+		warm: warmTLS,
 	}
 }
 
@@ -33,7 +33,7 @@ func (certificateFolder) Helper()           {}
 func (certificateFolder) Fatal(args ...any) { log.Fatal(args...) }
 func (f certificateFolder) TempDir() string { return string(f) }
 
-func runTLS(ctx context.Context, t *trial) (values []float64, err error) {
+func warmTLS(ctx context.Context, t *trial) (pass, error) {
 	dir, err := os.MkdirTemp(t.dir, "certificates-")
 	if err != nil {
 		return nil, err
@@ -44,18 +44,13 @@ func runTLS(ctx context.Context, t *trial) (values []float64, err error) {
 	if err := t.start(ctx, broker.Config{Protocols: map[broker.Listener]string{secure: "SSL"}, Settings: authority.Issue("node").Settings()}); err != nil {
 		return nil, err
 	}
-	node, s := t.cluster.Node(1), bulkShape(t.bulkMiB/2)
-	s.client = []kgo.Opt{kgo.SeedBrokers(node.Advertised(secure)), kgo.DialTLSConfig(authority.Client())}
-	l, err := warmLoad(ctx, node, "timed", s)
-	if err != nil {
+	s := bulkShape(t.bulkMiB / 2)
+	s.client = []kgo.Opt{kgo.SeedBrokers(t.cluster.Node(1).Advertised(secure)), kgo.DialTLSConfig(authority.Client())}
+	if err := t.warmUp(ctx, s); err != nil {
 		return nil, err
 	}
-	for _, work := range []func(context.Context) error{l.produce, l.fetch} {
-		c, err := t.timed(ctx, work)
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, c.cpuPerGiB(s.mib))
-	}
-	return values, nil
+	return pass(func(ctx context.Context) ([]float64, error) {
+		produce, fetch, err := t.timeLoad(ctx, s)
+		return []float64{produce.cpuPerGiB(s.mib), fetch.cpuPerGiB(s.mib)}, err
+	}).after(ctx, 1)
 }
