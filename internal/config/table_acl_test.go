@@ -19,6 +19,7 @@ func TestAuthorizerSettings(t *testing.T) {
 	if want := (&Authorizer{SuperUsers: []string{"User:admin", "User:CN=a,O=b c"}, AllowIfNoACL: true}); !reflect.DeepEqual(n.Authorizer, want) {
 		t.Errorf("got %+v, want %+v", n.Authorizer, want)
 	}
+	same(t, summary(find(t, n.Broker(nil, nil).DescribeBroker(), "super.users")), "null/4 read-only sensitive super.users=null/4")
 	for name, bad := range map[string]string{"super.users": "admin", "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"} {
 		if _, _, err := NewNode(map[string]string{name: bad}); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s=%s: %v", name, bad, err)

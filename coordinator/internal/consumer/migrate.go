@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -65,7 +66,32 @@ func (g *Group) convert(s *shard.Step, old *classic.Group) (generation int32, _ 
 			return 0, nil, refuse(fault)
 		}
 	}
+	grantTargets(g.Image(), snapshot, members)
 	return snapshot.Generation, members, nil
+}
+
+// grantTargets is for a group that has not rebalanced since its downgrade. Kafka counts all
+// that a member was then meant to have as its own; here that is what no other member holds.
+func grantTargets(im *metadata.Image, snapshot classic.Snapshot, members []*roster.Member) {
+	held := make(record.Holding)
+	for _, m := range members {
+		maps.Copy(held, m.Assigned)
+		maps.Copy(held, m.Revoked)
+	}
+	for i, m := range members {
+		var target kmsg.ConsumerMemberAssignment
+		if target.ReadFrom(snapshot.Members[i].Target) != nil {
+			continue // It has none.
+		}
+		for _, t := range target.Topics {
+			for _, p := range resolve(nil, im, t.Topic, t.Partitions) {
+				if !has(held, p) {
+					m.Assigned[p] = snapshot.Generation
+				}
+			}
+		}
+		m.Target = m.Assigned.Set()
+	}
 }
 
 // adopt converts a member. A cooperative one may still own partitions that its
