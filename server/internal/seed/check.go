@@ -19,7 +19,7 @@ func (s *Seed) Check(nodes []*config.Node) error {
 		switch {
 		case !whole && t.hasRecords():
 			return t.at.errorf("records can be seeded only when all brokers run in one process")
-		case whole && int(t.spec.Replicas) > len(nodes) && !first.Dev:
+		case whole && int(t.spec.Replicas) > len(nodes) && !first.LowerReplicationFactor:
 			return t.replicasAt.errorf("%d replicas need as many brokers, and the cluster has %d", t.spec.Replicas, len(nodes))
 		}
 	}

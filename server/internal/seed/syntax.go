@@ -28,9 +28,13 @@ func parseYAML(name string, saved []byte) (*item, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	lines := slices.Collect(strings.Lines(text))
+	if at := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }); at >= 0 {
+		return nil, place{file: name, line: at + 1}.errorf("the text is not UTF-8; save the file as UTF-8")
+	}
 	roots, err := documents(text)
 	if err != nil {
-		return nil, explainSyntax(name, text, err)
+		return nil, explainSyntax(name, lines, err)
 	}
 	root := &item{doc: &document{name: name}}
 	switch len(roots) {
@@ -67,8 +71,7 @@ func documents(text string) (roots []*yaml.Node, err error) {
 
 // explainSyntax finds the line at fault as the first with which the text fails in
 // the same way. The library names no line, or that of the enclosing block.
-func explainSyntax(name, text string, fault error) error {
-	lines := slices.Collect(strings.Lines(text))
+func explainSyntax(name string, lines []string, fault error) error {
 	at := sort.Search(len(lines)-1, func(i int) bool {
 		_, err := documents(strings.Join(lines[:i+1], ""))
 		return err != nil && err.Error() == fault.Error()
@@ -80,8 +83,6 @@ func explainSyntax(name, text string, fault error) error {
 		_, problem, _ = strings.Cut(problem, ": ")
 	}
 	switch {
-	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
-		problem = "the text is not UTF-8; save the file as UTF-8"
 	case strings.Contains(indentation, "\t"):
 		problem = "YAML does not indent with tabs; use spaces"
 	case strings.HasPrefix(problem, "unknown anchor"): // its name may be a password
