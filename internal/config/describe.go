@@ -116,6 +116,8 @@ func brokerEntry(name string, shown *string, synonyms []Synonym) Entry {
 	s := rowOf(name)
 	if s != nil && s.is(undeclared) {
 		s = nil
+		synonyms = slices.DeleteFunc(synonyms, func(s Synonym) bool { return s.Source == kmsg.ConfigSourceDefaultConfig })
+		e.Synonyms = synonyms
 	}
 	if s == nil {
 		e.Source = synonyms[0].Source
