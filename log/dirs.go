@@ -18,9 +18,18 @@ type LogInfo struct {
 }
 
 // Dirs describes the data folders, in their configured order.
-func (s *Store) Dirs() []DirInfo {
+func (s *Store) Dirs() []DirInfo { return s.describeDirs(true) }
+
+// Glance is Dirs without loading any log. One that is not loaded has the Size -1.
+func (s *Store) Glance() []DirInfo { return s.describeDirs(false) }
+
+func (s *Store) describeDirs(load bool) []DirInfo {
 	logs := map[*dataDir][]LogInfo{}
 	for _, l := range s.logsWhere(func(*Log) bool { return true }) {
+		if !load && !l.Offline() && !l.Loaded() {
+			logs[l.dir.Load()] = append(logs[l.dir.Load()], LogInfo{ID: l.id, Size: -1})
+			continue
+		}
 		if l.lock() != nil {
 			continue
 		}

@@ -149,6 +149,13 @@ func (l *Log) Open() error {
 	return err
 }
 
+// Loaded reports whether the log can be used without first reading its files.
+func (l *Log) Loaded() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.loaded
+}
+
 // Offline reports whether the log has stopped serving for good, as opposed to
 // failing for a lack of room or of file descriptors. It takes no lock.
 func (l *Log) Offline() bool { return l.usable() != nil }

@@ -61,6 +61,9 @@ func (p *Partition) ListOffset(q OffsetQuery) (log.Found, error) {
 	return noOffset(), err
 }
 
+// Loaded reports whether ListOffset can tell the log's ends without reading its files.
+func (p *Partition) Loaded() bool { return p.log.Loaded() }
+
 // visible is the part of a log that a caller may learn of.
 type visible struct {
 	start, end  int64

@@ -11,6 +11,7 @@ const (
 	keyForward
 	keyCatchUp
 	keyToken
+	keyLogEnds
 )
 
 // Requests returns a constructor for each of Klamm's own messages that arrive

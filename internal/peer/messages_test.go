@@ -45,7 +45,7 @@ func fill(v reflect.Value, next *int) {
 }
 
 func everyRequest() []kmsg.Request {
-	requests := []kmsg.Request{new(peer.ReplicaReportRequest), new(peer.CatchUpRequest), new(peer.TokenRequest)}
+	requests := []kmsg.Request{new(peer.ReplicaReportRequest), new(peer.CatchUpRequest), new(peer.TokenRequest), new(peer.LogEndsRequest)}
 	for _, newRequest := range peer.Requests() {
 		requests = append(requests, newRequest())
 	}

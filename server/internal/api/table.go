@@ -48,7 +48,8 @@ func (b *Broker) Dispatcher() *Dispatcher {
 	// silently stops compressing.
 	produce.listedFrom = 0
 	catchUp := answering(0, 0, fewFields, b.catchUp).needs(fromNode)
-	catchUp.unlisted = true
+	logEnds := answering(0, 0, longLists, b.logEnds).needs(fromNode)
+	catchUp.unlisted, logEnds.unlisted = true, true
 
 	a := &admin{node: b.Node, control: b.Control, access: b.Access, logLevel: b.LogLevel, broker: b}
 
@@ -104,7 +105,7 @@ func (b *Broker) Dispatcher() *Dispatcher {
 		b.shareState(kmsg.DeleteShareGroupState, 0).needs(fromNode),
 		b.shareState(kmsg.ReadShareGroupStateSummary, 1).needs(fromNode),
 
-		catchUp,
+		catchUp, logEnds,
 	)...)
 	d.broker, d.dev = b, b.dev
 	return d

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/klamm-broker/klamm/server/internal/metrics"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
@@ -33,6 +34,7 @@ func (c *Cluster) startHTTP() error {
 	}
 	s.HandleOpen("GET /healthz", probe(func() error { return nil }))
 	s.HandleOpen("GET /readyz", probe(c.ready))
+	metrics.Mount(s, metrics.Options{Nodes: c.Nodes, Public: settings.PublicMetrics, Logger: c.logger})
 	s.Serve()
 	c.site.server = s
 	return nil
