@@ -1,11 +1,35 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 5m
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build test race lint compat compat-brokers compat-clients differential ecosystem suite soak fuzz bench
+.PHONY: build release release-test test race lint compat compat-brokers compat-clients differential ecosystem suite soak fuzz bench
 
 # bin/klamm, a static binary.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/klamm ./cmd/klamm
+
+# dist/: an archive for each of PLATFORMS, named for the version in its binary, and SHA256SUMS.
+# Needs git, GNU tar, zip and sha256sum.
+release:
+	rm -rf dist && mkdir dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=true -ldflags='-s -w' -o dist/stage/ ./cmd/klamm; \
+		name=klamm_$$(go version -m dist/stage/klamm* | awk '$$1 == "mod" { print $$3 }')_$${os}_$$arch; \
+		cp -R README.md docs dist/stage; \
+		mv dist/stage "dist/$$name"; \
+		case $$os in \
+			windows) (cd dist && zip -qrX "$$name.zip" "$$name") ;; \
+			*) tar -C dist --owner=0 --group=0 -czf "dist/$$name.tar.gz" "$$name" ;; \
+		esac; \
+		rm -r "dist/$$name"; \
+		echo "$$name"; \
+	done
+	cd dist && sha256sum klamm_* > SHA256SUMS
+
+# The archives, go install, and the files in docs/deploy. Needs Linux with user namespaces, unzip and systemd-analyze.
+release-test: release
+	cd compat-tests && go test -count=1 -timeout 20m ./release
 
 # Unit and in-process tests, then franz-go's own suite at a small size. Needs only Go.
 test:
@@ -30,7 +54,7 @@ compat:
 	$(MAKE) --jobs=2 --keep-going --output-sync compat-brokers compat-clients
 
 compat-brokers:
-	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /ecosystem -e /clients -e /tools)
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /release -e /ecosystem -e /clients -e /tools)
 
 compat-clients:
 	cd compat-tests && KLAMM_BROKERS=klamm go test -count=1 -p 1 -timeout 20m ./clients ./tools

@@ -15,7 +15,10 @@ require (
 	golang.org/x/sys v0.50.0
 )
 
-require github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c // indirect
+require (
+	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c // indirect
+	go.yaml.in/yaml/v3 v3.0.5
+)
 
 require (
 	github.com/davecgh/go-spew v1.1.1 // indirect

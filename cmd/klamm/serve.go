@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -131,6 +132,9 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	settings, err := config.Gather(file, environ, overrides)
 	if err != nil {
 		return nil, err
+	}
+	if file == "" && slices.Contains(environ, inContainer) {
+		useContainerDefaults(settings)
 	}
 	if _, given := settings["http.listener"]; !given && file == "" {
 		settings["http.listener"], settings["http.listener.optional"] = defaultHTTP, "true"

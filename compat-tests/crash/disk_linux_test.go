@@ -1,14 +1,11 @@
 package crash
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -39,7 +36,7 @@ func TestFileSizeLimitRefusesRecordsAndKeepsAcknowledgedOnes(t *testing.T) {
 }
 
 func TestFullDiskRefusesRecordsAndKeepsAcknowledgedOnes(t *testing.T) {
-	if !inOwnMountNamespace(t) {
+	if !broker.InOwnNamespaces(t, unix.CLONE_NEWNS) {
 		return
 	}
 	// The disk fills at an append to a segment, or near the making of one.
@@ -56,37 +53,6 @@ func TestFullDiskRefusesRecordsAndKeepsAcknowledgedOnes(t *testing.T) {
 			f.checkAfterStart()
 		})
 	}
-}
-
-// inOwnMountNamespace reports whether this process has namespaces of its own in which to mount.
-// If not, it runs the test in a child that has.
-func inOwnMountNamespace(t *testing.T) bool {
-	const marker = "KLAMM_TEST_IN_NAMESPACE"
-	if os.Getenv(marker) != "" {
-		return true
-	}
-	self, err := os.Executable()
-	must(t, err)
-	binary, err := broker.KlammBinary(t.Context())
-	must(t, err)
-	child := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), marker+"=1", "KLAMM_BINARY="+binary)
-	child.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:   syscall.CLONE_NEWUSER,
-		Unshareflags: syscall.CLONE_NEWNS,
-		UidMappings:  []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings:  []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	var output bytes.Buffer
-	child.Stdout, child.Stderr = &output, &output
-	exited, err := broker.StartChild(child)
-	if err != nil {
-		t.Fatalf("this test needs unprivileged user namespaces: %v", err)
-	}
-	err = <-exited
-	t.Log(&output)
-	must(t, err)
-	return false
 }
 
 func mountSmallDisk(t *testing.T, node *broker.Node) {
