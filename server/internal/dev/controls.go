@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/internal/node"
 )
 
@@ -21,9 +22,12 @@ type Cluster interface {
 type Controls struct {
 	cluster Cluster
 	logger  *slog.Logger
+	faults  *fault.Set
 }
 
 // New returns the controls of a cluster whose nodes are yet to start.
 func New(cluster Cluster, logger *slog.Logger) *Controls {
-	return &Controls{cluster: cluster, logger: logger}
+	c := &Controls{cluster: cluster, logger: logger, faults: new(fault.Set)}
+	c.announceComforts()
+	return c
 }

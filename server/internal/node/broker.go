@@ -44,6 +44,9 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 		return err
 	}
 	n.startCoordinators()
+	if n.rig != nil {
+		n.onStop(b.EnterDev(n.rig.Faults))
+	}
 
 	var applied atomic.Uint64
 	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, applied.Load); err != nil {
