@@ -37,6 +37,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 // Addrs returns the bound address of each broker's first client listener.
 func (s *Server) Addrs() []string { return s.cluster.Addrs() }
 
+// URL returns the address of the console and the other HTTP routes, or "" without http.listener.
+func (s *Server) URL() string { return s.cluster.URL() }
+
 // String says where each node listens and stores, a line for each.
 func (s *Server) String() string { return s.cluster.String() }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ type serveFlags struct {
 	topics    []string
 	brokers   int
 	logLevel  string
+	json      bool
 }
 
 func serveCommand() *cobra.Command {
@@ -45,6 +47,7 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
 		Example: `  klamm serve
   klamm serve --ephemeral --topic orders:3
   klamm serve --brokers 3
+  klamm serve --dev --ephemeral --seed seed.yaml
   klamm serve server.properties --override num.partitions=6`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,6 +69,7 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
 	flags.StringArrayVar(&f.topics, "topic", nil, "create the topic `NAME[:PARTITIONS]` unless it exists; may be repeated")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers on consecutive ports")
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
+	flags.BoolVar(&f.json, "json", false, "once ready, print the addresses as one line of JSON")
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "ephemeral")
 	return cmd
 }
@@ -96,12 +100,24 @@ func (f serveFlags) serve(ctx context.Context, file string, stdout, stderr io.Wr
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(stdout, running)
+	f.announce(stdout, running)
 	select {
 	case <-ctx.Done():
 	case err = <-running.Failed():
 	}
 	return cmp.Or(err, running.Close()) // after a failure, Close would repeat it
+}
+
+// announce gives a test harness the ports that the system chose.
+func (f serveFlags) announce(stdout io.Writer, running *server.Server) {
+	if !f.json {
+		fmt.Fprint(stdout, running)
+		return
+	}
+	_ = json.NewEncoder(stdout).Encode(struct { // A broker serves on if nobody reads.
+		BootstrapServers string `json:"bootstrap_servers"`
+		URL              string `json:"url,omitempty"`
+	}{strings.Join(running.Addrs(), ","), running.URL()})
 }
 
 func (f serveFlags) settings(file string, environ []string) (map[string]string, error) {

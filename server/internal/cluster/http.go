@@ -69,6 +69,14 @@ func (c *Cluster) ready() error {
 	return nil
 }
 
+// URL returns "" while HTTP is off.
+func (c *Cluster) URL() string {
+	if c.site.server == nil {
+		return ""
+	}
+	return c.site.server.URL()
+}
+
 // line says where the site is, after the lines of the nodes.
 func (s *site) line() string {
 	if s.server == nil {
