@@ -46,6 +46,15 @@ var listening = regexp.MustCompile(`(\w+)://([\d.:]+)`)
 // start runs a broker with the topic "orders", and returns its addresses by listener.
 func start(t *testing.T, settings ...map[string]string) map[string]string {
 	t.Helper()
+	addrs := make(map[string]string)
+	for _, found := range listening.FindAllStringSubmatch(startServer(t, settings...).String(), -1) {
+		addrs[found[1]] = found[2]
+	}
+	return addrs
+}
+
+func startServer(t *testing.T, settings ...map[string]string) *server.Server {
+	t.Helper()
 	all := map[string]string{
 		"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir(), "create.topics": "orders:2",
 		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
@@ -55,11 +64,7 @@ func start(t *testing.T, settings ...map[string]string) map[string]string {
 	}
 	s := must(server.Start(bounded(t), server.Options{Settings: all, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
 	t.Cleanup(func() { check(t, s.Close()) })
-	addrs := make(map[string]string)
-	for _, found := range listening.FindAllStringSubmatch(s.String(), -1) {
-		addrs[found[1]] = found[2]
-	}
-	return addrs
+	return s
 }
 
 // withLogins adds a SASL listener to the plain one, whose clients may do everything.
