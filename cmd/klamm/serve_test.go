@@ -34,7 +34,7 @@ func klamm(t *testing.T, environ []string, args ...string) *exec.Cmd {
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, os.Args[0], args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(environ, runAsKlamm+"=1")
+	cmd.Env = append(environ, runAsKlamm+"=1", "KAFKA_HTTP_LISTENER=off")
 	return cmd
 }
 

@@ -31,7 +31,7 @@ func serveFromVariables(t *testing.T, brokers int, settings map[string]string) s
 		t.Fatal(err)
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(t.Context(), binary, "serve", "--brokers", fmt.Sprint(brokers))
+	cmd := exec.CommandContext(t.Context(), binary, "serve", "--http", "off", "--brokers", fmt.Sprint(brokers))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), log, log
 	for key, value := range settings {
 		cmd.Env = append(cmd.Env, "KAFKA_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)

@@ -101,7 +101,7 @@ func (s *site) start(dir string, environ []string, args ...string) *node {
 	log, err := os.Create(filepath.Join(dir, "output.log"))
 	must(s.t, err)
 	defer log.Close()
-	cmd := exec.CommandContext(s.t.Context(), binary, slices.Concat([]string{"serve"}, args)...)
+	cmd := exec.CommandContext(s.t.Context(), binary, slices.Concat([]string{"serve", "--http", "off"}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append([]string{}, environ...) // Not nil, which would be this process's.
 	exited, err := broker.StartChild(cmd)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -140,7 +141,7 @@ func (e *exporter) collect(ctx context.Context, named bool) (samples []sample) {
 		s.gauge("ready", "1 while the node is ready, as /readyz tells.").set(flag(n.Ready() == nil))
 		samples = append(samples, s.samples...)
 		for _, p := range partsOf(n, named) {
-			all = append(all, awaited{n, p.name, e.running.DoChan(fmt.Sprintf("%p %s", n, p.name), func() (any, error) { return p.run(n) })})
+			all = append(all, awaited{n, p.name, e.running.DoChan(fmt.Sprintf("%p %s", n, p.name), func() (any, error) { return e.run(p, n) })})
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
@@ -171,10 +172,17 @@ func await(ctx context.Context, results <-chan singleflight.Result) singleflight
 	}
 }
 
-func (p part) run(n *node.Node) ([]sample, error) {
+// run recovers, since a fault in a metric must not stop a broker.
+func (e *exporter) run(p part, n *node.Node) (samples []sample, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.Logger.Error("panic while reading metrics", "part", p.name, "cause", cause, "stack", string(debug.Stack()))
+			err = errors.New("it failed")
+		}
+	}()
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
 	s := newSheet(n)
-	err := p.read(ctx, n, s)
+	err = p.read(ctx, n, s)
 	return s.samples, err
 }

@@ -19,8 +19,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/server/internal/certs"
 	"github.com/klamm-broker/klamm/server/internal/node"
@@ -86,13 +84,13 @@ func Listen(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("http.listener: %w", err)
 	}
-	if s.listener = netutil.LimitListener(bound, maxConnections); secure != nil {
+	life, stop := context.WithCancel(context.Background())
+	limited := limitedListener{bound, life, make(chan struct{}, maxConnections)}
+	if s.listener, s.stop = limited, stop; secure != nil {
 		s.listener = tls.NewListener(s.listener, secure)
 	}
-	life, stop := context.WithCancel(context.Background())
-	s.stop = stop
 	s.server = http.Server{
-		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life },
+		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life }, ConnState: limited.noteState,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: MaxRequestTime + lateAnswer, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}
@@ -142,7 +140,7 @@ func (s *Server) HandleOpen(pattern string, h http.Handler) { s.mux.Handle(patte
 // Serve starts to answer requests.
 func (s *Server) Serve() {
 	s.serving.Go(func() {
-		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
 			s.options.Logger.Error("the HTTP listener has stopped", "error", err)
 		}
 	})

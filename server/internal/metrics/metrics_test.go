@@ -1,0 +1,218 @@
+package metrics_test
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"go.uber.org/goleak"
+
+	"github.com/klamm-broker/klamm/server"
+)
+
+// Importing gnet starts two goroutines that no broker owns.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type process struct {
+	*server.Server
+	t   *testing.T
+	url string
+}
+
+func options(t *testing.T, settings map[string]string) server.Options {
+	all := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "http.listener": "127.0.0.1:0", "log.dirs": t.TempDir(), "offsets.topic.num.partitions": "2"}
+	maps.Copy(all, settings)
+	return server.Options{Settings: all, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+}
+
+func start(t *testing.T, o server.Options) *process {
+	s, err := server.Start(t.Context(), o)
+	check(t, err)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return &process{s, t, regexp.MustCompile(`http://\S+`).FindString(s.String())}
+}
+
+func (p *process) connect(opts ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(p.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	check(p.t, err)
+	p.t.Cleanup(client.Close)
+	return client
+}
+
+// get takes a user's name, who has that same password.
+func (p *process) get(path, user string) (status int, body string) {
+	req, err := http.NewRequestWithContext(p.t.Context(), http.MethodGet, p.url+path, nil)
+	check(p.t, err)
+	if req.Close = true; user != "" {
+		req.SetBasicAuth(user, user)
+	}
+	resp, err := http.DefaultClient.Do(req)
+	check(p.t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	check(p.t, err)
+	return resp.StatusCode, string(text)
+}
+
+// await waits for a page that has each of the texts, and none of those that begin with "!".
+func (p *process) await(path, user string, texts ...string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		_, page := p.get(path, user)
+		var wrong []string
+		for _, text := range texts {
+			if bare, absent := strings.CutPrefix(text, "!"); strings.Contains(page, bare) == absent {
+				wrong = append(wrong, text)
+			}
+		}
+		if wrong == nil {
+			return
+		} else if time.Now().After(deadline) {
+			p.t.Fatalf("%q do not fit:\n%s", wrong, regexp.MustCompile(`(?m)^(#|go_|klamm_request_dur).*\n`).ReplaceAllString(page, ""))
+		}
+	}
+}
+
+func produce(t *testing.T, client *kgo.Client, topic string, partition int32, count int) {
+	records := make([]*kgo.Record, count)
+	for i := range records {
+		records[i] = &kgo.Record{Topic: topic, Partition: partition}
+	}
+	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
+}
+
+func commit(t *testing.T, client *kgo.Client, group, topic string, offsets ...int64) {
+	var all kadm.Offsets
+	for partition, at := range offsets {
+		all.AddOffset(topic, int32(partition), at, -1)
+	}
+	check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), group, all))
+}
+
+func TestOneListenerServesThreeBrokersAndLagSpansThem(t *testing.T) {
+	t.Parallel()
+	o := options(t, map[string]string{"create.topics": "orders:3:1"})
+	o.Brokers = 3
+	p := start(t, o)
+	client := p.connect()
+	for partition := range int32(3) {
+		produce(t, client, "orders", partition, 10)
+	}
+	commit(t, client, "billing", "orders", 1, 2, 99)
+	p.await("/metrics", "", `klamm_ready{node="1"} 1`, `klamm_ready{node="2"} 1`, `klamm_ready{node="3"} 1`, `,topic="orders"} 17`+"\n")
+	p.await("/api/traffic", "", `"brokers":[1,2,3]`, `"records_in":30`)
+
+	_, err := kadm.NewClient(client).DeleteTopic(t.Context(), "orders")
+	check(t, err)
+	p.await("/metrics", "", "!orders", `klamm_produced_records_total{node="2"} 10`)
+}
+
+func TestNamesOfGroupsStayTextAndStayApart(t *testing.T) {
+	t.Parallel()
+	p := start(t, options(t, map[string]string{"create.topics": "orders:1:1"}))
+	client := p.connect()
+	long := strings.Repeat("é", 1000)
+	for _, group := range []string{"a\"} 1\n\\", "bad\xff", "bad\xfe", long + "1", long + "2"} {
+		commit(t, client, group, "orders", 0)
+	}
+	p.await("/metrics", "", `klamm_group_lag_records{group="a\"} 1\n\\",node="1",topic="orders"} 0`, "!"+long, "!\xff")
+	if _, page := p.get("/metrics", ""); strings.Count(page, "\nklamm_group_lag_records{") != 5 {
+		t.Errorf("not five groups in:\n%s", page)
+	}
+}
+
+func TestAScrapeOpensAndCreatesNoLog(t *testing.T) {
+	t.Parallel()
+	o := options(t, map[string]string{"create.topics": "written:1:1,blank:100:1"})
+	p := start(t, o)
+	client := p.connect()
+	produce(t, client, "written", 0, 5)
+	commit(t, client, "g", "written", 1)
+	commit(t, client, "g", "blank", make([]int64, 100)...)
+	client.Close()
+	check(t, p.Close())
+
+	p = start(t, o)
+	began := time.Now()
+	p.await("/metrics", "", `klamm_group_lag_records{group="g",node="1",topic="blank"} 0`)
+	_, page := p.get("/metrics", "")
+	const firstRetentionCheck = 30 * time.Second // which opens every log
+	opened := regexp.MustCompile(`(?m)^klamm_(group_lag_records|topic_log_size_bytes).*"written".*`).FindString(page)
+	if opened != "" && time.Since(began) < firstRetentionCheck/2 {
+		t.Errorf("the log was opened: %s", opened)
+	}
+	entries, err := os.ReadDir(o.Settings["log.dirs"])
+	check(t, err)
+	if strings.Contains(fmt.Sprint(entries), "blank") {
+		t.Errorf("folders were made: %v", entries)
+	}
+	produce(t, p.connect(), "written", 0, 1)
+	p.await("/metrics", "", `klamm_group_lag_records{group="g",node="1",topic="written"} 5`, `klamm_scrape_incomplete{node="1",part="lag"} 0`)
+}
+
+func TestNamesAreShownOnlyToThoseWhoMayDescribeThem(t *testing.T) {
+	t.Parallel()
+	o := options(t, map[string]string{
+		"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+		"create.users":          "SCRAM-SHA-256=[name=admin,password=admin],SCRAM-SHA-256=[name=watcher,password=watcher]",
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:admin",
+		"create.topics": "orders:1:1,salaries:1:1",
+	})
+	p := start(t, o)
+	client := p.connect(kgo.SASL(scram.Auth{User: "admin", Pass: "admin"}.AsSha256Mechanism()))
+	for _, topic := range []string{"orders", "salaries"} {
+		produce(t, client, topic, 0, 1)
+		commit(t, client, "billing", topic, 0)
+		commit(t, client, "payroll", topic, 0)
+	}
+	_, err := kadm.NewClient(client).CreateACLs(t.Context(),
+		kadm.NewACLs().Allow("User:watcher").Topics("orders").Groups("billing").Operations(kadm.OpDescribe).ResourcePatternType(kadm.ACLPatternLiteral))
+	check(t, err)
+	p.await("/metrics", "", `klamm_produced_records_total{node="1"} 2`, "!topic=", "!group=")
+	p.await("/metrics", "admin", "salaries", "payroll")
+	p.await("/metrics", "watcher", `{group="billing",node="1",topic="orders"} 1`, "!salaries", "!payroll")
+	p.await("/api/traffic", "watcher", "orders", "!salaries", `!"records_in":2`)
+	if status, _ := p.get("/metrics", "stranger"); status != http.StatusUnauthorized {
+		t.Errorf("wrong credentials got status %d", status)
+	}
+	client.Close()
+	check(t, p.Close())
+	o.Settings["http.metrics.public"] = "true"
+	start(t, o).await("/metrics", "", "salaries")
+}
+
+func TestATakenAddressStopsTheStartUnlessItIsOptional(t *testing.T) {
+	t.Parallel()
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	defer taken.Close()
+	o := options(t, map[string]string{"http.listener": taken.Addr().String()})
+	if _, err := server.Start(t.Context(), o); err == nil || !strings.Contains(err.Error(), "http.listener") {
+		t.Fatalf("the start gave %v", err)
+	}
+	if made, _ := os.ReadDir(o.Settings["log.dirs"]); len(made) > 0 {
+		t.Errorf("it wrote %v", made)
+	}
+	o.Settings["http.listener.optional"] = "true"
+	if p := start(t, o); p.url != "" {
+		t.Errorf("it claims to serve at %s", p.url)
+	}
+}
