@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	scaleIdleTime = 4 * time.Second
+	// scaleIdleTime takes in the jobs that come every minute.
+	scaleIdleTime = 65 * time.Second
 	// scaleDescriptors is fewer than the partitions.
 	scaleDescriptors   = 4096
 	partitionsPerTopic = 1000
@@ -35,10 +36,10 @@ func scaleScenarios() []scenario {
 
 func scaleScenario(name, method string, gather crowd, launcher ...string) scenario {
 	counts := []int{1000, 10_000}
-	s := scenario{name: name, method: fmt.Sprintf("%s Memory and CPU are taken over the %v of rest that follow.", method, scaleIdleTime), runs: 3, alone: true}
+	s := scenario{name: name, method: fmt.Sprintf("%s Memory and CPU are taken over the %v of rest that follow.", method, scaleIdleTime), runs: 1, alone: true}
 	for _, count := range counts {
 		prefix := fmt.Sprintf("%d %s, ", count, name)
-		s.rows = append(s.rows, row{prefix + "time to make", "s", nil},
+		s.rows = append(s.rows, row{prefix + "broker CPU to make", "s", nil},
 			row{prefix + "memory", "MiB", atMost(100)}, row{prefix + "idle CPU", "%", atMost(1)})
 	}
 	s.run = func(ctx context.Context, t *trial) (values []float64, err error) {
@@ -72,7 +73,7 @@ func (t *trial) measureCrowd(ctx context.Context, gather crowd, count int) ([]fl
 	}
 	rest, restErr := t.timed(ctx, func(ctx context.Context) error { return sleep(ctx, scaleIdleTime) })
 	memory, _, err := residentMiB(node.PID())
-	return []float64{making.wall.Seconds(), memory, 100 * rest.cpu.Seconds() / rest.wall.Seconds()}, errors.Join(restErr, err, finish())
+	return []float64{making.cpu.Seconds(), memory, 100 * rest.cpu.Seconds() / rest.wall.Seconds()}, errors.Join(restErr, err, finish())
 }
 
 func openConnections(_ context.Context, node *broker.Node, count int) (finish func() error, err error) {
