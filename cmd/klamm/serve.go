@@ -142,6 +142,9 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	if f.dev {
 		overrides["dev.mode"] = "true"
 	}
+	if f.ephemeral {
+		overrides["dev.disposable"] = "true"
+	}
 	if f.seed != "" {
 		overrides["seed.file"] = f.seed
 	}

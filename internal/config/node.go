@@ -40,8 +40,9 @@ type Node struct {
 	Authorizer *Authorizer // nil while ACLs are off
 	HTTP       *HTTP       // nil while HTTP is off
 
-	Dev      bool   // dev.mode
-	SeedFile string // "" if there is none
+	Dev        bool   // dev.mode
+	Disposable bool   // dev.disposable, in dev mode
+	SeedFile   string // "" if there is none
 	// Both are false outside dev mode.
 	LowerReplicationFactor, LeaveOnDisconnect bool
 

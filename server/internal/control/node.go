@@ -34,8 +34,11 @@ type Options struct {
 	Dial, DialBare peer.Dialer
 	Logger         *slog.Logger
 
-	// The rest is set only after a restore in dev mode.
-	Past *past.Past
+	// The rest is set only in dev mode.
+
+	// Patient waits for a quorum without the limit of initial.broker.registration.timeout.ms.
+	Patient bool
+	Past    *past.Past
 	// Founding is the state that a cluster without a metadata log is formed with.
 	Founding *metadata.Image
 	// Incarnation, unless zero, is that of this broker's registration in Founding.

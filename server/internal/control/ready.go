@@ -23,7 +23,7 @@ func (n *Node) Ready(ctx context.Context) error {
 
 func (n *Node) whileStarting(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := within(ctx, n.life)
-	if !n.options.Node.IsBroker {
+	if !n.options.Node.IsBroker || n.options.Patient {
 		return ctx, cancel
 	}
 	timeout := n.static.InitialBrokerRegistrationTimeout

@@ -25,7 +25,7 @@ func (n *Node) DialAsGuest(ctx context.Context, listener, addr string) (net.Conn
 		}
 		addr = bound.String()
 	}
-	raw, err := n.dialTCP(ctx, addr)
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	tls := n.security.tls[listener]
 	if err != nil || tls == nil {
 		return raw, err

@@ -123,7 +123,7 @@ func (n *Node) startControl() (err error) {
 		Dial: n.security.dialController, DialBare: n.dialTCP,
 	}
 	if n.rig != nil {
-		o.Past, o.Founding, o.Incarnation = n.rig.Past, n.rig.Founding, n.rig.Incarnation
+		o.Patient, o.Past, o.Founding, o.Incarnation = n.rig.Patient, n.rig.Past, n.rig.Founding, n.rig.Incarnation
 	}
 	if n.control, err = control.Start(o); err != nil {
 		return err

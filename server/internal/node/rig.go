@@ -17,7 +17,8 @@ type Rig struct {
 	Dial   peer.Dialer
 	Faults *fault.Set
 	Past   *past.Past
-	// Founding and Incarnation are as in control.Options.
+	// The rest is as in control.Options.
+	Patient     bool
 	Founding    *metadata.Image
 	Incarnation [16]byte
 }
@@ -36,17 +37,18 @@ func (n *Node) dialTCP(ctx context.Context, addr string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
-// Image returns the newest metadata that the node has had, also after Close.
+// Image returns the newest metadata that the node has had, at any time.
 func (n *Node) Image() *metadata.Image {
-	if n.control == nil {
-		return metadata.Empty()
+	if control := n.security.dynamic.Load(); control != nil {
+		return control.Image()
 	}
-	return n.control.Image()
+	return metadata.Empty()
 }
 
 // Halt drops the node's connections unanswered, and takes it out of the quorum
 // without a word. It must not overlap Start, and Close must follow.
 func (n *Node) Halt() {
+	n.serving.Store(false)
 	if n.transport != nil {
 		n.transport.Abort()
 		n.control.Halt()

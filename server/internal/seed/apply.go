@@ -33,8 +33,8 @@ type application struct {
 	logger *slog.Logger
 }
 
-// Apply adds what the cluster lacks, and then lets clients in. The nodes must have
-// started after HoldClients. It keeps no note of earlier runs, but compares the seed
+// Apply adds what the cluster lacks. The nodes must have started after HoldClients,
+// and AdmitClients must follow. It keeps no note of earlier runs, but compares the seed
 // with the cluster, so a run that was cut short is completed by the next.
 func (s *Seed) Apply(ctx context.Context, nodes []*node.Node, logger *slog.Logger) error {
 	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
@@ -48,9 +48,6 @@ func (s *Seed) Apply(ctx context.Context, nodes []*node.Node, logger *slog.Logge
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("applying the seed: %w", err)
 		}
-	}
-	for _, n := range nodes {
-		n.AdmitClients()
 	}
 	return nil
 }

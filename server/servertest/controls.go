@@ -1,0 +1,114 @@
+package servertest
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/klamm-broker/klamm/server/internal/dev"
+)
+
+// AnyOther lets [Cluster.MoveLeader] choose the broker.
+const AnyOther = int(dev.AnyOther)
+
+func (c *Cluster) onBroker(what string, broker int, control func(context.Context, int32) error) {
+	c.tb.Helper()
+	c.run(what, func(ctx context.Context) error {
+		if broker != int(int32(broker)) {
+			return fmt.Errorf("there is no broker %d", broker)
+		}
+		return control(ctx, int32(broker))
+	})
+}
+
+// StopBroker stops a broker as SIGTERM would: it hands its partitions over first. Until
+// it restarts, its port resets every connection.
+func (c *Cluster) StopBroker(broker int) {
+	c.tb.Helper()
+	c.onBroker("StopBroker", broker, c.controls.StopBroker)
+}
+
+// CrashBroker ends a broker as kill -9 would. It returns when the others, if they are
+// a majority, have taken over its partitions.
+func (c *Cluster) CrashBroker(broker int) {
+	c.tb.Helper()
+	c.onBroker("CrashBroker", broker, c.controls.CrashBroker)
+}
+
+// RestartBroker starts a broker on its port and data, and returns when it is in sync.
+// One that runs is stopped first. While most of the first three brokers are down it
+// returns at once, and the broker comes up when they do.
+func (c *Cluster) RestartBroker(broker int) {
+	c.tb.Helper()
+	c.onBroker("RestartBroker", broker, c.controls.RestartBroker)
+}
+
+// CutOffBroker parts a broker from the others, while clients still reach it. It returns
+// when they have taken over, after broker.session.timeout.ms.
+func (c *Cluster) CutOffBroker(broker int) {
+	c.tb.Helper()
+	c.onBroker("CutOffBroker", broker, c.controls.CutOffBroker)
+}
+
+// HealBroker ends a cut-off, and returns when the broker is in sync.
+func (c *Cluster) HealBroker(broker int) {
+	c.tb.Helper()
+	c.onBroker("HealBroker", broker, c.controls.HealBroker)
+}
+
+// MoveLeader makes a broker, or [AnyOther], the leader of a partition, and returns its
+// id. A broker without a replica takes over the leader's.
+func (c *Cluster) MoveLeader(topic string, partition, broker int) (leader int) {
+	c.tb.Helper()
+	c.onBroker("MoveLeader", broker, func(ctx context.Context, to int32) error {
+		if partition != int(int32(partition)) {
+			return fmt.Errorf("there is no partition %d", partition)
+		}
+		chosen, err := c.controls.MoveLeader(ctx, topic, int32(partition), to)
+		leader = int(chosen)
+		return err
+	})
+	return leader
+}
+
+// Reset returns to the state in which [Start] left the cluster: its topics, records,
+// offsets, configs, users and ACLs, with every broker running and no fault.
+//
+// Clients may stay connected. Producers go on. Group members lose their partitions at
+// their next heartbeat, join again, and read from the group's restored offsets. Other
+// consumers go back to the first record that differs.
+func (c *Cluster) Reset() {
+	c.tb.Helper()
+	c.run("Reset", c.controls.Reset)
+}
+
+// Snapshot stores the present state under a name of ASCII letters, digits, ".", "_" and
+// "-", in place of any with that name. No transaction may be open.
+func (c *Cluster) Snapshot(name string) {
+	c.tb.Helper()
+	c.run("Snapshot", func(ctx context.Context) error { return c.controls.Snapshot(ctx, name) })
+}
+
+// Restore is [Cluster.Reset] to the state of a snapshot.
+func (c *Cluster) Restore(name string) {
+	c.tb.Helper()
+	c.run("Restore", func(ctx context.Context) error { return c.controls.Restore(ctx, name) })
+}
+
+// Snapshots returns the snapshots' names, in order. There can be 100.
+func (c *Cluster) Snapshots() (names []string) {
+	c.tb.Helper()
+	c.run("Snapshots", func(ctx context.Context) error {
+		infos, err := c.controls.Snapshots(ctx)
+		for _, info := range infos {
+			names = append(names, info.Name)
+		}
+		return err
+	})
+	return names
+}
+
+// DeleteSnapshot removes a snapshot.
+func (c *Cluster) DeleteSnapshot(name string) {
+	c.tb.Helper()
+	c.run("DeleteSnapshot", func(ctx context.Context) error { return c.controls.DeleteSnapshot(ctx, name) })
+}
