@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli/admin"
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli/offline"
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli/records"
 )
 
 func main() {
@@ -25,8 +28,15 @@ func run() int {
 	root := &cobra.Command{
 		Use:   "klamm",
 		Short: "A Kafka-compatible broker in one small binary",
+		Example: `  klamm serve
+  klamm topic create orders --partitions 3
+  klamm produce orders < lines.txt
+  klamm consume orders --from-beginning --max 3`,
 	}
 	root.AddCommand(serveCommand())
 	root.AddCommand(doctorCommand(), versionCommand())
+	root.AddCommand(records.Commands()...)
+	root.AddCommand(admin.Commands()...)
+	root.AddCommand(offline.Command())
 	return cli.Execute(ctx, root)
 }

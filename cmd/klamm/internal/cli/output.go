@@ -75,7 +75,7 @@ func (p *Page) Line(format string, args ...any) {
 }
 
 // Row adds a row, whose cells line up with those of the rows next to it. An
-// empty cell shows as a dash, and a list has commas between its items.
+// empty or nil cell shows as a dash, and a list has commas between its items.
 func (p *Page) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
@@ -84,6 +84,10 @@ func (p *Page) Row(cells ...any) {
 			texts[i] = List(cell)
 		case []string:
 			texts[i] = List(cell)
+		case *int64:
+			if cell != nil {
+				texts[i] = fmt.Sprint(*cell)
+			}
 		default:
 			texts[i] = fmt.Sprint(cell)
 		}

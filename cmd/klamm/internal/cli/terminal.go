@@ -39,7 +39,7 @@ func Confirm(cmd *cobra.Command, format string, args ...any) error {
 		return client.Advise(fmt.Errorf("this would %s, and there is no terminal to ask on", action), "Add --yes to go ahead.")
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Really %s? [y/N] ", action)
-	answer, err := await(cmd, func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
+	answer, err := Await(cmd, func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
 	if err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr())
 	}
@@ -61,7 +61,7 @@ func AskSecret(cmd *cobra.Command, prompt string) (string, error) {
 		return "", err
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), Text(prompt))
-	secret, err := await(cmd, func() (string, error) {
+	secret, err := Await(cmd, func() (string, error) {
 		secret, err := term.ReadPassword(descriptor)
 		return string(secret), err
 	})
@@ -69,8 +69,8 @@ func AskSecret(cmd *cobra.Command, prompt string) (string, error) {
 	return secret, errors.Join(err, term.Restore(descriptor, before)) // After Ctrl-C the echo is still off.
 }
 
-// await lets Ctrl-C end a read, which nothing can cancel.
-func await(cmd *cobra.Command, read func() (string, error)) (string, error) {
+// Await lets Ctrl-C end a read, which nothing can cancel.
+func Await(cmd *cobra.Command, read func() (string, error)) (string, error) {
 	var text string
 	done := make(chan error, 1)
 	go func() {

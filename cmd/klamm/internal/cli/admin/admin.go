@@ -1,0 +1,104 @@
+// Package admin has the commands that look at a cluster and change it. They are
+// ordinary Kafka clients, so they work on Apache Kafka too.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
+)
+
+// Commands returns the package's commands, for the root to hold.
+func Commands() []*cobra.Command {
+	commands := []*cobra.Command{
+		topicCommand(), groupCommand(), configCommand(), aclCommand(), userCommand(),
+		quotaCommand(), txnCommand(), clusterCommand(), pingCommand(),
+	}
+	for _, cmd := range commands {
+		cli.ConnectionFlags(cmd)
+	}
+	return commands
+}
+
+// showSome shows what a command got done before it returns err, the failure of the rest.
+func showSome[T any](s *cli.Session, items []T, err error, describe func(*cli.Page)) error {
+	if len(items) == 0 && err != nil {
+		return err
+	}
+	return errors.Join(cli.Show(s.Cmd, items, describe), err)
+}
+
+// showTable is showSome with a row for each item. If there is none, it says so outside a pipe.
+func showTable[T any](s *cli.Session, items []T, err error, none string, heading []any, row func(T) []any) error {
+	return showSome(s, items, err, func(p *cli.Page) {
+		if len(items) == 0 {
+			cli.Note(s.Cmd, "%s", none)
+			return
+		}
+		p.Row(heading...)
+		for _, item := range items {
+			p.Row(row(item)...)
+		}
+	})
+}
+
+// showDeleted reports the names of what was deleted.
+func showDeleted(s *cli.Session, kind string, names []string, err error) error {
+	type deleted struct {
+		Name string `json:"name"`
+	}
+	items := make([]deleted, len(names))
+	for i, name := range names {
+		items[i].Name = name
+	}
+	return showSome(s, items, err, func(p *cli.Page) {
+		for _, name := range names {
+			p.Line("Deleted %s %q.", kind, name)
+		}
+	})
+}
+
+// named gives `topic "a"` or `topics "a","b"`.
+func named(kind string, names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	if len(names) > 1 {
+		kind += "s"
+	}
+	return fmt.Sprintf("%s %s", kind, cli.List(quoted))
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Kafka answers a change before all brokers know of it. settle gives them a
+// moment, so that the next command of a script finds what this one made.
+func settle(ctx context.Context, done func(context.Context) bool) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for !done(ctx) {
+		if pause(ctx, 50*time.Millisecond) != nil {
+			return
+		}
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
+)
+
+const pingInterval = 25 * time.Millisecond
+
+func pingCommand() *cobra.Command {
+	var wait bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use: "ping", Short: "Check that a broker answers, or wait until it does", Args: cobra.NoArgs,
+		Long:    "Exit with 0 if the bootstrap server answers a client, and with 1 if not. It\nsuits the health check of a container.",
+		Example: "  klamm ping\n  klamm ping --wait --timeout 30s -b kafka:9092",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("timeout") {
+				if timeout = 5 * time.Second; wait {
+					timeout = time.Minute
+				}
+			}
+			if timeout <= 0 {
+				return fmt.Errorf("--timeout %s is not above 0", timeout)
+			}
+			return ping(cmd, wait, timeout)
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "try again until it answers")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after `DURATION` (default 5s, or 1m with --wait)")
+	return cmd
+}
+
+func ping(cmd *cobra.Command, wait bool, timeout time.Duration) error {
+	opts, err := cli.Options(cmd)
+	if err != nil {
+		return err
+	}
+	cl, err := kgo.NewClient(opts...)
+	if err != nil {
+		return err
+	}
+	// Closing, unlike a context, also ends a handshake that gets no answer.
+	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	defer cancel()
+	context.AfterFunc(ctx, cl.Close)
+
+	var cause error
+	for ctx.Err() == nil {
+		if err = cl.Ping(ctx); err == nil {
+			return pong(cmd, cl)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if _, refused := errors.AsType[*kerr.Error](err); refused || !wait {
+			return fmt.Errorf("cannot connect to %s: %w", cli.Servers(cl), err)
+		}
+		cause = err
+		_ = pause(ctx, pingInterval) // The loop's condition sees it.
+	}
+	if cause == nil || cmd.Context().Err() != nil {
+		cause = ctx.Err()
+	}
+	return fmt.Errorf("%s did not answer within %s: %w", cli.Servers(cl), timeout, cause)
+}
+
+func pong(cmd *cobra.Command, cl *kgo.Client) error {
+	result := struct {
+		Server  string `json:"server"`
+		Brokers int    `json:"brokers"`
+	}{cli.Servers(cl), len(cl.DiscoveredBrokers())}
+	return cli.Show(cmd, result, func(p *cli.Page) {
+		p.Line("%s answers, and knows %s.", result.Server, cli.Count(result.Brokers, "broker"))
+	})
+}

@@ -1,0 +1,119 @@
+package offline
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/klamm-broker/klamm/wire"
+)
+
+// The sizes of entries in the three index files.
+const offsetEntrySize, timeEntrySize, abortedEntrySize = 8, 12, 34
+
+// maxIndexBytes is more than a segment of 2 GiB needs.
+const maxIndexBytes = 512 << 20
+
+// index is a file of entries of one size. A missing one is empty, since brokers rebuild it.
+type index struct {
+	path    string
+	base    int64
+	entries [][]byte
+	ragged  int // bytes after the last whole entry
+	width   int
+}
+
+func readIndex(s segment, suffix string, width int) (x index, err error) {
+	x = index{path: strings.TrimSuffix(s.path, ".log") + suffix, base: s.base, width: width}
+	if s.base < 0 {
+		return x, nil
+	}
+	file, err := os.Open(x.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return x, nil
+	}
+	if err != nil {
+		return x, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxIndexBytes))
+	x.ragged = len(data) % width
+	used := len(bytes.TrimRight(data[:len(data)-x.ragged], "\x00")) // Kafka pads the index of an open segment.
+	x.entries = slices.Collect(slices.Chunk(data[:(used+width-1)/width*width], width))
+	return x, err
+}
+
+func (x index) offsetAt(entry []byte) int64 { return x.base + int64(binary.BigEndian.Uint32(entry)) }
+
+// judge reports the first entry that wrong finds a problem with.
+func (x index) judge(report func(damage), wrong func(i int, entry []byte) string) {
+	const remedy = "; delete the file while the broker is stopped, and it is rebuilt"
+	for i, entry := range x.entries {
+		if problem := wrong(i, entry); problem != "" {
+			report(damage{x.path, int64(i * x.width), problem + remedy})
+			return
+		}
+	}
+	if x.ragged > 0 {
+		report(damage{x.path, int64(len(x.entries) * x.width), "the index ends inside an entry" + remedy})
+	}
+}
+
+// offsetIndex is compared with the batches as they pass.
+type offsetIndex struct {
+	index
+	matched int // the entries before this one are right
+}
+
+func openOffsetIndex(s segment) (*offsetIndex, error) {
+	x, err := readIndex(s, ".index", offsetEntrySize)
+	return &offsetIndex{index: x}, err
+}
+
+func positionAt(entry []byte) int64 { return int64(binary.BigEndian.Uint32(entry[4:])) }
+
+// pass allows an offset in a later batch: Kafka may index a run of them by the last.
+func (x *offsetIndex) pass(position int64, b wire.Batch) {
+	if x.matched < len(x.entries) && positionAt(x.entries[x.matched]) == position && x.offsetAt(x.entries[x.matched]) >= b.BaseOffset() {
+		x.matched++
+	}
+}
+
+func (x *offsetIndex) finish(end int64, report func(damage)) {
+	x.judge(report, func(i int, entry []byte) string {
+		if offset := x.offsetAt(entry); i >= x.matched || offset >= end || i > 0 && offset <= x.offsetAt(x.entries[i-1]) {
+			return fmt.Sprintf("the index puts offset %d at byte %d, and the log does not", offset, positionAt(entry))
+		}
+		return ""
+	})
+}
+
+func checkTimeIndex(s segment, end int64, report func(damage)) error {
+	x, err := readIndex(s, ".timeindex", timeEntrySize)
+	timeAt := func(entry []byte) int64 { return int64(binary.BigEndian.Uint64(entry)) }
+	x.judge(report, func(i int, entry []byte) string {
+		if offset := x.offsetAt(entry[8:]); offset >= end || i > 0 && (timeAt(entry) < timeAt(x.entries[i-1]) || offset < x.offsetAt(x.entries[i-1][8:])) {
+			return fmt.Sprintf("the entry for offset %d is out of order, or past the log's end", offset)
+		}
+		return ""
+	})
+	return err
+}
+
+func checkAbortedIndex(s segment, end int64, report func(damage)) error {
+	x, err := readIndex(s, ".txnindex", abortedEntrySize)
+	x.judge(report, func(_ int, entry []byte) string {
+		first, marker := int64(binary.BigEndian.Uint64(entry[10:])), int64(binary.BigEndian.Uint64(entry[18:]))
+		if binary.BigEndian.Uint16(entry) != 0 || first < 0 || first > marker || marker < s.base || marker >= end {
+			return fmt.Sprintf("the aborted transaction from offset %d to %d does not end in this segment", first, marker)
+		}
+		return ""
+	})
+	return err
+}
