@@ -63,7 +63,7 @@ func launch(t *testing.T, binary string, environ []string, args ...string) {
 
 func awaitBroker(t *testing.T, binary, addr string) {
 	t.Helper()
-	run(t, t.TempDir(), nil, binary, "ping", "-b", addr, "--wait", "1m")
+	run(t, t.TempDir(), nil, binary, "ping", "-b", addr, "--wait")
 }
 
 // expectRoundTrip writes through one address, and reads in a group through another.

@@ -113,7 +113,7 @@ func (x *exam) denial(e incident.Entry) Finding {
 	f := Finding{Kind: MissingACL, Subject: clientName(e.Client), Problem: fmt.Sprintf("It is denied %s on %s", operation, resourceName(e))}
 	if e.ByDenyRule {
 		f.Advice = "A Deny rule forbids that, and beats every Allow. Find it, and delete it if it is not meant."
-		f.Command = x.command(true, "acl", "list")
+		f.Command = x.command([]string{"acl", "list"})
 		return f
 	}
 	f.Advice = "If it should be allowed, add that ACL."
@@ -128,8 +128,11 @@ func (x *exam) denial(e incident.Entry) Finding {
 		resource = resource[:1]
 	}
 	// The client chooses the names, and must not be able to make the command grant more.
-	exact := !e.Inexact && e.Name != "" && e.Name != "*" && e.Client.Principal != "User:*"
-	f.Command = x.command(exact, slices.Concat([]string{"acl", "add", "--principal", e.Client.Principal, "--operation", operation}, resource)...)
+	// The command has no flag for ACLs on users.
+	if e.Inexact || e.Name == "" || e.Name == "*" || e.Client.Principal == "User:*" || e.Resource == kmsg.ACLResourceTypeUser {
+		return f
+	}
+	f.Command = x.command(slices.Concat([]string{"acl", "add", "--principal", e.Client.Principal, "--operation", operation}, resource))
 	return f
 }
 

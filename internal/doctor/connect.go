@@ -49,6 +49,8 @@ func (x *exam) explainFailure(ctx context.Context, e *endpoint, err error) Findi
 		f.Kind, f.Problem, f.Advice = Login, "The client logs in with SASL, and this listener has none.", checkLogin
 	case e.client == nil:
 		f.Problem, f.Advice = fmt.Sprintf("The address is malformed: %v.", err), "An address is HOST:PORT."
+	case x.InBroker:
+		f.Problem, f.Advice = fmt.Sprintf("The broker does not answer: %v.", err), "Read its log."
 	default:
 		f.Kind, f.Problem, f.Advice = x.probe(ctx, e, err)
 	}
@@ -77,6 +79,8 @@ func (x *exam) probe(ctx context.Context, e *endpoint, cause error) (kind Kind, 
 			return Login, "The broker hangs up after the first request, as a listener does that wants a SASL login.", checkLogin
 		}
 		return Login, fmt.Sprintf("The broker answers, but the login with %s fails: %v.", x.mechanism(), cause), checkLogin
+	case err == nil && secured:
+		return TLS, fmt.Sprintf("The port hangs up after the TLS handshake, as a broker does that wants a client certificate: %v.", cause), checkTrust
 	case !plaintext && speaksPlainKafka(ctx, e.addr):
 		return TLS, "The client speaks TLS, and this port is plaintext.", usePlaintext
 	case plaintext && speaksTLS(ctx, e.addr):

@@ -129,3 +129,16 @@ func TestAnAdvertisedAddressOfAnotherBroker(t *testing.T) {
 	fellow := start(t, advertising(foreign), map[string]string{"cluster.id": "one", "node.id": "7"})["OUTSIDE"]
 	expectOnly(t, connect(t, fellow), doctor.AdvertisedAddress, "broker 7 at "+foreign, "also the address of broker 1")
 }
+
+func TestInABrokerTheAdvertisedAddressIsTriedApart(t *testing.T) {
+	t.Parallel()
+	closed := closedPort(t)
+	bound := start(t, advertising(closed))["OUTSIDE"]
+	inside := connect(t, bound, kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, bound)
+	}))
+	report := doctor.Examine(bounded(t), inside, doctor.Options{Timeout: patience, InBroker: true})
+	if len(report.Findings) != 1 || !says(report.Findings[0], doctor.AdvertisedAddress, "Nothing answers at "+closed, "from the broker's machine") {
+		t.Errorf("got %+v", report)
+	}
+}

@@ -3,11 +3,7 @@ package doctor
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -109,59 +105,4 @@ func (x *exam) bootstrap(ctx context.Context) (answering []*endpoint) {
 		}
 	}
 	return answering
-}
-
-// checkAdvertised goes where clients are sent. It returns a way to each broker that has one,
-// through the bootstrap addresses if need be, and whether that is all of them.
-func (x *exam) checkAdvertised(ctx context.Context, cluster *kmsg.MetadataResponse, seeds []*endpoint) (brokers []*endpoint, whole bool) {
-	addrs := make([]string, len(cluster.Brokers))
-	for i, b := range cluster.Brokers {
-		addrs[i] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
-	}
-	for i, e := range x.contact(ctx, addrs) {
-		if f := misdirection(cluster.Brokers[i], e, seeds[0]); f != nil {
-			x.add(*f)
-		} else {
-			e.id, brokers = cluster.Brokers[i].NodeID, append(brokers, e)
-		}
-	}
-	if len(brokers) == len(addrs) && len(brokers) > 0 {
-		return brokers, true
-	}
-	for _, seed := range seeds {
-		known := slices.ContainsFunc(brokers, func(e *endpoint) bool { return e.id == seed.id })
-		if !known && seed.clusterID == seeds[0].clusterID {
-			brokers = append(brokers, seed)
-		}
-	}
-	if len(brokers) < len(addrs) {
-		x.skip("Transactions and clients' errors on the brokers that could not be reached.")
-	}
-	return brokers, false
-}
-
-// misdirection returns nil if e, the broker's advertised address, leads to that broker.
-func misdirection(b kmsg.MetadataResponseBroker, e, seed *endpoint) *Finding {
-	f := &Finding{
-		Kind: AdvertisedAddress, Subject: fmt.Sprintf("broker %d at %s", b.NodeID, e.addr),
-		Problem: fmt.Sprintf("Clients that start at %s are sent on to %s for broker %d. ", seed.addr, e.addr, b.NodeID),
-		Advice: "If that broker is running, set its advertised.listeners (KAFKA_ADVERTISED_LISTENERS) to an address at which clients reach it. " +
-			"Clients inside and outside a container network need a listener each.",
-	}
-	if ip, _ := netip.ParseAddr(b.Host); b.Host == "localhost" || ip.IsLoopback() {
-		f.Advice += " To each client, a loopback address means its own machine or container."
-	}
-	switch {
-	case e.failure != nil && e.failure.Kind != NoConnection:
-		f.Kind, f.Problem, f.Advice = e.failure.Kind, f.Problem+e.failure.Problem, e.failure.Advice
-	case e.failure != nil:
-		f.Problem += e.failure.Problem
-	case e.clusterID != seed.clusterID:
-		f.Problem += "A broker of another cluster answers there."
-	case e.id != unknownID && e.id != b.NodeID:
-		f.Problem += fmt.Sprintf("That is also the address of broker %d.", e.id)
-	default:
-		return nil
-	}
-	return f
 }

@@ -29,7 +29,10 @@ type Options struct {
 	TransactionAge time.Duration
 	// Timeout bounds each request.
 	Timeout time.Duration
-	// ConnectionFlags end each suggested command.
+	// InBroker says that the client's dialer leads into a broker's process, past the addresses
+	// that other clients use. The advertised ones are then tried apart.
+	InBroker bool
+	// ConnectionFlags go into each suggested command.
 	ConnectionFlags []string
 }
 

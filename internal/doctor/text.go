@@ -22,12 +22,15 @@ func printable(text string) string {
 	return out.String()
 }
 
-// command returns a klamm command for a POSIX shell. It is "" unless the arguments are exact
-// and can be shown as they are.
-func (x *exam) command(exact bool, args ...string) string {
-	words := slices.Concat([]string{"klamm"}, args, x.ConnectionFlags)
+// command returns a klamm command for a POSIX shell. It is "" unless the arguments can be
+// shown as they are.
+func (x *exam) command(args []string, operands ...string) string {
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		operands = slices.Insert(operands, 0, "--")
+	}
+	words := slices.Concat([]string{"klamm"}, args, x.ConnectionFlags, operands)
 	for i, word := range words {
-		if !exact || !utf8.ValidString(word) || printable(word) != word {
+		if !utf8.ValidString(word) || printable(word) != word {
 			return ""
 		}
 		if word == "" || strings.ContainsFunc(word, specialInShell) {

@@ -91,8 +91,8 @@ func (x *exam) openTransaction(t kmsg.DescribeTransactionsResponseTransactionSta
 		Advice:  fmt.Sprintf("It is decided (%s), and ends once each of its partitions has a leader and enough replicas in sync.", t.State),
 	}
 	if t.State == ongoing {
-		f.Advice = fmt.Sprintf("Have its producer commit or abort. It is aborted at its timeout of %v, or at once if you fence its producer.", time.Duration(t.TimeoutMillis)*time.Millisecond)
-		f.Command = x.command(t.TransactionalID != "", "txn", "fence", t.TransactionalID)
+		f.Advice = fmt.Sprintf("Have its producer commit or abort. It is aborted at its timeout of %v, or at once by a command that also fences its producer.", time.Duration(t.TimeoutMillis)*time.Millisecond)
+		f.Command = x.command([]string{"txn", "abort"}, t.TransactionalID)
 	}
 	return f
 }
@@ -151,6 +151,6 @@ func (x *exam) hangingTransaction(w openWrite) Finding {
 		Kind: OpenTransaction, Subject: fmt.Sprintf("a transaction of producer %d on %s", w.producerID, partitionName(w.topic, w.partition)),
 		Problem: fmt.Sprintf("It holds back read_committed consumers at offset %d, and no coordinator lists it for this user.", w.offset),
 		Advice:  "If this user may describe every transactional id, it is hanging, and only an abort ends it. If not, first ask as one who may.",
-		Command: x.command(true, "txn", "abort", "--topic", w.topic, "--partition", strconv.Itoa(int(w.partition)), "--start-offset", strconv.FormatInt(w.offset, 10)),
+		Command: x.command([]string{"txn", "abort", "--topic", w.topic, "--partition", strconv.Itoa(int(w.partition)), "--offset", strconv.FormatInt(w.offset, 10)}),
 	}
 }

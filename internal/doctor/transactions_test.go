@@ -27,7 +27,7 @@ func TestAnOpenTransactionIsNamedUntilItEnds(t *testing.T) {
 	t.Parallel()
 	addr := start(t)["PLAINTEXT"]
 	producer, cl := beginTransaction(t, addr, "check out"), connect(t, addr)
-	expectOnly(t, cl, doctor.OpenTransaction, `transaction "check out"`, "has been open for", "consumers of orders-0", "timeout of 10m0s", "klamm txn fence", "'check out'")
+	expectOnly(t, cl, doctor.OpenTransaction, `transaction "check out"`, "has been open for", "consumers of orders-0", "timeout of 10m0s", "klamm txn abort 'check out'")
 	if report := doctor.Examine(bounded(t), cl, doctor.Options{Timeout: patience, TransactionAge: time.Hour}); len(report.Findings) > 0 {
 		t.Errorf("a young transaction is shown: %+v", report)
 	}
@@ -49,5 +49,5 @@ func TestATransactionThatNoCoordinatorKnows(t *testing.T) {
 	}}}
 	resp := must(req.RequestWith(bounded(t), connect(t, addr, kgo.MaxVersions(kversion.V3_0_0()))))(t)
 	check(t, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
-	expectOnly(t, connect(t, addr), doctor.OpenTransaction, "producer 42 on orders-1", "no coordinator lists it", "klamm txn abort")
+	expectOnly(t, connect(t, addr), doctor.OpenTransaction, "producer 42 on orders-1", "no coordinator lists it", "klamm txn abort --topic orders --partition 1 --offset 0")
 }
