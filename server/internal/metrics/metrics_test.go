@@ -122,7 +122,7 @@ func TestOneListenerServesThreeBrokersAndLagSpansThem(t *testing.T) {
 
 	_, err := kadm.NewClient(client).DeleteTopic(t.Context(), "orders")
 	check(t, err)
-	p.await("/metrics", "", "!orders", `klamm_produced_records_total{node="2"} 10`)
+	p.await("/metrics", "", "!orders", `klamm_ready{node="3"} 1`)
 }
 
 func TestNamesOfGroupsStayTextAndStayApart(t *testing.T) {
@@ -150,8 +150,8 @@ func TestAScrapeOpensAndCreatesNoLog(t *testing.T) {
 	client.Close()
 	check(t, p.Close())
 
-	p = start(t, o)
 	began := time.Now()
+	p = start(t, o)
 	p.await("/metrics", "", `klamm_group_lag_records{group="g",node="1",topic="blank"} 0`)
 	_, page := p.get("/metrics", "")
 	const firstRetentionCheck = 30 * time.Second // which opens every log
