@@ -17,8 +17,8 @@ import (
 // retryPause follows a look that failed, as when a broker is starting or a coordinator is moving.
 const retryPause = 10 * time.Millisecond
 
-// A look is one attempt at something on the brokers that run now. It watches each
-// partition before it reads it, so that no change between two looks goes unnoticed.
+// A look is one attempt at something on the brokers that run and are not cut off. It watches
+// each partition before it reads it, so that no change between two looks goes unnoticed.
 type look struct {
 	brokers  map[int32]*api.Broker
 	images   map[int32]*metadata.Image
@@ -55,19 +55,21 @@ func (c *Controls) until(ctx context.Context, try func(*look) error) error {
 		if l.close(); ctx.Err() != nil {
 			return fmt.Errorf("%s: %w", obstacle.Error(), context.Cause(ctx))
 		}
+		select {
+		case <-c.closing:
+			return errClosing()
+		default:
+		}
 	}
 }
 
 func (c *Controls) newLook() *look {
 	l := &look{brokers: map[int32]*api.Broker{}, images: map[int32]*metadata.Image{}, wake: make(chan struct{}, 1)}
-	for _, n := range c.cluster.Nodes() {
-		if n.Serving() && n.Broker() != nil {
-			b := n.Broker()
-			image := b.Control.Image()
-			l.brokers[n.Config.ID], l.images[n.Config.ID] = b, image
-			if l.image == nil || image.Index() > l.image.Index() {
-				l.image, l.settings = image, b.Control.Settings()
-			}
+	for _, b := range c.reachable() {
+		image := b.Control.Image()
+		l.brokers[b.Node.ID], l.images[b.Node.ID] = b, image
+		if l.image == nil || image.Index() > l.image.Index() {
+			l.image, l.settings = image, b.Control.Settings()
 		}
 	}
 	return l

@@ -95,7 +95,7 @@ func (v *Verdict) add(e *entry, r *Request) {
 		v.ending, v.byTopic = e, map[string]error{}
 	}
 	if e.Drop {
-		v.Drop = fmt.Errorf("fault %d drops a %s request", e.id, r.Key.Name())
+		v.Drop = fmt.Errorf("fault %d drops the connection at %s", e.id, r.Key.Name())
 	}
 	if e.code == nil {
 		return
@@ -152,5 +152,5 @@ func (v *Verdict) Settle(succeeded bool) error {
 		return nil
 	}
 	e.hits++
-	return fmt.Errorf("fault %d loses the answer to a %s request", e.id, e.API)
+	return fmt.Errorf("fault %d loses the answer to %s", e.id, e.API)
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// grace is how late a heartbeat may be, and the least time that a client has to connect again.
 	grace = time.Second
-	// usualInterval is what clients choose for a classic group. It stands in until two heartbeats are seen.
+	// usualInterval is what clients choose for a classic group. It stands in until three heartbeats are seen.
 	usualInterval = 3 * time.Second
 	// maxPerConn bounds the members followed on one connection. The oldest is left to its session.
 	maxPerConn = 64
@@ -52,7 +52,9 @@ type member struct {
 	heard     time.Time
 	heartbeat bool // its last sign was one
 	interval  time.Duration
-	timer     *time.Timer // while it has no connection
+	gap       time.Duration // between its last two heartbeats
+	spared    bool          // since its last sign
+	timer     *time.Timer   // while it has no connection
 }
 
 // New returns a tracker that calls gone, on a goroutine of its own, for each member that is.
@@ -68,21 +70,23 @@ func (t *Tracker[C]) Heard(conn C, sign Sign) (first bool) {
 	defer t.mu.Unlock()
 	m, now := t.members[sign.Member], time.Now()
 	if m == nil {
-		m = &member{Member: sign.Member, interval: usualInterval}
+		m = &member{Member: sign.Member, interval: usualInterval, gap: usualInterval}
 		t.members[sign.Member] = m
 	}
 	m.stopTimer()
 	if sign.Interval > 0 {
 		m.interval = sign.Interval
 	} else if sign.Heartbeat && m.heartbeat {
-		m.interval = now.Sub(m.heard)
+		gap := now.Sub(m.heard)
+		m.interval, m.gap = max(gap, m.gap), gap // One heartbeat may come early.
 	}
-	m.heard, m.heartbeat = now, sign.Heartbeat
+	m.heard, m.heartbeat, m.spared = now, sign.Heartbeat, false
 
 	heard, known := t.conns[conn]
 	if !slices.Contains(heard, m) {
 		if len(heard) == maxPerConn {
-			t.forget(heard[0])
+			heard[0].conns--
+			t.spare(heard[0])
 			heard = slices.Delete(heard, 0, 1)
 		}
 		m.conns++
@@ -97,10 +101,10 @@ func (t *Tracker[C]) Spare(conn C, also Member) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m := t.members[also]; m != nil {
-		t.forget(m)
+		t.spare(m)
 	}
 	for _, m := range t.conns[conn] {
-		t.forget(m)
+		t.spare(m)
 	}
 }
 
@@ -109,9 +113,9 @@ func (t *Tracker[C]) Closed(conn C, byClient bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, m := range t.conns[conn] {
-		if m.conns--; !byClient {
-			t.forget(m)
-		} else if m.conns == 0 && t.members[m.Member] == m {
+		if m.conns--; !byClient || m.spared {
+			t.spare(m)
+		} else if m.conns == 0 {
 			t.await(m)
 		}
 	}
@@ -124,16 +128,16 @@ func (t *Tracker[C]) await(m *member) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if m.timer == timer && t.life.Err() == nil {
-			t.forget(m)
+			delete(t.members, m.Member)
 			t.reports.Go(func() { t.gone(t.life, m.Member) })
 		}
 	})
 	m.timer = timer
 }
 
-func (t *Tracker[C]) forget(m *member) {
+func (t *Tracker[C]) spare(m *member) {
 	m.stopTimer()
-	if t.members[m.Member] == m {
+	if m.spared = true; m.conns == 0 {
 		delete(t.members, m.Member)
 	}
 }
@@ -150,7 +154,7 @@ func (t *Tracker[C]) Close() {
 	t.mu.Lock()
 	t.stop()
 	for _, m := range t.members {
-		t.forget(m)
+		m.stopTimer()
 	}
 	t.mu.Unlock()
 	t.reports.Wait()

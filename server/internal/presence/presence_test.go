@@ -24,6 +24,7 @@ func TestWhenAMemberIsGone(t *testing.T) {
 			t.Heard(1, beat)
 			time.Sleep(200 * time.Millisecond)
 			t.Heard(1, beat)
+			t.Heard(1, beat) // early
 			t.Closed(1, true)
 		}, 400*time.Millisecond + grace},
 		"a grace after a late hang-up": {func(t *Tracker[int]) {

@@ -1,0 +1,73 @@
+package servertest
+
+import (
+	"context"
+	"time"
+
+	"github.com/klamm-broker/klamm/server/internal/fault"
+)
+
+// Fault is a rule that makes clients' requests fail, on every broker.
+type Fault struct {
+	// A request must match each of these that is given. API is a name, such as
+	// "Produce", or a number. With a Topic, an Error fails only that topic's part.
+	API, Topic, ClientID string
+
+	// Error is a code's name, such as "NOT_LEADER_OR_FOLLOWER", or its number.
+	// What fails with it has no effect.
+	Error string
+	// Delay holds a request back. It may go with one of Error, Drop and LoseAck.
+	Delay time.Duration
+	// Drop closes the connection in place of serving the request.
+	Drop bool
+	// LoseAck closes it in place of answering a request that has succeeded:
+	// a Produce, unless API names another.
+	LoseAck bool
+
+	// The rule ends after Count hits or after For. With neither, it lasts until it is removed.
+	Count int
+	For   time.Duration
+}
+
+// FaultStatus is a rule and what it has done.
+type FaultStatus struct {
+	ID int
+	Fault
+	Hits int
+	// Active is false once the rule's count or time is used up.
+	Active bool
+}
+
+// AddFault puts a rule in force for the requests that arrive from now on, and returns its id.
+func (c *Cluster) AddFault(f Fault) (id int) {
+	c.tb.Helper()
+	c.run("AddFault", func(ctx context.Context) error {
+		status, err := c.controls.AddFault(ctx, fault.Rule(f))
+		id = status.ID
+		return err
+	})
+	return id
+}
+
+// Faults returns the rules, the oldest first. Ended ones stay until they are removed.
+func (c *Cluster) Faults() (list []FaultStatus) {
+	for _, s := range c.controls.Faults() {
+		list = append(list, FaultStatus{s.ID, Fault(s.Rule), s.Hits, s.Active})
+	}
+	return list
+}
+
+// WaitFault returns once a rule has hit that often. 0 stands for its Count, or for once if it has none.
+func (c *Cluster) WaitFault(id, hits int) {
+	c.tb.Helper()
+	c.run("WaitFault", func(ctx context.Context) error {
+		_, err := c.controls.WaitFault(ctx, id, hits)
+		return err
+	})
+}
+
+// RemoveFault ends a rule, and lets go the requests that it delays.
+func (c *Cluster) RemoveFault(id int) {
+	c.tb.Helper()
+	c.run("RemoveFault", func(ctx context.Context) error { return c.controls.RemoveFault(ctx, id) })
+}

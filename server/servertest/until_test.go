@@ -1,0 +1,109 @@
+package servertest
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
+)
+
+func (b *bench) shareFromStart(group string) {
+	b.t.Helper()
+	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}
+	_, err := req.RequestWith(b.ctx, b.client())
+	b.must(err)
+}
+
+func (b *bench) transact(cl *kgo.Client, end kgo.TransactionEndTry, values ...string) {
+	b.t.Helper()
+	b.must(cl.BeginTransaction())
+	b.write(cl, "t", values...)
+	b.must(cl.EndTransaction(b.ctx, end))
+}
+
+func TestWaitsEndWhenAGroupHasSettledAndCaughtUp(t *testing.T) {
+	t.Parallel()
+	for _, kind := range groupKinds {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, 1, nil)
+			b.create("t", 2) // The second stays empty.
+			b.shareFromStart("g")
+			b.stuck("nobody has joined", func(ctx context.Context) error { return b.controls.WaitStable(ctx, "g", 0) })
+			b.lags("g", "nobody has joined")
+			b.transact(b.client(kgo.TransactionalID("x")), kgo.TryCommit, "a", "b")
+			done := make(chan error, 1)
+			go func() { done <- b.controls.WaitNoLag(b.ctx, "g") }()
+
+			m := b.join(kind, "g", "m")
+			b.WaitStable("g", 1)
+			b.stuck("1 of 2 members", func(ctx context.Context) error { return b.controls.WaitStable(ctx, "g", 2) })
+			records := b.read(m.Client, 2)
+			b.lags("g", "t-0")
+			if kind == "share" {
+				m.MarkAcks(kgo.AckAccept, records...)
+				b.must(m.FlushAcks(b.ctx))
+			} else {
+				b.must(m.CommitRecords(b.ctx, records...))
+			}
+			b.must(<-done)
+
+			m.Close()
+			b.WaitNoLag("g")
+			b.write(b.client(), "t", "c")
+			b.lags("g", "t-0 is at offset")
+		})
+	}
+}
+
+func TestOnlyRecordsThatAConsumerCouldGetAreLag(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, 1, nil)
+	b.create("t", 1)
+	m := b.join("classic", "g", "m", kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	b.WaitStable("g", 0)
+	b.lags("g", "has not committed")
+	producer := b.client(kgo.TransactionalID("x"))
+	b.transact(producer, kgo.TryCommit, "a")
+	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+	b.transact(producer, kgo.TryAbort, "b", "c")
+	b.WaitNoLag("g")
+
+	b.must(producer.BeginTransaction())
+	b.write(producer, "t", "d")
+	b.lags("g", "a transaction open since offset 5")
+	b.must(producer.EndTransaction(b.ctx, kgo.TryCommit))
+	b.lags("g", "records up to offset 7")
+	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+	b.WaitNoLag("g", "t")
+	b.stuck(`"other" does not exist`, func(ctx context.Context) error { return b.controls.WaitNoLag(ctx, "g", "t", "other") })
+}
+
+func TestWaitsFollowTheCoordinator(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, 3, nil)
+	b.create("t", 1)
+	b.write(b.client(), "t", "a")
+	m := b.join("consumer", "g", "m")
+	records := b.read(m.Client, 1)
+	done := make(chan error, 1)
+	go func() {
+		done <- errors.Join(b.controls.WaitNoLag(b.ctx, "g"), b.controls.WaitStable(b.ctx, "g", 1))
+	}()
+	b.lags("g", "no committed offset")
+	leader, err := b.controls.MoveLeader(b.ctx, metadata.OffsetsTopic, 0, -1)
+	b.must(err)
+	b.CrashBroker(int(leader))
+	for m.CommitRecords(b.ctx, records...) != nil {
+		b.must(b.ctx.Err())
+	}
+	b.must(<-done)
+}
