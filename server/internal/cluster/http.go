@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/klamm-broker/klamm/server/internal/devapi"
 	"github.com/klamm-broker/klamm/server/internal/metrics"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
@@ -35,6 +36,9 @@ func (c *Cluster) startHTTP() error {
 	s.HandleOpen("GET /healthz", probe(func() error { return nil }))
 	s.HandleOpen("GET /readyz", probe(c.ready))
 	metrics.Mount(s, metrics.Options{Nodes: c.Nodes, Public: settings.PublicMetrics, Logger: c.logger})
+	if c.controls != nil {
+		devapi.Mount(s, c.controls)
+	}
 	s.Serve()
 	c.site.server = s
 	return nil

@@ -1,0 +1,99 @@
+package devapi
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/klamm-broker/klamm/server/internal/dev"
+	"github.com/klamm-broker/klamm/server/internal/fault"
+)
+
+// A code is one of Kafka's, by name or number.
+type code string
+
+func (c *code) UnmarshalJSON(text []byte) error {
+	if json.Unmarshal(text, new(int16)) == nil && string(text) != "null" {
+		*c = code(text)
+		return nil
+	}
+	return json.Unmarshal(text, (*string)(c))
+}
+
+type faultRule struct {
+	API      code     `json:"api,omitempty" doc:"Hits only this API, such as Produce."`
+	Topic    string   `json:"topic,omitempty" doc:"Hits only requests about this topic."`
+	ClientID string   `json:"client_id,omitempty" doc:"Hits only this client.id."`
+	Error    code     `json:"error,omitempty" doc:"Answers with this error, such as NOT_LEADER_OR_FOLLOWER, in place of serving."`
+	Delay    duration `json:"delay,omitempty" doc:"Waits this long first."`
+	Drop     bool     `json:"drop,omitempty" doc:"Closes the connection in place of serving."`
+	LoseAck  bool     `json:"lose_ack,omitempty" doc:"Serves the request, and closes the connection in place of answering. api is Produce unless given."`
+	Count    int      `json:"count,omitempty" doc:"Ends the rule after this many hits."`
+	For      duration `json:"for,omitempty" doc:"Ends the rule after this long."`
+}
+
+type faultStatus struct {
+	ID int `json:"id"`
+	faultRule
+	Hits   int  `json:"hits" doc:"How many requests the rule has hit."`
+	Active bool `json:"active" doc:"False once its count or time is used up."`
+}
+
+type (
+	oneFault struct {
+		ID *int `json:"id" doc:"As add-fault gave it."`
+	}
+	faultWait struct {
+		ID      *int     `json:"id" doc:"As add-fault gave it."`
+		Hits    int      `json:"hits,omitempty" doc:"The rule's count, or else 1, unless given."`
+		Timeout patience `json:"timeout,omitempty"`
+	}
+)
+
+func (r faultRule) parse() (rule fault.Rule, err error) {
+	rule = fault.Rule{
+		API: string(r.API), Topic: r.Topic, ClientID: r.ClientID,
+		Error: string(r.Error), Drop: r.Drop, LoseAck: r.LoseAck, Count: r.Count,
+	}
+	if rule.Delay, err = r.Delay.parse("delay"); err != nil {
+		return rule, err
+	}
+	rule.For, err = r.For.parse("for")
+	return rule, err
+}
+
+func statusOf(s fault.Status) faultStatus {
+	return faultStatus{ID: s.ID, Hits: s.Hits, Active: s.Active, faultRule: faultRule{
+		API: code(s.API), Topic: s.Topic, ClientID: s.ClientID, Error: code(s.Error),
+		Delay: durationOf(s.Delay), Drop: s.Drop, LoseAck: s.LoseAck, Count: s.Count, For: durationOf(s.For),
+	}}
+}
+
+func faultRoutes(c *dev.Controls) []route {
+	return []route{
+		query("add-fault", "Make the requests that match a rule fail", func(ctx context.Context, r faultRule) (faultStatus, error) {
+			rule, err := r.parse()
+			if err != nil {
+				return faultStatus{}, err
+			}
+			status, err := c.AddFault(ctx, rule)
+			return statusOf(status), err
+		}),
+		list("faults", "List the fault rules and their hits", func(context.Context) (all []faultStatus, _ error) {
+			for _, status := range c.Faults() {
+				all = append(all, statusOf(status))
+			}
+			return all, nil
+		}),
+		query("wait-fault", "Wait until a fault rule has hit", func(ctx context.Context, r faultWait) (faultStatus, error) {
+			status, err := c.WaitFault(ctx, *r.ID, r.Hits)
+			return statusOf(status), err
+		}),
+		action("remove-fault", "Remove a fault rule", func(ctx context.Context, r oneFault) error {
+			return c.RemoveFault(ctx, *r.ID)
+		}),
+		action("clear-faults", "Remove all fault rules", func(context.Context, nothing) error {
+			c.ClearFaults()
+			return nil
+		}),
+	}
+}
