@@ -34,7 +34,7 @@ func run() int {
   klamm consume orders --from-beginning --max 3`,
 	}
 	root.AddCommand(serveCommand())
-	root.AddCommand(doctorCommand(), versionCommand())
+	root.AddCommand(devCommand(), doctorCommand(), versionCommand())
 	root.AddCommand(records.Commands()...)
 	root.AddCommand(admin.Commands()...)
 	root.AddCommand(offline.Command())
