@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/klamm-broker/klamm/server/internal/console"
 	"github.com/klamm-broker/klamm/server/internal/devapi"
 	"github.com/klamm-broker/klamm/server/internal/metrics"
 	"github.com/klamm-broker/klamm/server/internal/web"
@@ -39,6 +40,7 @@ func (c *Cluster) startHTTP() error {
 	if c.controls != nil {
 		devapi.Mount(s, c.controls)
 	}
+	console.Mount(s)
 	s.Serve()
 	c.site.server = s
 	return nil

@@ -1,0 +1,85 @@
+package console
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/server/internal/web"
+)
+
+const (
+	maxFetchBytes = 1 << 20
+	// A fetch ends with the batch that takes it past maxFetchInflated.
+	maxFetchInflated = 4 << 20
+	maxBatchInflated = 32 << 20
+)
+
+var errInflatedEnough = errors.New("the fetch has inflated to its limit")
+
+// fetcher reads a topic with single Fetch requests. A consumer would read ahead,
+// and could not go backwards or say how many bytes it took.
+type fetcher struct {
+	caller    *web.Caller
+	topic     kadm.TopicDetail
+	committed bool
+	maxBytes  int32
+
+	client *kgo.Client // made for the first fetch, which a quiet tail never needs
+	bytes  int64       // read so far, after decompression
+}
+
+// fetch returns records from the batch that has offset on, but none below floor,
+// and the offset at which to go on. That is past offset unless there is an error.
+func (f *fetcher) fetch(ctx context.Context, partition int32, offset, floor int64) (records []*kgo.Record, next int64, err error) {
+	if f.client == nil {
+		if f.client, err = f.caller.NewClient(kgo.MaxDecompressBatchBytes(maxBatchInflated)); err != nil {
+			return nil, 0, err
+		}
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: floor, Topic: f.topic.Topic, Partition: partition}
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, offset, f.maxBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: f.topic.Topic, TopicID: f.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	if f.committed {
+		request.IsolationLevel, options.IsolationLevel = 1, kgo.ReadCommitted()
+	}
+	answer, err := request.RequestWith(ctx, f.client.Broker(int(f.topic.Partitions[partition].Leader)))
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(answer.Topics) == 0 || len(answer.Topics[0].Partitions) == 0 {
+		return nil, 0, errors.Join(errors.New("the broker sent nothing; a quota may hold this user back"), kerr.ErrorForCode(answer.ErrorCode))
+	}
+	inflater := &inflater{Decompressor: f.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}
+	fetched, next := kgo.ProcessFetchPartition(options, &answer.Topics[0].Partitions[0], inflater, func(m kgo.FetchBatchMetrics) {
+		f.bytes += int64(m.UncompressedBytes)
+	})
+	switch {
+	case next > offset: // A later batch's error comes up again when its turn comes.
+		return fetched.Records, next, nil
+	case fetched.Err != nil:
+		return nil, 0, fetched.Err
+	}
+	return nil, 0, kerr.OffsetNotAvailable
+}
+
+// inflater bounds what the batches of one fetch decompress to.
+type inflater struct {
+	kgo.Decompressor
+	inflated int
+}
+
+func (i *inflater) Decompress(data []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if i.inflated >= maxFetchInflated {
+		return nil, errInflatedEnough
+	}
+	plain, err := i.Decompressor.Decompress(data, codec)
+	i.inflated += len(plain)
+	return plain, err
+}

@@ -1,0 +1,189 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/server/internal/web"
+)
+
+// measureTimeout keeps a broker that has just died from holding up a list.
+const measureTimeout = 3 * time.Second
+
+// topicRow has nil for a figure that is not known for every partition.
+type topicRow struct {
+	Name            string         `json:"name"`
+	Internal        bool           `json:"internal"`
+	Partitions      int            `json:"partitions"`
+	Replicas        int            `json:"replicas"`
+	UnderReplicated int            `json:"under_replicated"`
+	Offline         int            `json:"offline"`
+	Messages        *int64         `json:"messages"`
+	Bytes           *int64         `json:"bytes"`
+	Details         []partitionRow `json:"details,omitempty"`
+}
+
+type partitionRow struct {
+	Partition int32   `json:"partition"`
+	Leader    int32   `json:"leader"`
+	Replicas  []int32 `json:"replicas"`
+	ISR       []int32 `json:"isr"`
+	Start     *int64  `json:"start"`
+	End       *int64  `json:"end"`
+	Bytes     *int64  `json:"bytes"`
+}
+
+// measures lack the partitions that could not be asked, or that the caller may not ask about.
+type measures struct {
+	starts, ends, sizes map[client.Partition]int64
+}
+
+// measure asks for the sizes of the partitions in sized, or of all if that is nil.
+func measure(ctx context.Context, c *web.Caller, topics kadm.TopicDetails, sized kadm.TopicsSet) measures {
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	m := measures{sizes: map[client.Partition]int64{}}
+	var wg sync.WaitGroup
+	wg.Go(func() { m.starts, _ = client.Offsets(ctx, c.Client(), topics, client.Start) })
+	wg.Go(func() { m.ends, _ = client.Offsets(ctx, c.Client(), topics, client.End) })
+	// Asking in vain would show up among the denials that the doctor reports.
+	if c.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, "") {
+		brokers, _ := c.Admin().DescribeAllLogDirs(ctx, sized)
+		for _, dirs := range brokers {
+			dirs.EachPartition(func(d kadm.DescribedLogDirPartition) {
+				p := client.Partition{Topic: d.Topic, Number: d.Partition}
+				m.sizes[p] = max(m.sizes[p], d.Size)
+			})
+		}
+	}
+	wg.Wait()
+	return m
+}
+
+func (m measures) row(t kadm.TopicDetail) topicRow {
+	row := topicRow{Name: t.Topic, Internal: t.IsInternal, Partitions: len(t.Partitions), Messages: new(int64), Bytes: new(int64)}
+	for _, p := range t.Partitions.Sorted() {
+		name := client.Partition{Topic: t.Topic, Number: p.Partition}
+		detail := partitionRow{
+			p.Partition, p.Leader, p.Replicas, append([]int32{}, p.ISR...),
+			client.Known(m.starts, name), client.Known(m.ends, name), client.Known(m.sizes, name),
+		}
+		row.Details = append(row.Details, detail)
+		row.Replicas = max(row.Replicas, len(p.Replicas))
+		if p.Leader < 0 {
+			row.Offline++
+		} else if len(p.ISR) < len(p.Replicas) {
+			row.UnderReplicated++
+		}
+		var messages *int64
+		if detail.Start != nil && detail.End != nil {
+			messages = new(max(0, *detail.End-*detail.Start))
+		}
+		row.Messages, row.Bytes = plus(row.Messages, messages), plus(row.Bytes, detail.Bytes)
+	}
+	return row
+}
+
+func plus(a, b *int64) *int64 {
+	if a == nil || b == nil || *a > math.MaxInt64-*b {
+		return nil
+	}
+	return new(*a + *b)
+}
+
+func listTopics(ctx context.Context, _ *http.Request, c *web.Caller) ([]topicRow, error) {
+	topics, err := client.Topics(ctx, c.Client())
+	if topics == nil {
+		return nil, err
+	}
+	m := measure(ctx, c, topics, nil)
+	rows := make([]topicRow, len(topics))
+	for i, t := range topics.Sorted() {
+		rows[i] = m.row(t)
+		rows[i].Details = nil
+	}
+	return rows, nil
+}
+
+func describeTopic(ctx context.Context, r *http.Request, c *web.Caller) (topicRow, error) {
+	name := r.URL.Query().Get("name")
+	topics, err := client.Topics(ctx, c.Client(), name)
+	if err != nil {
+		return topicRow{}, err
+	}
+	return measure(ctx, c, topics, topics.TopicsSet()).row(topics[name]), nil
+}
+
+func createTopic(ctx context.Context, r *http.Request, c *web.Caller) (done, error) {
+	var wanted struct {
+		Name       string             `json:"name"`
+		Partitions int32              `json:"partitions"` // 0 for the broker's default
+		Replicas   int16              `json:"replicas"`   // likewise
+		Configs    map[string]*string `json:"configs"`
+	}
+	if err := web.ReadJSON(r, &wanted); err != nil {
+		return done{}, err
+	}
+	answer, err := c.Admin().CreateTopic(ctx, cmp.Or(wanted.Partitions, -1), cmp.Or(wanted.Replicas, -1), wanted.Configs, wanted.Name)
+	return done{}, client.Refusal(err, answer.ErrMessage)
+}
+
+func deleteTopic(ctx context.Context, r *http.Request, c *web.Caller) (done, error) {
+	answer, err := c.Admin().DeleteTopic(ctx, r.URL.Query().Get("name"))
+	return done{}, client.Refusal(err, answer.ErrMessage)
+}
+
+type configRow struct {
+	Name   string  `json:"name"`
+	Value  *string `json:"value"`
+	Source string  `json:"source"`
+}
+
+func listConfigs(ctx context.Context, r *http.Request, c *web.Caller) ([]configRow, error) {
+	described, err := c.Admin().DescribeTopicConfigs(ctx, r.URL.Query().Get("topic"))
+	rows := []configRow{}
+	for _, topic := range described {
+		err = cmp.Or(err, client.AboutTopic(topic.Name, topic.Err))
+		for _, config := range topic.Configs {
+			row := configRow{config.Key, config.Value, "broker"}
+			switch config.Source {
+			case kmsg.ConfigSourceDynamicTopicConfig:
+				row.Source = "topic"
+			case kmsg.ConfigSourceDefaultConfig:
+				row.Source = "default"
+			}
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b configRow) int { return cmp.Compare(a.Name, b.Name) })
+	return rows, err
+}
+
+func setConfig(ctx context.Context, r *http.Request, c *web.Caller) (done, error) {
+	var wanted struct {
+		Topic string  `json:"topic"`
+		Name  string  `json:"name"`
+		Value *string `json:"value"` // null goes back to the broker's
+	}
+	if err := web.ReadJSON(r, &wanted); err != nil {
+		return done{}, err
+	}
+	change := kadm.AlterConfig{Op: kadm.SetConfig, Name: wanted.Name, Value: wanted.Value}
+	if wanted.Value == nil {
+		change.Op = kadm.DeleteConfig
+	}
+	answers, err := c.Admin().AlterTopicConfigs(ctx, []kadm.AlterConfig{change}, wanted.Topic)
+	for _, answer := range answers {
+		err = cmp.Or(err, client.Refusal(answer.Err, answer.ErrMessage))
+	}
+	return done{}, err
+}
