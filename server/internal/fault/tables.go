@@ -2,6 +2,7 @@ package fault
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,13 +14,13 @@ const (
 	ControlsClientID = "klamm-controls"
 )
 
-// isOwn leaves out followers, whose requests say what they are.
+// isOwn knows each client id with which Klamm calls one of clientAPIs, but for followers, whose fetches say what they are.
 func isOwn(clientID string) bool {
 	switch clientID {
-	case ConsoleClientID, ControlsClientID, "klamm-catch-up", "klamm-share-groups", "klamm-transactions":
+	case ConsoleClientID, ControlsClientID, "klamm-lag", "klamm-share-groups", "klamm-transactions":
 		return true
 	}
-	return false
+	return strings.HasPrefix(clientID, "klamm-node-")
 }
 
 // topicAPIs are those whose answers have a place for one topic's error.

@@ -59,7 +59,8 @@ func withTLS(dial peer.Dialer, tls *certs.Listener, confirm bool) peer.Dialer {
 // handshake of TLS 1.3 does not say.
 func awaitAnswer(ctx context.Context, conn net.Conn) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if _, err := conn.Write(new(kmsg.RequestFormatter).AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 0)); err != nil {
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("klamm-node-handshake"))
+	if _, err := conn.Write(formatter.AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 0)); err != nil {
 		return err
 	}
 	var size uint32
