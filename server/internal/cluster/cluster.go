@@ -66,6 +66,7 @@ func (c *Cluster) checkedSeed(s *seed.Seed) (_ *seed.Seed, err error) {
 	if s == nil || err != nil {
 		return nil, err
 	}
+	s.LendLogins(c.configs)
 	return s, s.Check(c.configs)
 }
 

@@ -2,11 +2,13 @@ package seed
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/acl"
+	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 )
 
@@ -120,4 +122,26 @@ func readHost(it *item) string {
 		it.fail(`must be "*", an IP address, or a range such as 10.0.0.0/8`)
 	}
 	return host
+}
+
+// LendLogins treats the user as whom the controllers log in to each other as one of
+// create.users. Without it they could not form the cluster that the seed is applied to.
+func (s *Seed) LendLogins(nodes []*config.Node) {
+	for _, cfg := range nodes {
+		if !cfg.Protocol(cfg.ControllerListener).UsesSASL() {
+			continue
+		}
+		login, err := cfg.SASLCredentials(cfg.ControllerListener, true)
+		if err != nil { // the node's start reports that
+			continue
+		}
+		mechanism := map[string]int8{config.ScramSHA256: metadata.ScramSHA256, config.ScramSHA512: metadata.ScramSHA512}[login.Mechanism]
+		at := slices.IndexFunc(s.users, func(u user) bool { return u.name == login.User })
+		known := slices.ContainsFunc(cfg.InitialUsers, func(u config.InitialUser) bool { return u.Name == login.User && u.Mechanism == mechanism })
+		if mechanism != 0 && at >= 0 && !known {
+			cfg.InitialUsers = append(cfg.InitialUsers, config.InitialUser{
+				Name: login.User, Password: s.users[at].password, Mechanism: mechanism, Iterations: config.MinScramIterations,
+			})
+		}
+	}
 }
