@@ -2,7 +2,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 FUZZTIME ?= 5m
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build release release-test test race lint compat compat-brokers compat-clients differential ecosystem suite soak fuzz bench
+.PHONY: build release release-test test race lint compat compat-brokers compat-clients differential ecosystem suite soak fuzz bench bench-embed
 
 # bin/klamm, a static binary.
 build:
@@ -93,3 +93,7 @@ fuzz:
 # Klamm beside Apache Kafka. Needs Linux, Java 17, Maven, strace and an idle machine.
 bench:
 	cd compat-tests && go run ./bench
+
+# servertest's start beside kfake's, and a reset beside starting afresh. Needs an idle machine.
+bench-embed:
+	cd compat-tests && go test -run '^$$' -bench . -benchtime 100x ./embed
