@@ -168,9 +168,12 @@ func TestAConsumerRecoversFromErrorsOfItsGroupAndSession(t *testing.T) {
 
 func TestFaultsSpareKlammsOwnTraffic(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 3, nil)
+	c := Start(t, Brokers(3), TLS(), Settings(quickSettings(nil)))
+	b := benchAt(t, c.Addrs())
+	b.Cluster = c
 	b.AddFault(Fault{Drop: true})
-	console := b.client(kgo.ClientID(fault.ConsoleClientID), kgo.TransactionalID("x"))
+	b.RestartBroker(1)
+	console := b.client(kgo.ClientID(fault.ConsoleClientID), kgo.TransactionalID("x"), kgo.DialTLSConfig(c.TLSConfig()))
 	b.admin = kadm.NewClient(console)
 	b.create("t", 3, "min.insync.replicas", "3")
 	b.must(console.BeginTransaction())

@@ -8,16 +8,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The client ids of Klamm's own Kafka clients.
-const (
-	ConsoleClientID  = "klamm-console"
-	ControlsClientID = "klamm-controls"
-)
+// ConsoleClientID is the client id of the console's requests.
+const ConsoleClientID = "klamm-console"
 
-// isOwn knows each client id with which Klamm calls one of clientAPIs, but for followers, whose fetches say what they are.
+// isOwn knows each client id with which Klamm calls one of clientAPIs, but for
+// followers, whose fetches say what they are.
 func isOwn(clientID string) bool {
 	switch clientID {
-	case ConsoleClientID, ControlsClientID, "klamm-lag", "klamm-share-groups", "klamm-transactions":
+	case ConsoleClientID, "klamm-lag", "klamm-share-groups", "klamm-transactions":
 		return true
 	}
 	return strings.HasPrefix(clientID, "klamm-node-")
