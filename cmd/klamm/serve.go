@@ -152,6 +152,11 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	if err != nil {
 		return nil, err
 	}
+	if f.listen != "" {
+		if err := config.SetListen(settings, f.listen); err != nil {
+			return nil, err
+		}
+	}
 	if file == "" && slices.Contains(environ, inContainer) {
 		useContainerDefaults(settings)
 	}
@@ -163,11 +168,6 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 			return nil, err
 		}
 		settings["create.topics"] += "," + topic
-	}
-	if f.listen != "" {
-		if err := config.SetListen(settings, f.listen); err != nil {
-			return nil, err
-		}
 	}
 	return settings, nil
 }
