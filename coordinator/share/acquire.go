@@ -63,7 +63,7 @@ func (f *fetch) acquire(q *queue) (*store.Item, error) {
 	}
 	g := window.Grant{Member: f.holder, Until: time.Now().Add(f.delivery.LockDuration), Wanted: f.records}
 	if g.Exact = f.req.ShareAcquireMode == recordLimit; !g.Exact {
-		g.SpanSize = int64(f.req.BatchSize)
+		g.SpanSize = max(1, int64(f.req.BatchSize))
 	}
 	for {
 		slice, from, err := f.read(q)
