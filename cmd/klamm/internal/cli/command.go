@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/klamm-broker/klamm/internal/client"
 )
@@ -19,10 +20,12 @@ const interruptedStatus = 130 // as a shell reports SIGINT
 // Execute runs a command line, reports its error, and returns the exit status.
 func Execute(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(usageError)
-	// This lets --json come before the command's name, as flags with a value can.
-	root.Flags().Bool(jsonFlag, false, "")
-	root.Flags().Lookup(jsonFlag).Hidden = true
+	root.SetFlagErrorFunc(flagError)
+	// The common flags may come before the command's name, whose own they then are.
+	ConnectionFlags(new(cobra.Command)).PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = true
+		root.Flags().AddFlag(flag)
+	})
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)
 
@@ -35,39 +38,6 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "klamm:", Lines(client.Explain(err).Error()))
 	return 1
-}
-
-// checkArguments makes a mistyped subcommand an error, where cobra would show
-// the help and succeed, and has errors about arguments show the usage.
-func checkArguments(cmd *cobra.Command) {
-	check := cmd.Args
-	switch {
-	case cmd.HasSubCommands() && !cmd.Runnable():
-		cmd.Args, cmd.RunE = unknownSubcommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-		// Else the flags of the subcommand that was meant would be blamed.
-		cmd.FParseErrWhitelist.UnknownFlags = true
-	case check != nil:
-		cmd.Args = func(cmd *cobra.Command, args []string) error { return usageError(cmd, check(cmd, args)) }
-	}
-	for _, sub := range cmd.Commands() {
-		checkArguments(sub)
-	}
-}
-
-func unknownSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	err := fmt.Errorf("unknown command %q for `%s`", args[0], cmd.CommandPath())
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return client.Advise(err, "Did you mean %s?", strings.Join(near, " or "))
-	}
-	return client.Advise(err, "`%s --help` lists the commands.", cmd.CommandPath())
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return client.Advise(err, "Usage: %s\n`%s --help` has the flags and examples.", cmd.UseLine(), cmd.CommandPath())
 }
 
 // Family returns a command that only holds others. Its examples are the first of each.

@@ -21,7 +21,7 @@ func pingCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "ping", Short: "Check that a broker answers, or wait until it does", Args: cobra.NoArgs,
 		Long:    "Exit with 0 if the bootstrap server answers a client, and with 1 if not. It\nsuits the health check of a container.",
-		Example: "  klamm ping\n  klamm ping --wait --timeout 30s -b kafka:9092",
+		Example: "  klamm ping --wait --timeout 30s\n  klamm ping -b kafka:9092",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("timeout") {
 				if timeout = 5 * time.Second; wait {

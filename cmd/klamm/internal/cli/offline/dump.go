@@ -101,8 +101,8 @@ func (d *dumping) visit(s segment, position int64, b wire.Batch) error {
 		_, err := fmt.Fprintf(d.out, "%s@%d %s marker=%s producer=%d\n", cli.Text(s.partition.String()), b.BaseOffset(), header.time(), header.Marker, b.ProducerID())
 		return err
 	}
-	opts := kgo.ProcessFetchPartitionOpts{Topic: s.partition.Topic, Partition: s.partition.Number, Offset: d.from, DisableCRCValidation: true}
-	read, _ := kgo.ProcessFetchPartition(opts, &kmsg.FetchResponseTopicPartition{RecordBatches: b}, d.decompressor, nil)
+	opts := kgo.ProcessFetchPartitionOpts{Topic: s.partition.Topic, Offset: d.from, DisableCRCValidation: true}
+	read, _ := kgo.ProcessFetchPartition(opts, &kmsg.FetchResponseTopicPartition{Partition: s.partition.Number, RecordBatches: b}, d.decompressor, nil)
 	if err := cmp.Or(read.Err, checkRecords(b)); err != nil {
 		d.report(damage{s.path, position, fmt.Sprintf("in the batch at offset %d: %v", b.BaseOffset(), err)})
 	}

@@ -136,18 +136,37 @@ func (p *planner) spread(i int) (moved bool) {
 	return true
 }
 
-// evenReplicas makes one move, between the fullest and emptiest brokers that racks allow.
+// evenReplicas moves a replica from the fullest to the emptiest broker that racks
+// allow. Where they allow no such move, it goes by way of a third broker.
 func (p *planner) evenReplicas() (moved bool) {
 	byLoad := slices.SortedStableFunc(slices.Values(p.targets), func(a, b *node) int { return cmp.Compare(a.replicas, b.replicas) })
-	for _, from := range slices.Backward(byLoad) {
-		for _, to := range byLoad {
-			if from.replicas-to.replicas < 2 {
-				break
+	for _, shift := range []func(from, to *node) bool{p.shift, p.relay} {
+		for _, from := range slices.Backward(byLoad) {
+			for _, to := range byLoad {
+				if from.replicas-to.replicas >= 2 && shift(from, to) {
+					return true
+				}
 			}
-			if i := p.cheapest(from, to); i >= 0 {
-				p.move(i, from, to)
+		}
+	}
+	return false
+}
+
+func (p *planner) shift(from, to *node) (moved bool) {
+	i := p.cheapest(from, to)
+	if i >= 0 {
+		p.move(i, from, to)
+	}
+	return i >= 0
+}
+
+func (p *planner) relay(from, to *node) (moved bool) {
+	for _, via := range p.targets {
+		if i := p.cheapest(from, via); i >= 0 {
+			if p.move(i, from, via); p.shift(via, to) {
 				return true
 			}
+			p.move(i, via, from)
 		}
 	}
 	return false

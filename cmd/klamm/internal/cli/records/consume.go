@@ -20,9 +20,11 @@ import (
 )
 
 const (
-	// reviewInterval is how often a consumer looks at the cluster, for what fetching does not tell.
-	reviewInterval = 2 * time.Second
-	commitTime     = 10 * time.Second
+	// A consumer looks at the cluster for what fetching does not tell, soon at first.
+	firstReview, reviewInterval = 200 * time.Millisecond, 3 * time.Second
+	// A partition that is added waits for the fetch in flight.
+	fetchWait  = 500 * time.Millisecond
+	commitTime = 10 * time.Second
 )
 
 type consuming struct {
@@ -130,7 +132,8 @@ func (c *consuming) checkFlags() error {
 
 func (c *consuming) options() []kgo.Opt {
 	// Markers are kept so that the last offset of a transaction is seen.
-	opts := append(c.Client.Opts(), kgo.FetchIsolationLevel(c.isolation), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	opts := append(c.Client.Opts(), kgo.FetchIsolationLevel(c.isolation), kgo.KeepControlRecords(),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(fetchWait))
 	if c.group == "" {
 		return append(opts, kgo.ConsumePartitions(offsetsOf(c.spans)))
 	}
@@ -158,8 +161,8 @@ func (c *consuming) done() bool {
 
 func (c *consuming) poll() error {
 	out := newPrinter(c.Cmd, c.separator, c.meta)
-	for !c.done() {
-		ctx, cancel := context.WithTimeout(c.Ctx, reviewInterval)
+	for wait := firstReview; !c.done(); wait = min(2*wait, reviewInterval) {
+		ctx, cancel := context.WithTimeout(c.Ctx, wait)
 		printed, err := c.printed, error(nil)
 		for ctx.Err() == nil && err == nil && !c.done() {
 			err = c.print(out, c.consumer.PollFetches(ctx))
