@@ -1,0 +1,144 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// site is one process of the binary, with its console.
+type site struct {
+	tb      testing.TB
+	URL     string `json:"url"`
+	Servers string `json:"bootstrap_servers"`
+	login   []kgo.Opt
+	stop    context.CancelFunc
+}
+
+// serve takes settings as key=value.
+func serve(tb testing.TB, brokers string, settings ...string) *site {
+	tb.Helper()
+	binary, err := broker.KlammBinary(tb.Context())
+	check(tb, err)
+	args := []string{"serve", "--json", "--http", "127.0.0.1:0", "--brokers", brokers}
+	defaults := []string{"listeners=PLAINTEXT://127.0.0.1:0", "log.dirs=" + tb.TempDir(), "group.initial.rebalance.delay.ms=0"}
+	for _, setting := range append(defaults, settings...) {
+		args = append(args, "--override", setting)
+	}
+	// It outlives the test's context, so that clients can leave their groups.
+	ctx, stop := context.WithCancel(context.WithoutCancel(tb.Context()))
+	cmd := exec.CommandContext(ctx, binary, args...)
+	ready, output, err := os.Pipe()
+	check(tb, err)
+	var log strings.Builder
+	cmd.Stdout, cmd.Stderr = output, &log
+	exited, err := broker.StartChild(cmd)
+	check(tb, err)
+	check(tb, output.Close())
+	tb.Cleanup(func() {
+		stop()
+		<-exited
+		check(tb, ready.Close())
+		if tb.Failed() {
+			tb.Log(log.String())
+		}
+	})
+	s := &site{tb: tb, stop: stop}
+	check(tb, json.NewDecoder(ready).Decode(s))
+	return s
+}
+
+func (s *site) context() context.Context {
+	ctx, cancel := context.WithTimeout(s.tb.Context(), patience)
+	s.tb.Cleanup(cancel)
+	return ctx
+}
+
+func (s *site) client(options ...kgo.Opt) *kgo.Client {
+	s.tb.Helper()
+	base := append([]kgo.Opt{kgo.SeedBrokers(strings.Split(s.Servers, ",")...)}, s.login...)
+	cl, err := kgo.NewClient(append(base, options...)...)
+	check(s.tb, err)
+	s.tb.Cleanup(cl.Close)
+	return cl
+}
+
+func (s *site) admin() *kadm.Client { return kadm.NewClient(s.client()) }
+
+func (s *site) createTopics(partitions int32, names ...string) {
+	s.tb.Helper()
+	created, err := s.admin().CreateTopics(s.context(), partitions, -1, nil, names...)
+	check(s.tb, err)
+	check(s.tb, created.Error())
+}
+
+func (s *site) produce(cl *kgo.Client, records ...*kgo.Record) {
+	s.tb.Helper()
+	check(s.tb, cl.ProduceSync(s.context(), records...).FirstErr())
+}
+
+func (s *site) commit(group, topic string, offset int64) {
+	s.tb.Helper()
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, offset, -1)
+	check(s.tb, s.admin().CommitAllOffsets(s.context(), group, offsets))
+}
+
+// openTransaction writes to a topic, and never commits.
+func (s *site) openTransaction(id, topic string) {
+	s.tb.Helper()
+	cl := s.client(kgo.TransactionalID(id), kgo.TransactionTimeout(10*patience))
+	check(s.tb, cl.BeginTransaction())
+	s.produce(cl, &kgo.Record{Topic: topic, Value: []byte("uncommitted")})
+}
+
+// shareFromStart makes a share group read what was written before it began.
+func (s *site) shareFromStart(group string) {
+	s.tb.Helper()
+	request := kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}}
+	answer, err := request.RequestWith(s.context(), s.client())
+	check(s.tb, err)
+	check(s.tb, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
+}
+
+// join returns once a new member has been given a record.
+func (s *site) join(topic string, options ...kgo.Opt) *kgo.Client {
+	s.tb.Helper()
+	cl := s.client(append(options, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))...)
+	check(s.tb, cl.PollRecords(s.context(), 1).Err())
+	return cl
+}
+
+// keepProducing writes the records of each round until the test ends.
+func (s *site) keepProducing(interval time.Duration, round func(n int) []*kgo.Record) {
+	cl, ctx := s.client(), s.tb.Context()
+	go func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for n := 0; ctx.Err() == nil; n++ {
+			cl.ProduceSync(ctx, round(n)...)
+			<-ticker.C
+		}
+	}()
+}
