@@ -28,7 +28,7 @@ func produce(topics ...string) *Request {
 func TestAWrongRuleIsRefusedNamingItsField(t *testing.T) {
 	for rule, field := range map[Rule]string{
 		{}:                                       "error",
-		{API: "Produse", Drop: true}:             "api",
+		{API: "Publish", Drop: true}:             "api",
 		{API: "-1", Drop: true}:                  "api",
 		{API: "_", Drop: true}:                   "api",
 		{API: "Unknown", Drop: true}:             "api",
