@@ -64,9 +64,10 @@ func (c *Controls) Start(ctx context.Context, configs []*config.Node) (err error
 			return folders.Founded()
 		case !folders.IsNew():
 			return nil
-		}
-		if err := folders.Claim(); err != nil {
-			return err
+		case !configs[0].Disposable: // Otherwise that waits for a control, which most tests never use.
+			if err := folders.Claim(); err != nil {
+				return err
+			}
 		}
 		return c.take(ctx, snapshot.Seeded)
 	})
@@ -85,6 +86,11 @@ func (c *Controls) inTurn(ctx context.Context, act func() error) error {
 	}
 	if c.broken != nil {
 		return c.broken
+	}
+	if c.folders != nil {
+		if err := c.folders.Claim(); err != nil {
+			return err
+		}
 	}
 	return act()
 }

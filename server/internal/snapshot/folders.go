@@ -9,13 +9,13 @@
 //
 //	created        the mark that the folders were made in dev mode, and the lock
 //	snapshot-NAME  with '!' before each capital letter, for file systems that ignore case
-//	seeded         the snapshot that a reset returns to, for this run
+//	seeded         the snapshot that a reset returns to, for this run, if it has records
 //	founding       the image of a restore that is committed and not yet complete
 //
 // Each data folder's klamm.dev may hold incoming, arriving (the same, once the old
 // logs have left) and trash.
 //
-// Calls on one Folders must not overlap, except for List.
+// Calls on one Folders must not overlap.
 package snapshot
 
 import (
@@ -53,7 +53,8 @@ type Folders struct {
 	logger *slog.Logger
 
 	isNew    bool
-	lock     io.Closer // nil unless the folders were made in dev mode
+	lock     io.Closer       // nil unless the folders were made in dev mode
+	bareSeed *metadata.Image // stands in for the file seeded, if that would have no records
 	emptying sync.WaitGroup
 }
 
@@ -110,9 +111,10 @@ func CheckComplete(fsys disk.FS, node *config.Node) error {
 // IsNew reports whether no node had used any of the folders before Open.
 func (f *Folders) IsNew() bool { return f.isNew }
 
-// Claim marks new folders as made in dev mode, once the nodes have accepted them.
+// Claim marks new folders as made in dev mode, once the nodes have accepted them. It
+// leaves others as they are.
 func (f *Folders) Claim() (err error) {
-	if f.lock != nil {
+	if f.lock != nil || !f.isNew {
 		return nil
 	}
 	if err := f.fs.MkdirPrivate(f.file("")); err != nil { // Snapshots hold credentials.

@@ -49,7 +49,9 @@ func (f *Folders) pathOf(name string) string {
 }
 
 // Has reports whether a snapshot exists.
-func (f *Folders) Has(name string) bool { return exists(f.fs, f.pathOf(name)) }
+func (f *Folders) Has(name string) bool {
+	return name == Seeded && f.bareSeed != nil || exists(f.fs, f.pathOf(name))
+}
 
 // List returns the snapshots in the order of their names.
 func (f *Folders) List() ([]Info, error) {

@@ -38,6 +38,9 @@ type storedLog struct {
 
 // Read opens a snapshot. Close must follow.
 func (f *Folders) Read(name string) (*Snapshot, error) {
+	if name == Seeded && f.bareSeed != nil {
+		return &Snapshot{Image: f.bareSeed}, nil
+	}
 	file, err := f.fs.OpenRead(f.pathOf(name))
 	if err != nil {
 		return nil, err

@@ -50,6 +50,13 @@ func (f *Folders) Take(ctx context.Context, name string, nodes []*node.Node) err
 	if err != nil {
 		return err
 	}
+	if name == Seeded && len(sources) == 0 {
+		f.bareSeed = image
+		return nil
+	}
+	if err := f.Claim(); err != nil {
+		return err
+	}
 	file, err := f.fs.Create(f.file(draftFile))
 	if err != nil {
 		return err
@@ -126,11 +133,7 @@ func (s source) checkNoTransaction() error {
 }
 
 func write(ctx context.Context, to io.Writer, image *metadata.Image, sources []source) error {
-	size := 4 << 10
-	if len(sources) > 0 {
-		size = chunkBytes
-	}
-	archive := zip.NewWriter(bufio.NewWriterSize(to, size)) // Close flushes that buffer.
+	archive := zip.NewWriter(bufio.NewWriterSize(to, chunkBytes)) // Close flushes that buffer.
 	entry, err := archive.CreateHeader(&zip.FileHeader{Name: imageEntry, Modified: time.Now()})
 	if err != nil {
 		return err
