@@ -3,13 +3,11 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -79,26 +77,5 @@ func named(kind string, names []string) string {
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Kafka answers a change before all brokers know of it. settle gives them a
-// moment, so that the next command of a script finds what this one made.
-func settle(ctx context.Context, done func(context.Context) bool) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for !done(ctx) {
-		if pause(ctx, 50*time.Millisecond) != nil {
-			return
-		}
-	}
-}
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -116,6 +116,7 @@ func storeOffsets(s *cli.Session, g client.Group, plan []offsetChange) error {
 		answers, err := s.Admin.AlterShareGroupOffsets(s.Ctx, g.Name, offsets)
 		return cmp.Or(err, answers.Error())
 	}
+	s.AwaitCoordinators(s.Admin.FindGroupCoordinators, g.Name)
 	answers, err := s.Admin.CommitOffsets(s.Ctx, g.Name, offsets)
 	return cmp.Or(err, answers.Error())
 }

@@ -224,7 +224,7 @@ func (p plan) execute(s *cli.Session) error {
 	}
 	// A move that someone cancelled has ended too.
 	var astray error
-	settle(s.Ctx, func(ctx context.Context) bool {
+	s.Settle(func(ctx context.Context) bool {
 		astray = p.check(ctx, s.Client, setOf(partitions).Topics())
 		return astray == nil
 	})

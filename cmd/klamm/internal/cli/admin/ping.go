@@ -66,7 +66,7 @@ func ping(cmd *cobra.Command, wait bool, timeout time.Duration) error {
 			return fmt.Errorf("cannot connect to %s: %w", cli.Servers(cl), err)
 		}
 		cause = err
-		_ = pause(ctx, pingInterval) // The loop's condition sees it.
+		_ = cli.Pause(ctx, pingInterval) // The loop's condition sees it.
 	}
 	if cause == nil || cmd.Context().Err() != nil {
 		cause = ctx.Err()

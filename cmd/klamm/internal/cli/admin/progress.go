@@ -36,7 +36,7 @@ func (p plan) follow(s *cli.Session) error {
 		if left == 0 {
 			return nil
 		}
-		if err := pause(s.Ctx, wait); err != nil {
+		if err := cli.Pause(s.Ctx, wait); err != nil {
 			return err
 		}
 	}

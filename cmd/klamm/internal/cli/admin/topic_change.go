@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -78,7 +79,7 @@ func (c *creation) run(s *cli.Session, names []string) error {
 
 // awaitPartitions returns the topic as it is once it has at least the expected partitions.
 func awaitPartitions(s *cli.Session, expected topicSummary) topicSummary {
-	settle(s.Ctx, func(ctx context.Context) bool {
+	s.Settle(func(ctx context.Context) bool {
 		topics, err := client.Topics(ctx, s.Client, expected.Name)
 		partitions := topics[expected.Name].Partitions
 		if len(partitions) < max(1, expected.Partitions) {
@@ -154,9 +155,10 @@ func topicDelete() *cobra.Command {
 					deleted = append(deleted, name)
 				}
 			}
-			settle(s.Ctx, func(ctx context.Context) bool {
+			s.Settle(func(ctx context.Context) bool {
 				left, _ := client.Topics(ctx, s.Client, deleted...)
-				return len(deleted) == 0 || len(left) == 0
+				// A client may have made one anew.
+				return !slices.ContainsFunc(deleted, func(name string) bool { return left.Has(name) && left[name].ID == topics[name].ID })
 			})
 			return showDeleted(s, "topic", deleted, err)
 		}),

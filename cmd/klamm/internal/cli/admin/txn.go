@@ -82,6 +82,7 @@ func txnDescribe() *cobra.Command {
 		Example: "  klamm txn describe payments-1",
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cli.Complete(transactionNames),
 		RunE: cli.Connected(func(s *cli.Session, ids []string) error {
+			s.AwaitCoordinators(s.Admin.FindTxnCoordinators, ids...)
 			described, err := client.DescribeTransactions(s.Ctx, s.Client, distinct(ids)...)
 			return showSome(s, described, err, func(p *cli.Page) {
 				for i, t := range described {
@@ -135,6 +136,7 @@ A hanging transaction has no id. Name it by its partition and offset, as
 
 // abortByID starts a new producer with the id, which makes the coordinator abort.
 func abortByID(s *cli.Session, id string) error {
+	s.AwaitCoordinators(s.Admin.FindTxnCoordinators, id)
 	described, err := client.DescribeTransactions(s.Ctx, s.Client, id)
 	if err != nil || len(described) == 0 {
 		return cmp.Or[error](err, kerr.TransactionalIDNotFound)
@@ -162,7 +164,7 @@ func abortByID(s *cli.Session, id string) error {
 			return cli.Show(s.Cmd, t, func(p *cli.Page) { p.Line("Fenced the producer of %q, which aborted what it had open.", id) })
 		}
 		if errors.Is(err, kerr.ConcurrentTransactions) {
-			err = pause(ctx, 50*time.Millisecond)
+			err = cli.Pause(ctx, 50*time.Millisecond)
 		}
 		if err != nil {
 			return client.About("transactional id", id, err)

@@ -65,37 +65,42 @@ func (x index) judge(report func(damage), wrong func(i int, entry []byte) string
 	}
 }
 
-// offsetIndex is compared with the batches as they pass.
-type offsetIndex struct {
-	index
-	matched int // the entries before this one are right
+// indexes are a segment's three. They are read before it, so that they are not ahead of a log that grows.
+type indexes struct {
+	offsets, times, aborted index
+	matched                 int // the offset entries before this one fit the batches that have passed
 }
 
-func openOffsetIndex(s segment) (*offsetIndex, error) {
-	x, err := readIndex(s, ".index", offsetEntrySize)
-	return &offsetIndex{index: x}, err
+func readIndexes(s segment) (*indexes, error) {
+	offsets, offsetsErr := readIndex(s, ".index", offsetEntrySize)
+	times, timesErr := readIndex(s, ".timeindex", timeEntrySize)
+	aborted, abortedErr := readIndex(s, ".txnindex", abortedEntrySize)
+	return &indexes{offsets: offsets, times: times, aborted: aborted}, errors.Join(offsetsErr, timesErr, abortedErr)
 }
 
 func positionAt(entry []byte) int64 { return int64(binary.BigEndian.Uint32(entry[4:])) }
 
 // pass allows an offset in a later batch: Kafka may index a run of them by the last.
-func (x *offsetIndex) pass(position int64, b wire.Batch) {
-	if x.matched < len(x.entries) && positionAt(x.entries[x.matched]) == position && x.offsetAt(x.entries[x.matched]) >= b.BaseOffset() {
-		x.matched++
+func (all *indexes) pass(position int64, b wire.Batch) {
+	if rest := all.offsets.entries[all.matched:]; len(rest) > 0 && positionAt(rest[0]) == position && all.offsets.offsetAt(rest[0]) >= b.BaseOffset() {
+		all.matched++
 	}
 }
 
-func (x *offsetIndex) finish(end int64, report func(damage)) {
+// finish judges the indexes of a segment that ends before the offset end.
+func (all *indexes) finish(end int64, report func(damage)) {
+	x := all.offsets
 	x.judge(report, func(i int, entry []byte) string {
-		if offset := x.offsetAt(entry); i >= x.matched || offset >= end || i > 0 && offset <= x.offsetAt(x.entries[i-1]) {
+		if offset := x.offsetAt(entry); i >= all.matched || offset >= end || i > 0 && offset <= x.offsetAt(x.entries[i-1]) {
 			return fmt.Sprintf("the index puts offset %d at byte %d, and the log does not", offset, positionAt(entry))
 		}
 		return ""
 	})
+	checkTimes(all.times, end, report)
+	checkAborted(all.aborted, end, report)
 }
 
-func checkTimeIndex(s segment, end int64, report func(damage)) error {
-	x, err := readIndex(s, ".timeindex", timeEntrySize)
+func checkTimes(x index, end int64, report func(damage)) {
 	timeAt := func(entry []byte) int64 { return int64(binary.BigEndian.Uint64(entry)) }
 	x.judge(report, func(i int, entry []byte) string {
 		if offset := x.offsetAt(entry[8:]); offset >= end || i > 0 && (timeAt(entry) < timeAt(x.entries[i-1]) || offset < x.offsetAt(x.entries[i-1][8:])) {
@@ -103,17 +108,14 @@ func checkTimeIndex(s segment, end int64, report func(damage)) error {
 		}
 		return ""
 	})
-	return err
 }
 
-func checkAbortedIndex(s segment, end int64, report func(damage)) error {
-	x, err := readIndex(s, ".txnindex", abortedEntrySize)
+func checkAborted(x index, end int64, report func(damage)) {
 	x.judge(report, func(_ int, entry []byte) string {
 		first, marker := int64(binary.BigEndian.Uint64(entry[10:])), int64(binary.BigEndian.Uint64(entry[18:]))
-		if binary.BigEndian.Uint16(entry) != 0 || first < 0 || first > marker || marker < s.base || marker >= end {
+		if binary.BigEndian.Uint16(entry) != 0 || first < 0 || first > marker || marker < x.base || marker >= end {
 			return fmt.Sprintf("the aborted transaction from offset %d to %d does not end in this segment", first, marker)
 		}
 		return ""
 	})
-	return err
 }

@@ -2,7 +2,6 @@ package offline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -69,7 +68,7 @@ func (v *verdict) report(d damage) {
 }
 
 func (v *verdict) check(ctx context.Context, s segment) (end int64, err error) {
-	offsets, err := openOffsetIndex(s)
+	indexes, err := readIndexes(s)
 	if err != nil {
 		return 0, err
 	}
@@ -81,14 +80,13 @@ func (v *verdict) check(ctx context.Context, s segment) (end int64, err error) {
 		} else if !b.IsControl() {
 			v.Records += int64(b.RecordCount())
 		}
-		offsets.pass(position, b)
+		indexes.pass(position, b)
 		return nil
 	})
-	if err != nil || v.Damaged > before { // An index cannot be judged by a damaged log.
-		return end, err
+	if err == nil && v.Damaged == before { // An index cannot be judged by a damaged log.
+		indexes.finish(end, v.report)
 	}
-	offsets.finish(end, v.report)
-	return end, errors.Join(checkTimeIndex(s, end, v.report), checkAbortedIndex(s, end, v.report))
+	return end, err
 }
 
 func checkRecords(b wire.Batch) error {

@@ -45,6 +45,9 @@ func (c *consuming) locate() error {
 		}
 		c.spans[p], c.unread[p] = span, true
 	}
+	if c.group != "" {
+		c.AwaitCoordinators(c.Admin.FindGroupCoordinators, c.group)
+	}
 	return c.followGroup()
 }
 
