@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// deliberate is a difference that stays. docs/compatibility.md has a row for each, under its name.
+// deliberate is a difference that stays. docs/compatibility.md lists each, under its name.
 type deliberate struct {
 	name, reason string
 	// covers recognises the difference.
@@ -102,8 +102,10 @@ var deliberates = []*deliberate{
 	{
 		name: "A batch after a refused first batch", reason: "Kafka may write it ahead of the first, or refuse a right one because of the first.", diverges: true,
 		covers: func(d difference) bool {
-			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && (d.have == "45" && d.after(refusedFirstBatch) || d.want == "45" && d.after(refusedByCoordinator))
+			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && (d.have == "45" && d.after(refusedFirstBatch) || d.want == "45" && d.after(refusedInTransaction)) ||
+				d.in(kmsg.Produce, "") && d.klamm.fate == silent && hidesARefusal(d.exchange)
 		},
+		ends: hidesARefusal,
 	},
 	{
 		name: "InitProducerId from a fenced producer, and its EndTxn", reason: "On Kafka it may end, or be told of, its successor's transaction.", diverges: true,
@@ -118,6 +120,12 @@ var deliberates = []*deliberate{
 		name: "A transaction on a partition that WriteTxnMarkers has given a later epoch", reason: "Kafka never completes it.", diverges: true,
 		covers: func(d difference) bool {
 			return d.kafka.stuck && !d.klamm.stuck && (d.want == "51" || strings.Contains(show(d.kafka.resp), `State:"Prepare`) || d.in(kmsg.ListTransactions, "TransactionStates"))
+		},
+	},
+	{
+		name: "The previous transaction's markers", reason: "Until they are written, Kafka has even a fenced producer try again.",
+		covers: func(d difference) bool {
+			return d.kafka.stuck && d.klamm.stuck && d.want == "51" && slices.Contains([]string{"47", "49", "90"}, d.have)
 		},
 	},
 	{
@@ -179,6 +187,12 @@ var deliberates = []*deliberate{
 		},
 	},
 	{
+		name: "A member that joins again under a new instance id", reason: "Kafka leaves its partitions without an owner.", diverges: true,
+		covers: func(d difference) bool {
+			return d.in(kmsg.ConsumerGroupHeartbeat, "Assignment.Topics") && d.want == absent && takesAnInstanceID(d.exchange)
+		},
+	},
+	{
 		name: "A classic group is upgraded while a partition has no owner, or two", reason: "Kafka may leave it so.", diverges: true,
 		covers: func(d difference) bool {
 			req, ok := d.req.(*kmsg.ConsumerGroupHeartbeatRequest)
@@ -190,6 +204,13 @@ var deliberates = []*deliberate{
 		covers: func(d difference) bool {
 			return d.req.Key() == kmsg.ShareFetch.Int16() && d.have == absent &&
 				(strings.Contains(show(d.kafka.resp), "Attributes:48") || strings.Contains(show(d.kafka.resp), "Attributes:56"))
+		},
+	},
+	{
+		name: "The empty range that Kafka acquires for a batch size below 1", reason: "It holds no record.", diverges: true,
+		covers: func(d difference) bool {
+			req, ok := d.req.(*kmsg.ShareFetchRequest)
+			return ok && req.BatchSize < 1 && strings.HasPrefix(d.path, "Topics.Partitions.AcquiredRecords") && hasEmptyRange(d.kafka)
 		},
 	},
 	{

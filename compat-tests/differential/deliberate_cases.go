@@ -97,10 +97,17 @@ func refusedFirstBatch(x *exchange) bool {
 		slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool { return kerr.IsRetriable(kerr.ErrorForCode(code)) })
 }
 
-func refusedByCoordinator(x *exchange) bool {
+// refusedInTransaction tells a write after which Kafka takes no higher sequence until the transaction has a record there.
+func refusedInTransaction(x *exchange) bool {
 	req, ok := x.req.(*kmsg.ProduceRequest)
-	return ok && req.TransactionID != nil && (req.Acks == 0 && x.klamm.fate == closed ||
-		slices.ContainsFunc(errorCodes(x.klamm), func(code int16) bool { return slices.Contains([]int16{47, 48, 49, 87, 120}, code) }))
+	return ok && req.TransactionID != nil && x.klamm.fate != silent && !succeeded(x.klamm)
+}
+
+// hidesARefusal tells a write without acks, which has failed after such a one, and does not say in which partition.
+func hidesARefusal(x *exchange) bool {
+	req, ok := x.req.(*kmsg.ProduceRequest)
+	return ok && req.Acks == 0 && req.Version >= 3 && req.TransactionID != nil && x.kafka.fate == closed &&
+		difference{exchange: x.previous}.after(refusedInTransaction)
 }
 
 // failsWithTwoBatches tells a Produce that has a failure, and two different batches for one partition.
@@ -122,6 +129,16 @@ func failsWithTwoBatches(x *exchange) (two bool) {
 
 // tinyMessages matches a rendered setting that leaves no room for a marker.
 var tinyMessages = regexp.MustCompile(`Name:"(max\.message|message\.max)\.bytes" Value:" ?[0-7]?\d"`)
+
+// takesAnInstanceID tells a join by a member that was in the group without that instance id.
+func takesAnInstanceID(x *exchange) bool {
+	req := x.req.(*kmsg.ConsumerGroupHeartbeatRequest)
+	return req.MemberEpoch == 0 && req.InstanceID != nil && difference{exchange: x.previous}.after(func(x *exchange) bool {
+		earlier, ok := x.req.(*kmsg.ConsumerGroupHeartbeatRequest)
+		return ok && earlier.MemberEpoch == 0 && earlier.Group == req.Group && succeeded(x.kafka) &&
+			*x.kafka.resp.(*kmsg.ConsumerGroupHeartbeatResponse).MemberID == req.MemberID && (earlier.InstanceID == nil || *earlier.InstanceID != *req.InstanceID)
+	})
+}
 
 func subscribesByPattern(x *exchange) bool {
 	req, ok := x.req.(*kmsg.ConsumerGroupHeartbeatRequest)

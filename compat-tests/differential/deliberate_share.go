@@ -54,6 +54,13 @@ func isLateShareEpoch(d difference) bool {
 	})
 }
 
+func hasEmptyRange(o outcome) (empty bool) {
+	walk(o.resp, func(f field) {
+		empty = empty || f.name == "LastOffset" && f.Int() < f.parent.FieldByName("FirstOffset").Int()
+	})
+	return empty
+}
+
 type stateBatch = kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch
 
 // writtenBatches returns the state batches that the sequence has written to the partition of a difference.

@@ -11,9 +11,11 @@ func TestEachDeliberateDifferenceIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, list, _ := strings.Cut(string(page), "\n## Differences\n")
+	list = strings.ToLower(strings.Join(strings.Fields(list), " "))
 	for _, known := range deliberates {
-		if !strings.Contains(string(page), "\n| "+known.name) {
-			t.Errorf("docs/compatibility.md has no row for %q", known.name)
+		if !strings.Contains(list, strings.ToLower(known.name)) {
+			t.Errorf("docs/compatibility.md does not list %q", known.name)
 		}
 	}
 }

@@ -42,8 +42,10 @@ func changesTopics(req kmsg.Request) bool {
 // settle waits for the work that a broker may do after it has answered.
 func (s *side) settle(req kmsg.Request, o outcome) {
 	switch kmsg.Key(req.Key()) {
-	case kmsg.EndTxn, kmsg.InitProducerID:
-		s.awaitMarkers()
+	case kmsg.EndTxn:
+		s.awaitMarkers(&req.(*kmsg.EndTxnRequest).TransactionalID)
+	case kmsg.InitProducerID:
+		s.awaitMarkers(req.(*kmsg.InitProducerIDRequest).TransactionalID)
 	case kmsg.ShareFetch, kmsg.ShareAcknowledge:
 		if closesShareSession(req) {
 			s.awaitShareWrites()
@@ -103,8 +105,12 @@ const fenceSetting = "consumer.session.timeout.ms"
 // fenceGroup is named as if of another sequence, which keeps it out of the answers.
 func (s *side) fenceGroup() string { return "seq00000-" + strings.TrimPrefix(s.prefix, "seq") }
 
-func (s *side) awaitMarkers() {
-	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: transactionalIDs}
+// awaitMarkers waits for the usual transactions, and for the one that a request has named.
+func (s *side) awaitMarkers(named *string) {
+	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: slices.Clone(transactionalIDs)}
+	if named != nil && !slices.Contains(transactionalIDs, *named) {
+		req.TransactionalIDs = append(req.TransactionalIDs, *named)
+	}
 	began, limit := time.Now(), patience/2
 	if s.meddled {
 		limit = followsWithin // A generated marker may have fenced the coordinator's. The answers will show what became of it.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -141,5 +142,19 @@ func TestSettingAnOffsetInAMissingPartitionMakesAShareGroupWithoutTopics(t *test
 		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 7, 0)).ErrorCode)
 		c.wantListed(s.group, "share", "Empty")
 		c.wantCode("deleting its offsets", only(c, call(c, s.forgetRequest(s.topic.name)).Topics).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
+
+func TestAShareFetchWithoutABatchSizeGivesEachBatchARange(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		s.wantHeld(held{0, 0, 1})
+		s.put("b")
+		s.put("c")
+		req := s.waitingRequest()
+		req.BatchSize = 0
+		empty := func(h held) bool { return h == held{1, 0, 1} } // Kafka begins with it.
+		equal(c, "acquired ranges", slices.DeleteFunc(s.heldIn(call(s.client, req)), empty), []held{{1, 1, 1}, {2, 2, 1}})
 	})
 }

@@ -67,3 +67,15 @@ func TestAClassicJoinKeepsWhatItDoesNotSay(t *testing.T) {
 		equal(c, "rack", m.RackID, beat.RackID)
 	})
 }
+
+func TestAnUpgradeStraightAfterADowngradeCountsTargetsAsHeld(t *testing.T) {
+	standard.run(t, func(c *client) {
+		orders, group := c.newTopic(2), c.newPromptGroup()
+		first := c.newConsumer(group, "first", orders).beat()
+		c.newMember(group, "old").subscribed(orders.name).join()
+		first.topics, first.owned = []string{}, ownedTopics{}
+		first.beat()
+		first.beatWith(first.bareBeat(-1))
+		equal(c, "partitions of the next member", len(c.newConsumer(group, "next", orders).beat().partitions(orders)), 0)
+	})
+}
