@@ -89,8 +89,9 @@ func Reassignments(ctx context.Context, cl *kgo.Client) (map[Partition]kmsg.List
 }
 
 // CheckHealth fails only if the cluster cannot be asked at all. A broker that is
-// down counts as a problem while it holds replicas.
-func CheckHealth(ctx context.Context, cl *kgo.Client) (Health, error) {
+// down counts as a problem while it holds replicas. Asking the controller needs
+// Describe on the cluster, and brokers log each refusal.
+func CheckHealth(ctx context.Context, cl *kgo.Client, askController bool) (Health, error) {
 	h := Health{Offline: []Partition{}, UnderMinISR: []Partition{}, UnderReplicated: []Partition{}, Moving: []Partition{}, Problems: []string{}}
 	topics, err := Topics(ctx, cl)
 	if topics == nil {
@@ -100,10 +101,12 @@ func CheckHealth(ctx context.Context, cl *kgo.Client) (Health, error) {
 		return h, err
 	}
 	var moving map[Partition]kmsg.ListPartitionReassignmentsResponseTopicPartition
-	if h.Controller, err = activeController(ctx, cl); err == nil {
-		moving, _ = Reassignments(ctx, cl) // Without it, a move only looks like a lagging replica.
-	} else if !errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		h.Problems = append(h.Problems, "No controller answers, so topics and leaders cannot change.")
+	if askController {
+		if h.Controller, err = activeController(ctx, cl); err == nil {
+			moving, _ = Reassignments(ctx, cl) // Without it, a move only looks like a lagging replica.
+		} else if !errors.Is(err, kerr.ClusterAuthorizationFailed) {
+			h.Problems = append(h.Problems, "No controller answers, so topics and leaders cannot change.")
+		}
 	}
 	h.Topics = len(topics)
 	for _, t := range topics.Sorted() {

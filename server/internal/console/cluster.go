@@ -6,13 +6,20 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/klamm-broker/klamm/internal/client"
 	"github.com/klamm-broker/klamm/internal/doctor"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
 func health(ctx context.Context, _ *http.Request, c *web.Caller) (client.Health, error) {
-	return client.CheckHealth(ctx, c.Client())
+	return client.CheckHealth(ctx, c.Client(), mayDescribeCluster(c))
+}
+
+// mayDescribeCluster keeps a page that polls from filling the log, and the doctor's findings, with denials.
+func mayDescribeCluster(c *web.Caller) bool {
+	return c.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, "")
 }
 
 func examine(ctx context.Context, _ *http.Request, c *web.Caller) (doctor.Report, error) {

@@ -95,11 +95,12 @@ func TestUserCanDoOnlyWhatACLsAllow(t *testing.T) {
 	admin.want("POST topics", `{"name":"secret"}`, http.StatusOK)
 	admin.want("POST produce", `{"topic":"t","value":"secret"}`, http.StatusOK)
 
-	for _, route := range []string{"GET topics", "GET topic?name=t", "GET health", "GET groups", "GET transactions", "GET doctor"} {
+	for _, route := range []string{"GET topics", "GET topic?name=t", "GET health", "GET groups", "GET transactions"} {
 		if answer := guest.want(route, "", http.StatusOK); strings.Contains(answer, "secret") {
 			t.Errorf("%s shows a forbidden topic: %s", route, answer)
 		}
 	}
+	admin.want("GET doctor", "", http.StatusOK, `"findings":[]`) // Looking has caused no denial.
 	for _, c := range [][3]string{
 		{"GET topic?name=secret", "", "Describe on this topic"},
 		{"POST topics", `{"name":"u"}`, "Create on this topic"},
@@ -119,6 +120,7 @@ func TestUserCanDoOnlyWhatACLsAllow(t *testing.T) {
 	} {
 		guest.want(c[0], c[1], http.StatusForbidden, "User:guest needs an ACL that allows "+c[2])
 	}
+	admin.want("GET doctor", "", http.StatusOK, "missing-acl", "secret")
 	admin.want("DELETE acls", acl, http.StatusOK)
 	guest.want("GET topics", "", http.StatusOK, "[]")
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // measureTimeout keeps a broker that has just died from holding up a list.
-const measureTimeout = 3 * time.Second
+const measureTimeout = 8 * time.Second
 
 // topicRow has nil for a figure that is not known for every partition.
 type topicRow struct {
@@ -55,8 +55,7 @@ func measure(ctx context.Context, c *web.Caller, topics kadm.TopicDetails, sized
 	var wg sync.WaitGroup
 	wg.Go(func() { m.starts, _ = client.Offsets(ctx, c.Client(), topics, client.Start) })
 	wg.Go(func() { m.ends, _ = client.Offsets(ctx, c.Client(), topics, client.End) })
-	// Asking in vain would show up among the denials that the doctor reports.
-	if c.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, "") {
+	if mayDescribeCluster(c) {
 		brokers, _ := c.Admin().DescribeAllLogDirs(ctx, sized)
 		for _, dirs := range brokers {
 			dirs.EachPartition(func(d kadm.DescribedLogDirPartition) {

@@ -24,7 +24,7 @@ func clusterHealth() *cobra.Command {
 		Use: "health", Aliases: []string{"info", "status", "describe"}, Short: "Show the brokers and any trouble; exit with 1 if there is some", Args: cobra.NoArgs,
 		Example: "  klamm cluster health\n  klamm cluster health --json | jq .under_replicated",
 		RunE: cli.Connected(func(s *cli.Session, _ []string) error {
-			h, err := client.CheckHealth(s.Ctx, s.Client)
+			h, err := client.CheckHealth(s.Ctx, s.Client, true)
 			if err == nil {
 				err = cli.Show(s.Cmd, h, func(p *cli.Page) { describeHealth(p, h) })
 			}
