@@ -181,6 +181,9 @@ func (n *Node) Image() *metadata.Image { return n.metadata.state.get().image }
 // when dynamic settings may have.
 func (n *Node) Settings() *config.Broker { return n.metadata.state.get().settings }
 
+// Static returns this node's settings without the dynamic ones.
+func (n *Node) Static() *config.Broker { return n.static }
+
 // Next waits for an image newer than after, which may be nil.
 func (n *Node) Next(ctx context.Context, after *metadata.Image) (*metadata.Image, error) {
 	return n.awaitImage(ctx, func(im *metadata.Image) bool { return after == nil || im.Index() > after.Index() })

@@ -200,7 +200,7 @@ func (n *Node) SpreadLeaders(ctx context.Context) {
 // checkMinISR warns of a promise that the node's settings make and its cluster
 // does not keep.
 func (n *Node) checkMinISR() {
-	asked, actual := n.Config.Broker(nil, nil).Topic(nil).MinInsyncReplicas, n.control.Settings().Topic(nil).MinInsyncReplicas
+	asked, actual := n.control.Static().Topic(nil).MinInsyncReplicas, n.control.Settings().Topic(nil).MinInsyncReplicas
 	if asked > actual {
 		n.logger.Warn("min.insync.replicas is ignored: the cluster keeps one value for all nodes; "+
 			"change it with kafka-configs --entity-type brokers --entity-default", "given", asked, "cluster", actual)
