@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/client"
 )
@@ -62,17 +63,23 @@ type Session struct {
 	Admin  *kadm.Client
 }
 
-// Connect returns once a broker has answered. The caller closes the Client.
-func Connect(cmd *cobra.Command, opts ...kgo.Opt) (*Session, error) {
-	cl, err := kgo.NewClient(opts...)
-	if err != nil {
-		return nil, err
+// reachAny fails if no broker answers at the address that it advertises. Some
+// requests would try such an address for half a minute.
+func reachAny(ctx context.Context, cl *kgo.Client) (err error) {
+	brokers := cl.DiscoveredBrokers()
+	results := make(chan error, len(brokers))
+	for _, broker := range brokers {
+		go func() {
+			_, err := broker.Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
+			results <- err
+		}()
 	}
-	if err := cl.Ping(cmd.Context()); err != nil {
-		cl.Close()
-		return nil, fmt.Errorf("cannot connect to %s: %w", Servers(cl), err)
+	for range brokers {
+		if err = <-results; err == nil {
+			break
+		}
 	}
-	return &Session{cmd, cmd.Context(), cl, kadm.NewClient(cl)}, nil
+	return err
 }
 
 // Servers lists a client's bootstrap servers.
@@ -88,11 +95,18 @@ func Connected(run func(s *Session, args []string) error) func(*cobra.Command, [
 		if err != nil {
 			return err
 		}
-		s, err := Connect(cmd, opts...)
+		cl, err := kgo.NewClient(opts...)
 		if err != nil {
 			return err
 		}
-		defer s.Client.Close()
-		return client.ExplainAdvertised(run(s, args))
+		defer cl.Close()
+		ctx := cmd.Context()
+		if err := cl.Ping(ctx); err != nil {
+			return fmt.Errorf("cannot connect to %s: %w", Servers(cl), err)
+		}
+		if err = reachAny(ctx, cl); err == nil {
+			err = run(&Session{cmd, ctx, cl, kadm.NewClient(cl)}, args)
+		}
+		return client.ExplainAdvertised(err)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
-	"github.com/klamm-broker/klamm/internal/client"
 )
 
 // Commands returns the package's commands, for the root to hold.
@@ -146,10 +145,6 @@ func (p *producing) prepare(s *cli.Session, topic string) error {
 	}
 	topics, err := s.Select([]string{topic}, only)
 	if err != nil {
-		return err
-	}
-	// The producer would try an address that does not answer for a long time.
-	if ends, err := client.Offsets(s.Ctx, s.Client, topics, client.End); err != nil && len(ends) == 0 {
 		return err
 	}
 	p.partitions, p.batchBytes = len(topics[topic].Partitions), batchLimit(s, topic)

@@ -84,7 +84,11 @@ func (c *consuming) advance(p client.Partition, next int64) {
 func (c *consuming) review(idle bool) error {
 	ctx, cancel := context.WithTimeout(c.Ctx, client.DialTimeout)
 	defer cancel()
-	topics, err := client.Topics(ctx, c.Client, c.topics...)
+	var topics kadm.TopicDetails
+	err := c.Client.Ping(ctx) // which does not retry
+	if err == nil {
+		topics, err = client.Topics(ctx, c.Client, c.topics...)
+	}
 	switch {
 	case c.Ctx.Err() != nil:
 		return c.Ctx.Err()

@@ -1,0 +1,69 @@
+package cli_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+)
+
+// awaitReplicas waits until each partition of "wide" is led by its first replica, and lies as accept wants.
+func (s shell) awaitReplicas(accept func(replicas []int32) bool) {
+	s.Helper()
+	s.await("Every partition has its preferred leader", "cluster elect")
+	type topic struct{ Partitions []struct{ Replicas []int32 } }
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		partitions := decode[[]topic](s, "topic describe wide")[0].Partitions
+		if !slices.ContainsFunc(partitions, func(p struct{ Replicas []int32 }) bool { return len(p.Replicas) != 2 || !accept(p.Replicas) }) {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.Fatalf("the replicas are %v", partitions)
+		}
+	}
+}
+
+func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
+	var nodes []broker.NodeConfig
+	for _, rack := range []string{"a", "a", "b"} {
+		nodes = append(nodes, broker.NodeConfig{Settings: map[string]string{"broker.rack": rack}})
+	}
+	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: nodes})
+	s := shell{t, []string{"-b", cluster.Addrs()[0]}}
+	var lines []string
+	for i := range 3000 {
+		lines = append(lines, fmt.Sprintf("%d:%0500d\n", i, i))
+	}
+	s.run("ping --wait --brokers 3")
+	s.run("topic create wide -p 6 -r 2 -c min.insync.replicas=2")
+	s.feed(strings.Join(lines, ""), "produce wide -K :")
+
+	type plan struct{ Copies int }
+	if p := decode[plan](s, "cluster drain 3 --yes"); p.Copies != 6 {
+		t.Errorf("draining copied %d replicas", p.Copies)
+	}
+	s.awaitReplicas(func(replicas []int32) bool { return !slices.Contains(replicas, 3) })
+	if p := decode[plan](s, "cluster rebalance --yes"); p.Copies != 6 {
+		t.Errorf("rebalancing copied %d replicas", p.Copies)
+	}
+	s.awaitReplicas(func(replicas []int32) bool { return slices.Contains(replicas, 3) })
+	s.await(`"rack":"a","up":true,"leaders":2,"replicas":3},{"id":3,`, "cluster health --json")
+
+	// A broker that is down shows, and can be drained.
+	if err := cluster.Node(2).Stop(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.await("Below min.insync.replicas", "cluster health")
+	s.await("Broker 2 is down", "cluster health")
+	s.refuse("klamm cluster drain 2", "cluster rebalance --yes")
+	s.run("cluster drain 2 --yes")
+	s.await("The cluster is healthy", "cluster health")
+
+	read := slices.Sorted(strings.Lines(s.run("consume wide --to-end -K :")))
+	if slices.Sort(lines); !slices.Equal(read, lines) {
+		t.Errorf("%d records came back, of %d", len(read), len(lines))
+	}
+}
