@@ -124,3 +124,23 @@ func TestAMemberThatKeepsBeingEvicted(t *testing.T) {
 		})
 	}
 }
+
+func TestAConsumerThatKeepsItsPartitionsTooLong(t *testing.T) {
+	t.Parallel()
+	addr := start(t, quickGroups())["PLAINTEXT"]
+	cl := connect(t, addr, kgo.ClientID("clinging"))
+	beat := func(member string, epoch int32) *kmsg.ConsumerGroupHeartbeatResponse {
+		req := kmsg.NewPtrConsumerGroupHeartbeatRequest()
+		if req.Group, req.MemberID, req.MemberEpoch = "billing", member, epoch; epoch == 0 {
+			req.RebalanceTimeoutMillis, req.SubscribedTopicNames, req.Topics = 20, []string{"orders"}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+		}
+		return must(req.RequestWith(bounded(t), cl))(t)
+	}
+	for range 3 {
+		epoch := beat("first", 0).MemberEpoch
+		beat("second", 0)
+		eventually(t, "an eviction", func() bool { return beat("first", epoch).ErrorCode == kerr.UnknownMemberID.Code })
+		beat("second", -1)
+	}
+	expectOnly(t, cl, doctor.Rebalancing, `client "clinging"`, `member "first"`, "its part of a rebalance within 20ms")
+}
