@@ -22,23 +22,25 @@ type View struct {
 // Source yields committed images.
 type Source interface {
 	Image() *metadata.Image
+	Settings() *config.Broker // as of Image
 	Next(ctx context.Context, after *metadata.Image) (*metadata.Image, error)
 }
 
 // Reconciler keeps the modules in step with a Source.
 type Reconciler struct {
-	node  *config.Node
-	apply func(*View)
-	view  atomic.Pointer[View]
-	stop  context.CancelFunc
-	done  chan struct{}
+	node   *config.Node
+	source Source
+	apply  func(*View)
+	view   atomic.Pointer[View]
+	stop   context.CancelFunc
+	done   chan struct{}
 }
 
 // Start applies the source's current image, and then follows it in the
 // background. Images that arrive while apply runs are merged into the newest.
 func Start(node *config.Node, source Source, apply func(*View)) *Reconciler {
 	ctx, stop := context.WithCancel(context.Background())
-	r := &Reconciler{node: node, apply: apply, stop: stop, done: make(chan struct{})}
+	r := &Reconciler{node: node, source: source, apply: apply, stop: stop, done: make(chan struct{})}
 	r.advance(source.Image())
 	go func() {
 		defer close(r.done)
@@ -57,7 +59,9 @@ func (r *Reconciler) advance(image *metadata.Image) {
 	last := r.View()
 	next := &View{Image: image, superseded: make(chan struct{})}
 	if last == nil || image.ConfigsChanged(last.Image) {
-		next.Settings = r.node.Broker(image.ClusterConfigs(), image.BrokerConfigs(r.node.ID))
+		if next.Settings = r.source.Settings(); r.source.Image() != image { // those may be of a later image
+			next.Settings = r.node.Broker(image.ClusterConfigs(), image.BrokerConfigs(r.node.ID))
+		}
 	} else {
 		next.Settings = last.Settings
 	}
