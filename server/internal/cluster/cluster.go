@@ -73,7 +73,7 @@ func (c *Cluster) checkedSeed(s *seed.Seed) (_ *seed.Seed, err error) {
 func (c *Cluster) start(ctx context.Context, s *seed.Seed) error {
 	if c.Config().Dev {
 		c.controls = dev.New(c.Fleet, s, c.logger)
-	} else if err := snapshot.CheckComplete(disk.OS(), c.Config()); err != nil {
+	} else if err := snapshot.CheckReleased(disk.OS(), c.Config()); err != nil {
 		return err
 	}
 	if err := c.startHTTP(); err != nil {

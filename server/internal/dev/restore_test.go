@@ -86,8 +86,10 @@ func TestOnlyAStopLeavesTheCleanMark(t *testing.T) {
 		if got := s.Brokers()[0].State; got != c.state || errors.Is(err, fs.ErrNotExist) != (got == "crashed") {
 			t.Errorf("the broker is %s, not %s, or its mark gives %v", got, c.state, err)
 		}
-		if err := s.tryStart("a"); !errors.Is(err, disk.ErrLocked) {
-			t.Errorf("a second start on the folder gives %v", err)
+		for _, s.settings["dev.mode"] = range []string{"false", "true"} {
+			if err := s.tryStart("a"); !errors.Is(err, disk.ErrLocked) {
+				t.Errorf("a second start on the folder gives %v", err)
+			}
 		}
 		s.check(s.RestartBroker(s.ctx, 1))
 	}

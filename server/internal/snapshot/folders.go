@@ -73,13 +73,19 @@ func Open(fsys disk.FS, nodes []*config.Node, logger *slog.Logger) (f *Folders, 
 	if !exists(fsys, f.file(createdFile)) {
 		return f, nil, nil
 	}
-	if f.lock, err = fsys.Lock(f.file(createdFile)); errors.Is(err, disk.ErrLocked) {
-		return f, nil, fmt.Errorf("data folder %q is %w; is another Klamm running on it?", f.paths[0], disk.ErrLocked)
-	} else if err != nil {
-		return f, nil, err
+	if f.lock, err = lock(fsys, f.paths[0]); err == nil {
+		founding, err = f.recover()
 	}
-	founding, err = f.recover()
 	return f, founding, err
+}
+
+// lock lasts while nodes are down, when their own locks do not.
+func lock(fsys disk.FS, path string) (io.Closer, error) {
+	held, err := fsys.Lock(filepath.Join(path, devFolder, createdFile))
+	if errors.Is(err, disk.ErrLocked) {
+		err = fmt.Errorf("data folder %q is %w; is another Klamm running on it?", path, disk.ErrLocked)
+	}
+	return held, err
 }
 
 func (f *Folders) recover() (*metadata.Image, error) {
@@ -100,10 +106,19 @@ func (f *Folders) recover() (*metadata.Image, error) {
 	return founding, f.Exchange()
 }
 
-// CheckComplete refuses folders that only dev mode can make whole again.
-func CheckComplete(fsys disk.FS, node *config.Node) error {
-	if exists(fsys, filepath.Join(node.LogDirs[0], devFolder, foundingFile)) {
-		return fmt.Errorf("a reset or restore of data folder %q was cut short; start once with --dev to complete it", node.LogDirs[0])
+// CheckReleased refuses folders that dev mode is using, or has yet to make whole again.
+func CheckReleased(fsys disk.FS, node *config.Node) error {
+	path := node.LogDirs[0]
+	if !exists(fsys, filepath.Join(path, devFolder, createdFile)) {
+		return nil
+	}
+	held, err := lock(fsys, path)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if exists(fsys, filepath.Join(path, devFolder, foundingFile)) {
+		return fmt.Errorf("a reset or restore of data folder %q was cut short; start once with --dev to complete it", path)
 	}
 	return nil
 }
@@ -120,7 +135,7 @@ func (f *Folders) Claim() (err error) {
 	if err := f.fs.MkdirPrivate(f.file("")); err != nil { // Snapshots hold credentials.
 		return err
 	}
-	if f.lock, err = f.fs.Lock(f.file(createdFile)); err != nil {
+	if f.lock, err = lock(f.fs, f.paths[0]); err != nil {
 		return err
 	}
 	return errors.Join(f.fs.SyncDir(f.file("")), f.fs.SyncDir(f.paths[0]))
