@@ -120,8 +120,8 @@ func startPrometheus(t *testing.T, targets []string) prometheus {
 	exited, err := broker.StartChild(cmd)
 	check(t, err)
 	t.Cleanup(func() {
-		if <-exited; t.Failed() {
-			t.Log(output.String())
+		if end := <-exited; t.Failed() {
+			t.Log(end, output.String())
 		}
 	})
 	return p

@@ -36,7 +36,7 @@ func (c *Cluster) startHTTP() error {
 	}
 	s.HandleOpen("GET /healthz", probe(func() error { return nil }))
 	s.HandleOpen("GET /readyz", probe(c.ready))
-	metrics.Mount(s, metrics.Options{Nodes: c.Nodes, Public: settings.PublicMetrics, Logger: c.logger})
+	metrics.Mount(s, metrics.Options{Nodes: c.Nodes, Readiness: c.readiness, Public: settings.PublicMetrics, Logger: c.logger})
 	if c.controls != nil {
 		devapi.Mount(s, c.controls)
 	}
@@ -56,23 +56,30 @@ func probe(check func() error) http.Handler {
 	})
 }
 
+// readiness gives each node's reason for not being ready, or nil, by id.
+func (c *Cluster) readiness() map[int32]error {
+	reasons := make(map[int32]error, len(c.configs))
+	for _, cfg := range c.configs {
+		reasons[cfg.ID] = errors.New("is not running, or still waits for its controller quorum")
+	}
+	for _, n := range c.Nodes() {
+		reasons[n.Config.ID] = n.Ready()
+	}
+	return reasons
+}
+
 func (c *Cluster) ready() error {
 	var errs []error
-	nodes := c.Nodes()
-	for _, n := range nodes {
-		if err := n.Ready(); err != nil {
-			errs = append(errs, fmt.Errorf("node %d %w", n.Config.ID, err))
+	reasons := c.readiness()
+	for _, cfg := range c.configs {
+		if reason := reasons[cfg.ID]; reason != nil {
+			errs = append(errs, fmt.Errorf("node %d %w", cfg.ID, reason))
 		}
 	}
-	switch {
-	case errs != nil:
-		return errors.Join(errs...)
-	case !c.site.started.Load():
+	if errs == nil && !c.site.started.Load() {
 		return errors.New("the start is not complete")
-	case len(nodes) < len(c.configs):
-		return fmt.Errorf("only %d of %d nodes are running", len(nodes), len(c.configs))
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // URL returns "" while HTTP is off.

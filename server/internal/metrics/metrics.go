@@ -33,6 +33,8 @@ const (
 type Options struct {
 	// Nodes returns those that run now.
 	Nodes func() []*node.Node
+	// Readiness has an entry for every node, running or not: nil if it is ready.
+	Readiness func() map[int32]error
 	// Public shows the names of topics and groups to those who have not logged in.
 	Public bool
 	Logger *slog.Logger
@@ -136,10 +138,12 @@ func (e *exporter) collect(ctx context.Context, named bool) (samples []sample) {
 		result <-chan singleflight.Result
 	}
 	var all []awaited
-	for _, n := range e.Nodes() {
-		s := newSheet(n)
-		s.gauge("ready", "1 while the node is ready, as /readyz tells.").set(flag(n.Ready() == nil))
+	for id, reason := range e.Readiness() {
+		s := newSheet(id)
+		s.gauge("ready", "1 while the node is ready, as /readyz tells.").set(flag(reason == nil))
 		samples = append(samples, s.samples...)
+	}
+	for _, n := range e.Nodes() {
 		for _, p := range partsOf(n, named) {
 			all = append(all, awaited{n, p.name, e.running.DoChan(fmt.Sprintf("%p %s", n, p.name), func() (any, error) { return e.run(p, n) })})
 		}
@@ -152,7 +156,7 @@ func (e *exporter) collect(ctx context.Context, named bool) (samples []sample) {
 			e.Logger.Debug("some metrics are missing", "node", a.node.Config.ID, "part", a.part, "reason", result.Err)
 		}
 		read, _ := result.Val.([]sample)
-		s := newSheet(a.node)
+		s := newSheet(a.node.Config.ID)
 		s.gauge("scrape_incomplete", "1 if this scrape lacks some of a part's series.", "part").set(flag(result.Err != nil), a.part)
 		samples = append(append(samples, read...), s.samples...)
 	}
@@ -182,7 +186,7 @@ func (e *exporter) run(p part, n *node.Node) (samples []sample, err error) {
 	}()
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
-	s := newSheet(n)
+	s := newSheet(n.Config.ID)
 	err = p.read(ctx, n, s)
 	return s.samples, err
 }

@@ -9,8 +9,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-broker/klamm/server/internal/node"
 )
 
 const (
@@ -53,8 +51,8 @@ type sheet struct {
 	samples []sample
 }
 
-func newSheet(n *node.Node) *sheet {
-	return &sheet{node: prometheus.Labels{"node": strconv.Itoa(int(n.Config.ID))}}
+func newSheet(nodeID int32) *sheet {
+	return &sheet{node: prometheus.Labels{"node": strconv.Itoa(int(nodeID))}}
 }
 
 // family adds series of one metric to a sheet.

@@ -21,6 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"github.com/klamm-broker/klamm/server/internal/node"
 )
 
 const (
@@ -182,6 +184,22 @@ func TestLoginOverTLSTrustsTheNodesOwnCertificate(t *testing.T) {
 	if set := s.expect(200, "", `POST /api/login {"username":"pat","password":"plain"}`).Get("Set-Cookie"); !strings.Contains(set, "; Secure") {
 		t.Errorf("the cookie is %q", set)
 	}
+}
+
+func TestBrokersOfOtherProcessesAreReachedAsTheSameUser(t *testing.T) {
+	t.Parallel()
+	keys, _ := selfSigned(t)
+	maps.Copy(keys, map[string]string{
+		"ssl.truststore.type": "PEM", "ssl.truststore.certificates": keys["ssl.keystore.certificate.chain"],
+		"listeners": "SASL_SSL://127.0.0.1:0", "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+		"create.users": "SCRAM-SHA-256=[name=admin,password=secret],SCRAM-SHA-256=[name=sam,password=scram]",
+
+		"listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username="admin" password="secret";`,
+	})
+	both := withBrokers(t, 2, keys)
+	both.expect(200, "2", "GET /brokers", basic("sam", "scram"))
+	first := serve(t, both.cluster.Config(), func() []*node.Node { return both.cluster.Nodes()[:1] })
+	first.expect(200, "2", "GET /brokers", basic("sam", "scram"))
 }
 
 func TestTheConsoleShowsNoCertificateOfTheNode(t *testing.T) {
