@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/goleak"
 
@@ -123,6 +124,19 @@ func TestOneListenerServesThreeBrokersAndLagSpansThem(t *testing.T) {
 	_, err := kadm.NewClient(client).DeleteTopic(t.Context(), "orders")
 	check(t, err)
 	p.await("/metrics", "", "!orders", `klamm_ready{node="3"} 1`)
+}
+
+func TestAShareGroupHasALag(t *testing.T) {
+	t.Parallel()
+	p := start(t, options(t, map[string]string{"create.topics": "jobs:1:1", "share.coordinator.state.topic.num.partitions": "1"}))
+	client := p.connect()
+	produce(t, client, "jobs", 0, 10)
+	req := kmsg.AlterShareGroupOffsetsRequest{GroupID: "workers", Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{
+		{Topic: "jobs", Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: 4}}},
+	}}
+	_, err := req.RequestWith(t.Context(), client)
+	check(t, err)
+	p.await("/metrics", "", `klamm_group_lag_records{group="workers",node="1",topic="jobs"} 6`)
 }
 
 func TestNamesOfGroupsStayTextAndStayApart(t *testing.T) {
