@@ -1,11 +1,14 @@
 package cli_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
@@ -66,4 +69,43 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 	if slices.Sort(lines); !slices.Equal(read, lines) {
 		t.Errorf("%d records came back, of %d", len(read), len(lines))
 	}
+}
+
+func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
+	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3)})
+	s := shell{t, []string{"-b", cluster.Addrs()[0]}}
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	admin, err := kadm.NewOptClient(cluster.ClientOptions()...)
+	must(err)
+	defer admin.Close()
+	assign := func(topic string, replicas ...int32) {
+		t.Helper()
+		answers, err := admin.AlterPartitionAssignments(t.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
+		must(errors.Join(err, answers.Error()))
+	}
+	s.run("topic create pair single -p 1 -r 1 -c min.insync.replicas=1")
+	assign("pair", 3, 2)
+	assign("single", 1)
+	s.await("No replica is moving", "cluster moves")
+	must(cluster.Node(2).Stop(t.Context()))
+	s.await(`"isr":[3]`, "topic describe pair --json")
+
+	assign("single", 2)
+	s.await(`"adding":[2],"removing":[1]`, "cluster moves --json")
+	s.refuse("klamm cluster moves", "cluster drain 2 --yes")
+	s.run("cluster moves --cancel --yes")
+	s.await(`"replicas":[1]`, "topic describe single --json")
+
+	must(cluster.Node(3).Stop(t.Context()))
+	must(cluster.Node(2).Start(t.Context()))
+	s.await("Without a leader: [pair/0]", "cluster health")
+	s.refuse("pair/0 has no leader", "consume pair")
+	s.refuse("--yes", "cluster elect pair --unclean")
+	s.await("Elected a leader for 1 partition", "cluster elect pair --unclean --yes")
+	s.await(`"leader":2`, "topic describe pair --json")
 }

@@ -139,7 +139,25 @@ func (r *kerberosRealm) login(t *testing.T, principal, service string) sasl.Mech
 	return kerberos.Auth{Client: kdc, Service: service, PersistAfterAuth: true}.AsMechanismWithClose()
 }
 
+// testKerberosCommands logs the klamm program in, with a keytab and with a ticket.
+func (s *saslSite) testKerberosCommands(t *testing.T) {
+	binary, err := broker.KlammBinary(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for jaas, env := range map[string][]string{
+		s.realm.module("alice"): {"KRB5_CONFIG=" + s.realm.config},
+		"":                      s.realm.kinit(t, "alice"),
+	} {
+		file := saslWrite(t, filepath.Join(t.TempDir(), "client.properties"), "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config="+jaas)
+		if output, err := saslRun(t, env, "", binary, "ping", "--timeout", "1m", "-b", s.addr(saslEvery), "--command-config", file); err != nil {
+			t.Errorf("klamm ping: %v\n%s", err, output)
+		}
+	}
+}
+
 func (s *saslSite) testKerberos(t *testing.T) {
+	s.testKerberosCommands(t)
 	s.wantUser(t, saslEvery, s.realm.login(t, "alice", "kafka"), "alice")
 	s.wantUser(t, saslEvery, s.realm.login(t, "ETL/batch.test", "kafka"), "job-etl-batch")
 	_ = s.wantRefusal(t, saslEvery, "a ticket for another service", s.realm.login(t, "alice", "other"))

@@ -66,7 +66,7 @@ func tokenSource(login config.ClientLogin) (func(context.Context) (string, error
 			return strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), err
 		}, nil
 	case err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https":
-		return nil, errors.New("sasl.oauthbearer.token.endpoint.url must start with https:, http: or file:")
+		return nil, errors.New("sasl.oauthbearer.token.endpoint.url must be an https, http or file URL")
 	case options["clientId"] == "" || options["clientSecret"] == "":
 		return nil, errors.New("OAUTHBEARER needs sasl.oauthbearer.client.credentials.client.id and .client.secret; signed assertions are not supported")
 	}

@@ -30,10 +30,10 @@ type resource struct {
 }
 
 func (r resource) about(err error) error {
-	switch {
-	case r.kind == kmsg.ConfigResourceTypeTopic:
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
 		return client.AboutTopic(r.name, err)
-	case r.kind == kmsg.ConfigResourceTypeGroupConfig:
+	case kmsg.ConfigResourceTypeGroupConfig:
 		return client.About("group", r.name, err)
 	}
 	return err

@@ -110,7 +110,8 @@ func txnAbort() *cobra.Command {
 		Long: `Abort the open transaction of a transactional id, and fence its producer.
 
 A hanging transaction has no id. Name it by its partition and offset, as
-"klamm txn list --partitions" shows them. That aborts it in that partition only.`,
+"klamm txn list --partitions" shows them. That aborts it in that partition only.
+A transaction whose id you may not describe looks hanging too.`,
 		Example: "  klamm txn abort payments-1\n  klamm txn abort --topic orders --partition 0 --offset 1207",
 		Args: func(cmd *cobra.Command, ids []string) error {
 			if byOffset := cmd.Flags().Changed("topic"); byOffset && len(ids) > 0 || !byOffset && len(ids) != 1 {
