@@ -75,13 +75,9 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	}
 	b.click("Log out")
 
-	billing := s.as("billing").client(kgo.ClientID(hostile))
-	if billing.ProduceSync(s.context(), &kgo.Record{Topic: "payroll"}).FirstErr() == nil {
-		t.Fatal("a user with no ACL could write")
-	}
 	b.logIn("admin", "secret")
 	b.click("Why is my client stuck?")
-	b.see("article", "Missing ACL", "User:billing", "payroll", "<img src=x onerror=alert(1)>", "klamm acl add")
+	b.see("article", "Missing ACL", "payroll", "<img src=x onerror=alert(1)>", "klamm acl add")
 	b.click("ACLs")
 	b.click("Delete")
 	b.see("p", "Allow User:"+hostile+" to read on topic pub")

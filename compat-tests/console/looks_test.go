@@ -78,8 +78,9 @@ func shop(s *site) {
 		{Entity: kadm.ClientQuotaEntity{{Type: "client-id"}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 50e6}}},
 	})
 	check(s.tb, err)
-	// This is refused, which gives the doctor something to find.
-	s.as("billing").client(kgo.ClientID("billing-1")).ProduceSync(s.context(), &kgo.Record{Topic: "payments"})
+	if _, err := s.as("billing").admin().ListTopics(s.context(), "payments"); err == nil {
+		s.tb.Fatal("nothing was denied, so the doctor has nothing to find")
+	}
 }
 
 func (b *tab) prefer(scheme string) {
@@ -99,7 +100,7 @@ func (b *tab) inspect(name string) {
 	for _, w := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"narrow", "light", 390, 844}, {"dark", "dark", 1360, 860}, {"light", "light", 1360, 860}} {
+	}{{"narrow", "light", 390, 844}, {"dark", "dark", 1400, 960}, {"light", "light", 1400, 960}} {
 		b.prefer(w.scheme)
 		b.do(chromedp.EmulateViewport(w.width, w.height))
 		b.seeTheme(w.scheme)
@@ -113,7 +114,7 @@ func (b *tab) inspect(name string) {
 }
 
 func TestPagesFitEveryWindowAndTheme(t *testing.T) {
-	s := serveSecured(t, "3", "default.replication.factor=3")
+	s := serveSecured(t, "3", "default.replication.factor=3", "dev.mode=true")
 	shop(s)
 	b := openTab(t, s.URL)
 	b.load("")
@@ -127,7 +128,7 @@ func TestPagesFitEveryWindowAndTheme(t *testing.T) {
 		{"create", "topics", "Create topic", "h2", "Create a topic"},
 		{"messages", "topic?name=orders", "", "tr", "order-"},
 		{"produce", "topic?name=orders", "Produce", "h2", "Produce to orders"},
-		{"message", "topic?name=orders&partition=0&message=0:3", "", "tr", "trace-id"},
+		{"message", "topic?name=orders&partition=0&message=0:0", "", "tr", "trace-id"},
 		{"empty", "topic?name=customers", "", "h3", "No messages yet"},
 		{"partitions", "topic?name=orders&tab=partitions", "", "tr", "3 of 3"},
 		{"configs", "topic?name=orders&tab=configs", "", "tr", "retention.ms"},
@@ -148,6 +149,14 @@ func TestPagesFitEveryWindowAndTheme(t *testing.T) {
 		}
 		b.inspect(p.name)
 	}
+
+	b.until("a broker to stop", `async () => (await fetch("api/dev/stop-broker", { method: "POST", body: '{"broker":3}' })).ok`)
+	b.visit("overview")
+	b.see("main", "Degraded", "Broker 3 is down", "2 of 3")
+	b.inspect("overview-degraded")
+	b.visit("topic?name=orders&tab=partitions")
+	b.see("main", "6 under-replicated", "2 of 3, without 3")
+	b.inspect("partitions-degraded")
 
 	// The switch outweighs the system's preference, and is remembered.
 	b.click("Dark theme")

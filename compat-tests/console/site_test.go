@@ -30,6 +30,7 @@ type site struct {
 	URL     string `json:"url"`
 	Servers string `json:"bootstrap_servers"`
 	login   []kgo.Opt
+	pid     int
 	stop    context.CancelFunc
 }
 
@@ -55,13 +56,15 @@ func serve(tb testing.TB, brokers string, settings ...string) *site {
 	check(tb, output.Close())
 	tb.Cleanup(func() {
 		stop()
-		<-exited
+		if err := <-exited; cmd.ProcessState.Exited() {
+			tb.Errorf("the broker ended before it was killed: %v", err)
+		}
 		check(tb, ready.Close())
 		if tb.Failed() {
 			tb.Log(log.String())
 		}
 	})
-	s := &site{tb: tb, stop: stop}
+	s := &site{tb: tb, pid: cmd.Process.Pid, stop: stop}
 	check(tb, json.NewDecoder(ready).Decode(s))
 	return s
 }

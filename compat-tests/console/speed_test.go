@@ -2,13 +2,34 @@ package console
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
+	"github.com/chromedp/chromedp"
+	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// BenchmarkTopicsPage has 1,000 topics of 3 partitions. Each time is in
-// milliseconds, and all but the answer's include the layout of the page.
+// cpu returns the milliseconds that the page's main thread has spent on tasks.
+func (b *tab) cpu() float64 {
+	result, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
+	check(b.tb, err)
+	return 1000 * result.Metrics[slices.IndexFunc(result.Metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })].Value
+}
+
+// cpu returns the milliseconds that the broker has used.
+func (s *site) cpu() float64 {
+	process, err := procfs.NewProc(s.pid)
+	check(s.tb, err)
+	stat, err := process.Stat()
+	check(s.tb, err)
+	return 1000 * stat.CPUTime()
+}
+
+// BenchmarkTopicsPage has 1,000 topics of 3 partitions. It reports CPU time,
+// which depends little on what else the machine does. Each step ends with a frame.
 func BenchmarkTopicsPage(bench *testing.B) {
 	s := serve(bench, "1")
 	var names []string
@@ -18,38 +39,35 @@ func BenchmarkTopicsPage(bench *testing.B) {
 		records = append(records, &kgo.Record{Topic: names[i], Value: make([]byte, i)})
 	}
 	s.createTopics(3, names...)
-	s.produce(s.client(), records...)
+	s.produce(s.client(kgo.ProducerBatchCompression(kgo.NoCompression())), records...)
 	b := openTab(bench, s.URL)
 	b.load("topics")
 	b.see("tr", "topic-000")
-	totals := map[string]float64{}
+	_, err := chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
+	check(bench, err)
+
+	const filter = `Object.assign(document.querySelector("[name=filter]"), { value: %q }).dispatchEvent(new Event("input"))`
+	steps := [][2]string{
+		{"open", `await new Promise((done) => {
+			new MutationObserver((_, observer) => document.querySelector("tbody a") && done(observer.disconnect())).observe(document.body, { childList: true, subtree: true });
+			location.hash = "#/topics";
+		})`},
+		{"filter", fmt.Sprintf(filter, "topic-7")},
+		{"unfilter", fmt.Sprintf(filter, "")},
+		{"sort", `[...document.querySelectorAll("th button")].at(-1).click()`},
+	}
+	totals := map[string]float64{"broker": -s.cpu()}
 	for bench.Loop() {
-		b.visit("quotas")
-		b.see("main", "No quotas")
-		times, err := call[map[string]float64](b, `async () => {
-			const timed = async (act) => {
-				const began = performance.now();
-				await act();
-				document.body.getBoundingClientRect();
-				return performance.now() - began;
-			};
-			const type = (value) => Object.assign(document.querySelector("[name=filter]"), { value }).dispatchEvent(new Event("input"));
-			return {
-				answer: await timed(async () => (await fetch("api/console/topics")).text()),
-				open: await timed(() => new Promise((done) => {
-					new MutationObserver((_, observer) => document.querySelector("tbody a") && done(observer.disconnect())).observe(document.body, { childList: true, subtree: true });
-					location.hash = "#/topics";
-				})),
-				filter: await timed(() => type("topic-7")),
-				sort: (type(""), await timed(() => [...document.querySelectorAll("th button")].at(-1).click())),
-			};
-		}`)
-		check(bench, err)
-		for name, time := range times {
-			totals[name] += time
+		b.visit("nowhere")
+		for _, step := range steps {
+			before := b.cpu()
+			_, err := call[bool](b, `async () => { `+step[1]+`; return new Promise((done) => requestAnimationFrame(() => setTimeout(done, 0, true))); }`)
+			check(bench, err)
+			totals[step[0]] += b.cpu() - before
 		}
 	}
+	totals["broker"] += s.cpu()
 	for name, total := range totals {
-		bench.ReportMetric(total/float64(bench.N), name+"-ms")
+		bench.ReportMetric(total/float64(bench.N), name+"-cpu-ms")
 	}
 }

@@ -71,14 +71,14 @@ func TestPagesHaveEachMessageOnceAndInOrder(t *testing.T) {
 func TestSearchPausesAtItsLimitAndGoesOn(t *testing.T) {
 	s := start(t, anyTime())
 	s.createTopic("t", 1)
-	s.write(s.client(), 0, 90, 1, 900_000)
-	pages := s.wantAll(`"from":"oldest","search":"9 X"`, numbers(9, 89, 10))
+	s.write(s.client(), 0, 80, 1, 900_000)
+	pages := s.wantAll(`"from":"oldest","search":"9 X"`, numbers(9, 79, 10))
 	scanned := 0
 	for _, page := range pages {
 		scanned += page.Scanned
 	}
-	if pages[0].StoppedBy == "" || scanned != 90 {
-		t.Errorf("the first page was stopped by %q, and all scanned %d offsets; want a limit, and 90", pages[0].StoppedBy, scanned)
+	if pages[0].StoppedBy == "" || scanned != 80 {
+		t.Errorf("the first page was stopped by %q, and all scanned %d offsets; want a limit, and 80", pages[0].StoppedBy, scanned)
 	}
 }
 

@@ -33,10 +33,13 @@ export function bytes(n) {
   return `${threeDigits.format(scaled)} ${units[unit]}`;
 }
 
-/** @type {(ms: number) => string} */
+/** @type {(ms: number) => string} In at most two units, such as "1 min 38 s". */
 export function duration(ms) {
-  const [size, unit] = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]].find(([least]) => ms >= least) ?? [1, "ms"];
-  return `${threeDigits.format(ms / size)} ${unit}`;
+  if (ms < 60_000) return ms < 1000 ? `${ms} ms` : `${threeDigits.format(ms / 1000)} s`;
+  const units = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]];
+  const [[large, name], [small, smallName]] = units.filter(([size]) => ms >= size);
+  const rest = Math.floor((ms % large) / small);
+  return `${count(Math.floor(ms / large))} ${name}${rest > 0 ? ` ${rest} ${smallName}` : ""}`;
 }
 
 /** @type {(ms: Int64) => string} Local time. A producer may set a timestamp that is no date. */

@@ -46,7 +46,7 @@ export function meter(part, whole, tone = "") {
   return bar;
 }
 
-/** @type {(list: [label: string, value: Child, tone?: Tone | false][], style?: string) => HTMLElement} */
+/** @type {(list: [label: string, value: Child | Child[], tone?: Tone | false][], style?: string) => HTMLElement} */
 export function figures(list, style = "card figures") {
   return h("dl", { class: style }, list.map(([label, value, tone]) => h("div", {}, h("dt", {}, label), h("dd", { class: tone }, value))));
 }

@@ -60,12 +60,12 @@ export function render(view) {
       { title: "Read by", style: "wide", cell: readers },
       { title: "Group's offset", style: "number", order: (p) => exact(p.offset), cell: offset },
       { title: "End offset", style: "number", order: (p) => exact(p.end), cell: (p) => count(p.end) },
-      { title: "Lag", style: "number", order: (p) => exact(p.lag), cell: (p) => [count(p.lag), meter(Number(p.lag), worst, "warn")] },
+      { title: "Lag", style: "number", order: (p) => exact(p.lag), cell: (p) => [count(p.lag), meter(Number(p.lag), worst, "info")] },
     ],
   });
   const members = memberTable();
   const summary = h("div", { class: "stack" });
-  const chart = new Chart("Lag over time", [{ name: "Messages", tone: "warn" }], compact, view.signal);
+  const chart = new Chart("Lag over time", [{ name: "Messages", tone: "info" }], compact, view.signal);
 
   view.root.append(heading(groupTitle(name), { parent: ["groups", "Groups"], actions: [button("Delete", "trash", () => deleteGroup(name))] }));
   poll(view, 2000, async () => {

@@ -51,7 +51,7 @@ export function render(view) {
       { title: "Type", order: (g) => g.type, cell: (g) => words(g.type) },
       { title: "Topics", style: "wrap", cell: topicNames },
       { title: "Members", style: "number", order: (g) => g.members, cell: (g) => count(g.members) },
-      { title: "Lag", style: "number", order: (g) => exact(g.lag), cell: (g) => [count(g.lag), meter(Number(g.lag), worst, "warn")] },
+      { title: "Lag", style: "number", order: (g) => exact(g.lag), cell: (g) => [count(g.lag), meter(Number(g.lag), worst, "info")] },
     ],
   });
   const gap = h("div", { class: "stack" });

@@ -30,6 +30,7 @@ function open(topic, position, signal) {
   const root = h("div", { class: "stack" },
     h("div", { class: "row" }, h("h2", {}, "Message"), h("div", { class: "push" }, iconButton("Close", "close", () => drawer.close()))));
   const drawer = modal("Message", "drawer", root);
+  drawer.closedBy = "any";
   const content = h("div", { class: "stack" });
   poll({ root, signal }, 0, async () => {
     /** @type {Message} */

@@ -138,6 +138,7 @@ function renderList(view, topic) {
   const more = button(search ? "Continue search" : "Load more", null, () => reload(), "push");
   const notes = h("div", { class: "stack" });
   const table = messageTable(h("footer", {}, live && badge("Live", "dot live good"), status, more), none);
+  table.element.classList.add("messages");
 
   const reload = poll(view, live ? 1000 : 0, async () => {
     if (!live && progress.last?.rest.length === 0) return;
@@ -148,6 +149,7 @@ function renderList(view, topic) {
     table.show(progress.rows);
     fill(status, progress.describe(live, search !== ""));
     more.hidden = live || reading.rest.length === 0;
+    status.parentElement.hidden = !live && !search && more.hidden && progress.found === 0;
     refill(notes, reading.notes.length > 0 && notice("warn", "Some messages are missing.", reading.notes.slice(0, 10).join(" ")));
   }, notes, table.element);
 }

@@ -37,10 +37,10 @@ function rates(before, after) {
 function summary({ healthy, problems, brokers, topics, partitions, under_replicated, offline }) {
   const up = brokers.filter((broker) => broker.up).length;
   return [
-    !healthy && notice(offline.length > 0 ? "bad" : "warn", "The cluster needs attention.", `${problems.join(" ")} `, h("a", { href: href("doctor") }, "See what to do")),
+    !healthy && notice(offline.length > 0 ? "bad" : "warn", "The cluster needs attention.", `${problems.join(" ")} `, h("a", { href: href("doctor") }, "See if clients are stuck")),
     figures([
       ["Brokers up", `${up} of ${brokers.length}`, up < brokers.length && "warn"],
-      ["Topics", count(topics)],
+      ["Topics", [count(topics), muted(" with internal ones")]],
       ["Partitions", count(partitions)],
       ["Under-replicated", count(under_replicated.length), under_replicated.length > 0 && "warn"],
       ["Offline", count(offline.length), offline.length > 0 && "bad"],
