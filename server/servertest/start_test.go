@@ -128,7 +128,13 @@ func TestAHundredTestsAtOnceHaveTheirOwnBrokersAndLeaveNothing(t *testing.T) {
 	ended.Wait()
 
 	goleak.VerifyNone(t, goroutines)
-	if leaked := slices.DeleteFunc(openFiles(t), func(file string) bool { return slices.Contains(files, file) }); len(leaked) > 0 {
+	leaked := openFiles(t)
+	for _, file := range files { // Pollers all have one name.
+		if i := slices.Index(leaked, file); i >= 0 {
+			leaked = slices.Delete(leaked, i, i+1)
+		}
+	}
+	if len(leaked) > 0 {
 		t.Errorf("still open: %q", leaked)
 	}
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {

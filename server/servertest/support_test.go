@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
@@ -33,7 +34,7 @@ func newApp(t *testing.T, c *servertest.Cluster, options ...kgo.Opt) *app {
 	t.Helper()
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Addrs()...), kgo.MetadataMinAge(10 * time.Millisecond), kgo.ProducerLinger(0), kgo.DisableClientMetrics(),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }), kgo.RequestRetries(5000),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }), kgo.RequestRetries(5000), kgo.UnknownTopicRetries(-1),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.HeartbeatInterval(100 * time.Millisecond), kgo.FetchMaxWait(100 * time.Millisecond),
 	}, options...)...)
 	if err != nil {
@@ -66,7 +67,7 @@ func (a *app) next() string {
 	for {
 		fetches := a.PollRecords(a.ctx, 1)
 		for _, e := range fetches.Errors() {
-			if !errors.As(e.Err, new(*kgo.ErrDataLoss)) && !errors.As(e.Err, new(*kgo.ErrGroupSession)) {
+			if !errors.As(e.Err, new(*kgo.ErrDataLoss)) && !errors.As(e.Err, new(*kgo.ErrGroupSession)) && !errors.Is(e.Err, kerr.UnknownTopicID) {
 				a.t.Fatal(e.Err)
 			}
 		}

@@ -78,7 +78,8 @@ for line in sys.stdin:
         case "join":
             readers[word].await_assignment()
         case "commit":
-            readers[word].consumer.commit(asynchronous=False)
+            consumer = readers[word].consumer
+            consumer.commit(offsets=consumer.position(consumer.assignment()), asynchronous=False)
         case _:
             raise ValueError(line)
     print(answer, flush=True)
