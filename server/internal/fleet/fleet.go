@@ -72,7 +72,8 @@ func (f *Fleet) introduceVoters() {
 // Start starts the nodes that are bound, and adds the seed, which may be nil, and the
 // topics of the settings. Then it calls seeded, if set, before any client is served.
 func (f *Fleet) Start(ctx context.Context, s *seed.Seed, seeded func() error) error {
-	held := s != nil || seeded != nil
+	// An early client must not see only some of the brokers, or auto-create a topic of the settings.
+	held := s != nil || seeded != nil || len(f.members) > 1 || f.Whole() && len(f.Config().CreateTopics) > 0
 	if held {
 		for _, m := range f.members {
 			m.run.node.HoldClients()
