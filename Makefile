@@ -49,15 +49,18 @@ lint:
 	cd compat-tests && go vet ./... && $(GOLANGCI_LINT) run
 
 # Real clients and Apache Kafka beside Klamm. Needs Linux, Java 17, Maven, Python 3, Node.js, kcat,
-# openssl and MIT Kerberos. The two halves run side by side, since both often wait.
+# openssl, MIT Kerberos, Prometheus, Chromium and a C compiler. The two halves run side by side, since both often wait.
 compat:
 	$(MAKE) --jobs=2 --keep-going --output-sync compat-brokers compat-clients
 
 compat-brokers:
-	cd compat-tests && go test -count=1 -p 1 -timeout 20m $$(go list ./... | grep -v -e /franz -e /release -e /ecosystem -e /clients -e /tools)
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m \
+		$$(go list ./... | grep -Ev '/(franz|release|ecosystem|clients|tools|cli|console|examples|monitoring)(/|$$)')
 
 compat-clients:
 	cd compat-tests && KLAMM_BROKERS=klamm go test -count=1 -p 1 -timeout 20m ./clients ./tools
+	cd compat-tests && go test -count=1 -p 1 -timeout 20m ./cli ./console ./examples/... ./monitoring
+	go test -race -count=1 ./server/servertest
 
 # Kafka Streams, Connect, MirrorMaker 2 and Burrow; then the tests of clients and tools on Apache Kafka.
 # Needs what compat does, and Debian's burrow.
