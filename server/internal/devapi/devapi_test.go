@@ -100,7 +100,7 @@ func TestControlsAnswerInJSON(t *testing.T) {
 
 func TestRefusalsNameTheirCause(t *testing.T) {
 	a := start(t, "topics: [name: t]", nil)
-	a.expect(`POST add-fault {"api":"Produse","drop":true}`, 400, "api: there is no API")
+	a.expect(`POST add-fault {"api":"Publish","drop":true}`, 400, "api: there is no API")
 	a.expect(`POST add-fault {"api":true,"drop":true}`, 400, `field "api"`)
 	a.expect(`POST add-fault {"delay":250}`, 400, `field "delay" must be a string`)
 	a.expect(`POST add-fault {"drop":true,"for":"250"}`, 400, `field "for" must be a duration such as "250ms"`)

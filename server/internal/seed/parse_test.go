@@ -146,6 +146,7 @@ func TestTimestampsAndHeaders(t *testing.T) {
 		"timestamp: 2024-01-31T09:30:00Z":         "1706693400000",
 		"timestamp: 2024-01-31 09:30:00":          "1706693400000",
 		"timestamp: 2024-01-31t10:30:00.25+01:00": "1706693400250",
+		"timestamp: 2024-01-31T10:30:00+0100":     "1706693400000",
 		"headers: [a: 1, a: ~, b: '']":            "-1 a=«1» a=null b=«»",
 	} {
 		if got := mustParse(t, withRecord("value: v\n        "+typed)).lines()[1]; got != "0 null «v» "+want {
@@ -207,6 +208,7 @@ func TestAWrongFileIsRefusedWithItsLineAndField(t *testing.T) {
 		{"topics:\n  - name: a\n  - name: b\n    partitions: 1\n   replicas: 1\nusers:\n", "line 5: this is not YAML"},
 		{"topics:\n  - name: a\n  - name: caf\xe9\nusers:\n", "line 3: the text is not UTF-8"},
 		{asUTF16("topics:\n- name: a\n- nme: b", binary.LittleEndian), `line 3, topics[1]: the key "nme"`},
+		{"topics:\n- name:\u00a0a\n  partitions: 1", "line 2: this line has a no-break space"},
 		{"topics:\n- partitions: 1", "line 2, topics[0].name: is missing"},
 		{"topics:\n- name: café", `line 2, topics[0].name: topic name "café" contains 'é'`},
 		{"topics:\n- name: __consumer_offsets", "line 2, topics[0].name: the brokers keep"},

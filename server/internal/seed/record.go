@@ -144,7 +144,7 @@ func readTimestamp(it *item) int64 {
 	if millis, err := strconv.ParseInt(text, 10, 64); err == nil && millis >= 0 {
 		return millis
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", time.DateOnly} {
 		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil && at.UnixMilli() >= 0 {
 			return at.UnixMilli()
 		}

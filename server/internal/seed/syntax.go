@@ -76,14 +76,18 @@ func explainSyntax(name string, lines []string, fault error) error {
 		_, err := documents(strings.Join(lines[:i+1], ""))
 		return err != nil && err.Error() == fault.Error()
 	})
-	line := lines[at]
-	indentation := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
+	// Pasted from a web page, a no-break space makes a key into text, and a later line fail.
+	if pasted := slices.IndexFunc(lines[:at+1], func(line string) bool {
+		return strings.Contains(line, ":\u00a0") || strings.Contains(indentation(line), "\u00a0")
+	}); pasted >= 0 {
+		return place{file: name, line: pasted + 1}.errorf("this line has a no-break space (U+00A0) where YAML needs a plain one")
+	}
 	problem := strings.TrimPrefix(fault.Error(), "yaml: ")
 	if strings.HasPrefix(problem, "line ") {
 		_, problem, _ = strings.Cut(problem, ": ")
 	}
 	switch {
-	case strings.Contains(indentation, "\t"):
+	case strings.Contains(indentation(lines[at]), "\t"):
 		problem = "YAML does not indent with tabs; use spaces"
 	case strings.HasPrefix(problem, "unknown anchor"): // its name may be a password
 		problem = "a value that starts with * is an alias, and no anchor has that name; put text in quotes"
@@ -91,6 +95,10 @@ func explainSyntax(name string, lines []string, fault error) error {
 		problem = "this is not YAML (" + problem + "); check the indentation, and put text with special characters in quotes"
 	}
 	return place{file: name, line: at + 1}.errorf("%s", problem)
+}
+
+func indentation(line string) string {
+	return line[:len(line)-len(strings.TrimLeft(line, " \t-\u00a0"))]
 }
 
 // A scale adds up a document's weight without writing its aliases out.
