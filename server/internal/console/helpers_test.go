@@ -25,12 +25,12 @@ type site struct {
 	user   string
 }
 
-func start(t *testing.T, more map[string]string) site {
+func start(t *testing.T, brokers int, more map[string]string) site {
 	t.Helper()
 	t.Parallel()
 	settings := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "http.listener": "127.0.0.1:0", "log.dirs": t.TempDir()}
 	maps.Copy(settings, more)
-	broker, err := server.Start(t.Context(), server.Options{Settings: settings, Logger: slog.New(slog.DiscardHandler)})
+	broker, err := server.Start(t.Context(), server.Options{Settings: settings, Brokers: brokers, Logger: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	t.Cleanup(func() { check(t, broker.Close()) })
 	return site{t: t, broker: broker}

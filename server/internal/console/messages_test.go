@@ -50,7 +50,7 @@ func (s site) wantAll(fields string, want []string) []reading {
 }
 
 func TestPagesHaveEachMessageOnceAndInOrder(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 4)
 	s.write(s.client(), 0, 330, 3, 0)
 	for fields, want := range map[string][]string{
@@ -69,7 +69,7 @@ func TestPagesHaveEachMessageOnceAndInOrder(t *testing.T) {
 }
 
 func TestSearchPausesAtItsLimitAndGoesOn(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 1)
 	s.write(s.client(), 0, 80, 1, 900_000)
 	pages := s.wantAll(`"from":"oldest","search":"9 X"`, numbers(9, 79, 10))
@@ -83,7 +83,7 @@ func TestSearchPausesAtItsLimitAndGoesOn(t *testing.T) {
 }
 
 func TestBatchesLargerThanAFetchAreReadBackwards(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 1)
 	cl := s.client(kgo.ProducerBatchCompression(kgo.NoCompression()))
 	s.write(cl, 0, 5, 1, 900_000)
@@ -93,7 +93,7 @@ func TestBatchesLargerThanAFetchAreReadBackwards(t *testing.T) {
 }
 
 func TestBatchThatInflatesTooFarIsLeftOutWithANote(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 1)
 	cl := s.client(kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(40<<20))
 	s.write(cl, 0, 1, 1, 0)
@@ -110,7 +110,7 @@ func TestBatchThatInflatesTooFarIsLeftOutWithANote(t *testing.T) {
 }
 
 func TestTailHasOnlyWhatIsNewAndSkipsToKeepUp(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 2)
 	cl := s.client()
 	s.write(cl, 0, 10, 2, 0)
@@ -129,7 +129,7 @@ func TestTailHasOnlyWhatIsNewAndSkipsToKeepUp(t *testing.T) {
 }
 
 func TestCommittedOnlyHidesAbortedAndOpenTransactions(t *testing.T) {
-	s := start(t, anyTime())
+	s := start(t, 1, anyTime())
 	s.createTopic("t", 1)
 	cl := s.client(kgo.TransactionalID("x"))
 	for i, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
@@ -147,7 +147,7 @@ func TestCommittedOnlyHidesAbortedAndOpenTransactions(t *testing.T) {
 }
 
 func TestProducedMessageComesBackWhole(t *testing.T) {
-	s := start(t, nil)
+	s := start(t, 1, nil)
 	s.createTopic("t", 3)
 	const rest = `"key":{"base64":"/wA="},"value":null,"headers":[{"key":"Trace","value":""},{"key":"Trace","value":null}]`
 	s.want("POST produce", `{"topic":"t","partition":2,`+rest+`}`, http.StatusOK, `{"partition":2,"offset":0}`)
@@ -158,4 +158,24 @@ func TestProducedMessageComesBackWhole(t *testing.T) {
 	s.want("POST produce", `{"topic":"t","partition":0,"value":"`+long+`"}`, http.StatusOK)
 	s.want("POST messages", `{"topic":"t","from":"oldest","partition":0}`, http.StatusOK, `"value":"`+long[:299]+`"`, `"bytes":2001`)
 	s.want("GET message?topic=t&partition=0&offset=0", "", http.StatusOK, long)
+}
+
+func TestOtherPartitionsAreReadWhileOneIsOffline(t *testing.T) {
+	settings := anyTime()
+	settings["dev.mode"] = "true"
+	s := start(t, 3, settings)
+	s.createTopic("t", 3)
+	s.write(s.client(), 0, 9, 3, 0)
+	before := s.read(`"from":"newest"`)
+	stopped, err := http.Post(s.broker.URL()+"/api/dev/stop-broker", "application/json", strings.NewReader(`{"broker":3}`))
+	check(t, err)
+	check(t, stopped.Body.Close())
+
+	s.want("GET topics", "", http.StatusOK, `"offline":1,"messages":null`)
+	if page := s.read(`"from":"oldest"`); len(page.Messages) != 6 || len(page.Notes) != 1 || !strings.Contains(page.Notes[0], "no leader") {
+		t.Errorf("the page is %+v, want 6 messages and a note", page)
+	}
+	if tail := s.read(`"from":"newest"` + s.field("after", before.Bounds)); len(tail.Messages) > 0 || !cmp.Equal(tail.Bounds, before.Bounds) {
+		t.Errorf("the tail has %v and goes on from %s, want nothing and %s", tail.values(), tail.Bounds, before.Bounds)
+	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTopicIsCreatedChangedAndDeleted(t *testing.T) {
-	s := start(t, nil)
+	s := start(t, 1, nil)
 	s.want("GET topics", "", http.StatusOK, "[]")
 	s.want("POST topics", `{"name":"t","partitions":2,"configs":{"cleanup.policy":"compact"}}`, http.StatusOK)
 	s.want("POST produce", `{"topic":"t","key":"k","value":"v"}`, http.StatusOK)
@@ -24,7 +24,7 @@ func TestTopicIsCreatedChangedAndDeleted(t *testing.T) {
 }
 
 func TestGroupWithAnyNameIsDescribedAndDeleted(t *testing.T) {
-	s := start(t, nil)
+	s := start(t, 1, nil)
 	s.createTopic("t", 1)
 	s.want("POST produce", `{"topic":"t","value":"v"}`, http.StatusOK)
 	const name = "../a b?c=d#é%2F+"
@@ -40,7 +40,7 @@ func TestGroupWithAnyNameIsDescribedAndDeleted(t *testing.T) {
 }
 
 func TestQuotaIsSetAndRemoved(t *testing.T) {
-	s := start(t, nil)
+	s := start(t, 1, nil)
 	const quota = `{"entity":{"client-id":null,"user":"a"},"key":"producer_byte_rate","value":`
 	s.want("PUT quotas", quota+"1000}", http.StatusOK)
 	s.want("GET quotas", "", http.StatusOK, "["+quota+"1000}]")
@@ -49,7 +49,7 @@ func TestQuotaIsSetAndRemoved(t *testing.T) {
 }
 
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
-	s := start(t, nil)
+	s := start(t, 1, nil)
 	s.createTopic("t", 1)
 	s.want("GET acls", "", http.StatusOK, `"enabled":false`)
 	for _, c := range []struct {
@@ -79,7 +79,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestUserCanDoOnlyWhatACLsAllow(t *testing.T) {
-	admin := start(t, map[string]string{
+	admin := start(t, 1, map[string]string{
 		"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "inter.broker.listener.name": "SASL_PLAINTEXT",
 		"sasl.enabled.mechanisms": "PLAIN", "sasl.mechanism.inter.broker.protocol": "PLAIN",
 		"listener.name.sasl_plaintext.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required user_admin="admin" user_guest="guest";`,
