@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/panjf2000/gnet/v2"
+	"github.com/panjf2000/gnet/v2/pkg/logging"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
@@ -45,6 +46,7 @@ type enrollment struct {
 func startEventLoop(readers *sync.WaitGroup) (*eventLoop, error) {
 	l := &eventLoop{readers: readers, loans: semaphore.NewWeighted(int64(disk.MaxOpenFiles() / 20))}
 	loops := min((runtime.GOMAXPROCS(0)+coresPerLoop-1)/coresPerLoop, maxLoops)
+	defer borrowLogger()()
 	var err error
 	l.engine, err = gnet.NewClient(l, gnet.WithNumEventLoop(loops), gnet.WithReadBufferCap(loopBufferSize), gnet.WithLogger(silentLogger{}))
 	if err != nil {
@@ -147,7 +149,22 @@ func (l *eventLoop) resume(c *session.Conn, s *socket) {
 	pump(c, s)
 }
 
-// silentLogger keeps gnet, whose logger is global, off the terminal.
+// loggerLoan guards gnet's global logger, which is why it is global too.
+var loggerLoan sync.Mutex
+
+// borrowLogger spans an engine's start, which replaces that logger and writes to it. A
+// program that embeds the broker may use gnet itself. A running engine has its own logger,
+// but for failures of its poller.
+func borrowLogger() (giveBack func()) {
+	loggerLoan.Lock()
+	logger, flusher := logging.GetDefaultLogger(), logging.GetDefaultFlusher()
+	return func() {
+		logging.SetDefaultLoggerAndFlusher(logger, flusher)
+		loggerLoan.Unlock()
+	}
+}
+
+// silentLogger keeps gnet off the terminal.
 type silentLogger struct{}
 
 func (silentLogger) Debugf(string, ...any) {}
