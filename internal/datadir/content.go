@@ -16,6 +16,19 @@ func IsNew(fsys disk.FS, path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
+// StoredID returns the random id that a folder was made with, if that can be read.
+func StoredID(fsys disk.FS, path string) (id [16]byte, found bool) {
+	data, err := disk.ReadFile(fsys, filepath.Join(path, identityFile))
+	if err != nil {
+		return id, false
+	}
+	stored, _ := decodeIdentity(data)
+	if stored == nil {
+		return id, false
+	}
+	return stored.folderID, true
+}
+
 // Contents names what a node has stored in a folder, apart from the folder's identity
 // and lock. Whatever else lies there is someone else's.
 func Contents(fsys disk.FS, path string) ([]string, error) {

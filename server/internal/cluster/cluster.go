@@ -47,6 +47,7 @@ func Start(ctx context.Context, o Options) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
+	c.spareForeignData()
 	if c.Fleet, err = fleet.Bind(c.configs, c.logger); err == nil {
 		err = c.start(ctx, s)
 	}
@@ -70,11 +71,27 @@ func (c *Cluster) checkedSeed(s *seed.Seed) (_ *seed.Seed, err error) {
 	return s, s.Check(c.configs)
 }
 
+// spareForeignData keeps dev.disposable from data that was written with syncs.
+func (c *Cluster) spareForeignData() {
+	if !c.configs[0].Disposable {
+		return
+	}
+	if folder := snapshot.Foreign(disk.OS(), c.configs); folder != "" {
+		c.logger.Warn("dev.disposable is ignored, since a data folder was not created under --dev", "folder", folder)
+		for _, cfg := range c.configs {
+			cfg.Disposable = false
+		}
+	}
+}
+
 func (c *Cluster) start(ctx context.Context, s *seed.Seed) error {
+	if !c.Config().Dev || !c.Whole() { // Otherwise the controls take the folders over.
+		if err := snapshot.CheckReleased(disk.OS(), c.configs); err != nil {
+			return err
+		}
+	}
 	if c.Config().Dev {
 		c.controls = dev.New(c.Fleet, s, c.logger)
-	} else if err := snapshot.CheckReleased(disk.OS(), c.Config()); err != nil {
-		return err
 	}
 	if err := c.startHTTP(); err != nil {
 		return err

@@ -59,17 +59,19 @@ func (c *Controls) Start(ctx context.Context, configs []*config.Node) (err error
 		return err
 	}
 	return c.cluster.Start(ctx, c.seed, func() error {
-		switch {
-		case founding != nil:
-			return folders.Founded()
-		case !folders.IsNew():
-			return nil
-		case !configs[0].Disposable: // Otherwise that waits for a control, which most tests never use.
+		// On new disposable folders the claim waits for a control, which most tests never use.
+		if !folders.IsNew() || !configs[0].Disposable {
 			if err := folders.Claim(); err != nil {
 				return err
 			}
 		}
-		return c.take(ctx, snapshot.Seeded)
+		switch {
+		case founding != nil:
+			return folders.Founded()
+		case folders.IsNew():
+			return c.take(ctx, snapshot.Seeded)
+		}
+		return nil
 	})
 }
 
@@ -100,6 +102,7 @@ func (c *Controls) Close(stopNodes func() error) error {
 	close(c.closing)
 	c.turn <- struct{}{}
 	err := stopNodes()
+	c.faults.Clear() // to end the waits for them
 	if c.folders != nil {
 		err = errors.Join(err, c.folders.Close())
 	}

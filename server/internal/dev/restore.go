@@ -2,6 +2,7 @@ package dev
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,6 +52,9 @@ func (c *Controls) restore(ctx context.Context, name string) error {
 		return err
 	}
 	defer s.Close()
+	if own := c.cluster.Image().ClusterID(); own != "" && own != s.Image.ClusterID() {
+		return conflict("snapshot %q is of cluster %q, and this is cluster %q", name, s.Image.ClusterID(), own)
+	}
 	return c.rewind(ctx, s, func(ctx context.Context) error {
 		if err := c.cluster.StartBare(ctx); err != nil {
 			return err
@@ -76,8 +80,7 @@ func (c *Controls) seedAnew(ctx context.Context) error {
 	})
 }
 
-// rewind puts a snapshot in place, and has start start the nodes. Once it has stopped
-// them, it goes on whatever becomes of ctx.
+// rewind puts a snapshot in place, and has start start the nodes.
 func (c *Controls) rewind(ctx context.Context, s *snapshot.Snapshot, start func(context.Context) error) error {
 	if err := c.checkBrokersOf(s.Image, c.cluster.Image()); err != nil {
 		return err
@@ -86,7 +89,15 @@ func (c *Controls) rewind(ctx context.Context, s *snapshot.Snapshot, start func(
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	ctx = context.WithoutCancel(ctx)
+	err := c.exchange(context.WithoutCancel(ctx), s, start)
+	if c.broken != nil {
+		return err
+	}
+	return errors.Join(err, c.poll(ctx, c.unsettled))
+}
+
+// exchange stops the nodes and starts them again, or gives up. It must not be interrupted.
+func (c *Controls) exchange(ctx context.Context, s *snapshot.Snapshot, start func(context.Context) error) error {
 	var legacy snapshot.Legacy
 	c.cluster.CrashAll(func(nodes []*node.Node) { legacy = snapshot.TakeLegacy(c.cluster.Image(), nodes) })
 
@@ -113,10 +124,7 @@ func (c *Controls) startAgain(ctx context.Context, founding fleet.Founding, star
 	if err := c.cluster.Rebind(founding); err != nil {
 		return err
 	}
-	if err := start(ctx); err != nil {
-		return err
-	}
-	return c.poll(ctx, c.unsettled)
+	return start(ctx)
 }
 
 // giveUp keeps any control from starting nodes on folders that are half restored.

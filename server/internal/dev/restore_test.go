@@ -21,6 +21,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fabric"
+	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/internal/snapshot"
 )
 
@@ -44,6 +45,66 @@ func TestAFolderFromOutsideDevModeIsLeftAlone(t *testing.T) {
 		s.refused(err, dev.ErrConflict, "was not created under --dev")
 	}
 	s.holds("a b")
+	s.stop()
+	_, err := os.Stat(filepath.Join(s.dir, "clean-shutdown")) // in spite of dev.disposable
+	s.check(err)
+}
+
+func TestEachFolderMustHaveBeenCreatedInDevMode(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	s.start("a")
+	s.stop()
+	s.dir += "," + t.TempDir()
+	s.start("a")
+	s.check(s.Reset(s.ctx))
+	s.stop()
+
+	foreign := t.TempDir()
+	s.dir += "," + foreign
+	s.settings["dev.mode"] = "false"
+	s.start("a")
+	s.send("b")
+	s.stop()
+	s.settings["dev.mode"] = "true"
+	s.start("a")
+	s.refused(s.Reset(s.ctx), dev.ErrConflict, fmt.Sprintf("%q was not created", foreign))
+	s.holds("a b")
+}
+
+func TestTheFilesOfDevModeDoNotPassToAnotherCluster(t *testing.T) {
+	t.Parallel()
+	first := newSite(t, 1)
+	first.start("a")
+	first.check(first.Snapshot(first.ctx, "s"))
+	first.stop()
+	for mode, refusal := range map[string]string{"false": "was not created under --dev", "true": "is of cluster"} {
+		s := newSite(t, 1)
+		s.settings["dev.mode"] = mode
+		s.check(os.CopyFS(filepath.Join(s.dir, "klamm.dev"), os.DirFS(filepath.Join(first.dir, "klamm.dev"))))
+		s.start("b")
+		s.stop()
+		s.settings["dev.mode"] = "true"
+		s.start("b")
+		s.refused(s.Restore(s.ctx, "s"), dev.ErrConflict, refusal)
+		s.holds("b")
+	}
+}
+
+func TestAStopEndsEveryWait(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	s.start("a")
+	rule, err := s.AddFault(s.ctx, fault.Rule{ClientID: "nobody", Drop: true})
+	s.check(err)
+	var waits sync.WaitGroup
+	waits.Go(func() { s.refused(s.WaitStable(s.ctx, "g", 0), dev.ErrConflict, "stopping") })
+	waits.Go(func() { s.refused(s.WaitNoLag(s.ctx, "g"), dev.ErrConflict, "stopping") })
+	waits.Go(func() { _, err := s.WaitFault(s.ctx, rule.ID, 0); s.refused(err, dev.ErrNotFound, "no such fault") })
+	s.send("b")
+	s.stop()
+	waits.Wait()
+	s.refused(s.Reset(s.ctx), dev.ErrConflict, "stopping")
 }
 
 func TestSnapshotsOutliveTheProcessAndAResetTakesTheLatestSeed(t *testing.T) {

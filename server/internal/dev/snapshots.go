@@ -19,12 +19,11 @@ type SnapshotInfo = snapshot.Info
 
 // checkFolders says why the cluster has no snapshots and no reset, or returns nil.
 func (c *Controls) checkFolders() error {
-	switch {
-	case !c.cluster.Whole():
+	if !c.cluster.Whole() {
 		return conflict("reset and snapshots need the whole cluster in one process, as --brokers gives it")
-	case !c.folders.Claimed():
-		return conflict("data folder %q was not created under --dev, so reset and snapshots leave it alone; use a new folder, or --ephemeral",
-			c.cluster.Config().LogDirs[0])
+	}
+	if folder := c.folders.Unclaimed(); folder != "" {
+		return conflict("data folder %q was not created under --dev, so reset and snapshots leave it alone; use a new folder, or --ephemeral", folder)
 	}
 	return nil
 }

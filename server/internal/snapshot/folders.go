@@ -5,15 +5,17 @@
 // present logs, and commits by writing the image that the cluster is to be formed
 // with anew. Only then are the logs exchanged, in steps that can be repeated.
 //
-// The first data folder holds, in klamm.dev:
+// Each data folder has a folder klamm.dev, with:
 //
-//	created        the mark that the folders were made in dev mode, and the lock
+//	created   the mark that it was made in dev mode
+//	lock      held for as long as dev mode uses it
+//	incoming  the logs of a restore; arriving, once the old ones have left for trash
+//
+// That of the first data folder also holds:
+//
 //	snapshot-NAME  with '!' before each capital letter, for file systems that ignore case
 //	seeded         the snapshot that a reset returns to, for this run, if it has records
 //	founding       the image of a restore that is committed and not yet complete
-//
-// Each data folder's klamm.dev may hold incoming, arriving (the same, once the old
-// logs have left) and trash.
 //
 // Calls on one Folders must not overlap.
 package snapshot
@@ -25,11 +27,9 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/klamm-broker/klamm/internal/config"
-	"github.com/klamm-broker/klamm/internal/datadir"
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/metadata"
 )
@@ -37,6 +37,7 @@ import (
 const (
 	devFolder      = "klamm.dev"
 	createdFile    = "created"
+	lockFile       = "lock"
 	seededFile     = "seeded"
 	foundingFile   = "founding"
 	draftFile      = "draft"
@@ -53,8 +54,10 @@ type Folders struct {
 	logger *slog.Logger
 
 	isNew    bool
-	lock     io.Closer       // nil unless the folders were made in dev mode
-	bareSeed *metadata.Image // stands in for the file seeded, if that would have no records
+	foreign  string               // a folder that was made outside dev mode
+	unmarked []string             // new folders, until Claim
+	locks    map[string]io.Closer // of the folders that are marked
+	bareSeed *metadata.Image      // stands in for the file seeded, if that would have no records
 	emptying sync.WaitGroup
 }
 
@@ -62,30 +65,28 @@ type Folders struct {
 // undoes or completes a restore that was cut short. In the second case it returns the
 // image to form the cluster with, and Founded must follow the start.
 func Open(fsys disk.FS, nodes []*config.Node, logger *slog.Logger) (f *Folders, founding *metadata.Image, err error) {
-	f = &Folders{fs: fsys, nodes: nodes, logger: logger}
-	for _, n := range nodes {
-		f.paths = append(f.paths, n.LogDirs...)
-		if !slices.Contains(n.LogDirs, n.MetadataDir) {
-			f.paths = append(f.paths, n.MetadataDir)
+	f = &Folders{fs: fsys, nodes: nodes, paths: pathsOf(nodes), logger: logger, foreign: Foreign(fsys, nodes), locks: map[string]io.Closer{}}
+	if f.foreign != "" {
+		return f, nil, CheckReleased(fsys, nodes)
+	}
+	for i, path := range f.paths {
+		marked := isMarked(fsys, path)
+		if marked {
+			err = f.hold(path)
+		} else {
+			f.unmarked = append(f.unmarked, path)
+		}
+		if err == nil && (i > 0 || !marked) {
+			err = checkNoRestore(fsys, path)
+		}
+		if err != nil {
+			return f, nil, err
 		}
 	}
-	f.isNew = !slices.ContainsFunc(f.paths, func(path string) bool { return !datadir.IsNew(fsys, path) })
-	if !exists(fsys, f.file(createdFile)) {
-		return f, nil, nil
-	}
-	if f.lock, err = lock(fsys, f.paths[0]); err == nil {
+	if f.isNew = len(f.locks) == 0; !f.isNew {
 		founding, err = f.recover()
 	}
 	return f, founding, err
-}
-
-// lock lasts while nodes are down, when their own locks do not.
-func lock(fsys disk.FS, path string) (io.Closer, error) {
-	held, err := fsys.Lock(filepath.Join(path, devFolder, createdFile))
-	if errors.Is(err, disk.ErrLocked) {
-		err = fmt.Errorf("data folder %q is %w; is another Klamm running on it?", path, disk.ErrLocked)
-	}
-	return held, err
 }
 
 func (f *Folders) recover() (*metadata.Image, error) {
@@ -106,52 +107,17 @@ func (f *Folders) recover() (*metadata.Image, error) {
 	return founding, f.Exchange()
 }
 
-// CheckReleased refuses folders that dev mode is using, or has yet to make whole again.
-func CheckReleased(fsys disk.FS, node *config.Node) error {
-	path := node.LogDirs[0]
-	if !exists(fsys, filepath.Join(path, devFolder, createdFile)) {
-		return nil
-	}
-	held, err := lock(fsys, path)
-	if err != nil {
-		return err
-	}
-	defer held.Close()
-	if exists(fsys, filepath.Join(path, devFolder, foundingFile)) {
-		return fmt.Errorf("a reset or restore of data folder %q was cut short; start once with --dev to complete it", path)
-	}
-	return nil
-}
-
 // IsNew reports whether no node had used any of the folders before Open.
 func (f *Folders) IsNew() bool { return f.isNew }
-
-// Claim marks new folders as made in dev mode, once the nodes have accepted them. It
-// leaves others as they are.
-func (f *Folders) Claim() (err error) {
-	if f.lock != nil || !f.isNew {
-		return nil
-	}
-	if err := f.fs.MkdirPrivate(f.file("")); err != nil { // Snapshots hold credentials.
-		return err
-	}
-	if f.lock, err = lock(f.fs, f.paths[0]); err != nil {
-		return err
-	}
-	return errors.Join(f.fs.SyncDir(f.file("")), f.fs.SyncDir(f.paths[0]))
-}
-
-// Claimed reports whether the folders were made in dev mode. Nothing else may be
-// done with those that were not.
-func (f *Folders) Claimed() bool { return f.lock != nil }
 
 // Close waits until the trash is gone.
 func (f *Folders) Close() error {
 	f.emptying.Wait()
-	if f.lock == nil {
-		return nil
+	var errs []error
+	for _, held := range f.locks {
+		errs = append(errs, held.Close())
 	}
-	return f.lock.Close()
+	return errors.Join(errs...)
 }
 
 func (f *Folders) file(name string) string { return filepath.Join(f.paths[0], devFolder, name) }
