@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -170,6 +171,22 @@ func TestATransactionalProducerGoesOn(t *testing.T) {
 	})
 }
 
+func TestAnUnfinishedTransactionLeavesNoMarkerAfterAReset(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t, servertest.Topic("t", 1), servertest.Settings(map[string]string{"transaction.state.log.num.partitions": "1"}))
+	a := newApp(t, c, kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
+	a.check(a.BeginTransaction())
+	a.send("t", "open")
+	a.Close()
+	c.Reset()
+	c.ExpireTransaction("x")
+	a = newApp(t, c)
+	first, err := a.ProduceSync(a.ctx, &kgo.Record{Topic: "t"}).First()
+	if a.check(err); first.Offset != 0 {
+		t.Errorf("the first record has offset %d", first.Offset)
+	}
+}
+
 // describeAll gives what a snapshot must hold besides records.
 func describeAll(t *testing.T, c *servertest.Cluster) string {
 	a := newApp(t, c)
@@ -193,7 +210,9 @@ func describeAll(t *testing.T, c *servertest.Cluster) string {
 	a.check(err)
 	users, err := a.admin.DescribeUserSCRAMs(a.ctx)
 	a.check(err)
-	return text + fmt.Sprintln(offsets["t"][0].At, acls[0].Described, users)
+	quotas, err := a.admin.DescribeClientQuotas(a.ctx, false, nil)
+	a.check(err)
+	return text + fmt.Sprintln(offsets["t"][0].At, acls[0].Described, users, quotas)
 }
 
 func TestARestoreBringsBackAllThatClientsCanChange(t *testing.T) {
@@ -213,12 +232,15 @@ func TestARestoreBringsBackAllThatClientsCanChange(t *testing.T) {
 			must(a.admin.CommitOffsets(a.ctx, "g", at))
 			must(a.admin.CreateACLs(a.ctx, kadm.NewACLs().Topics(name).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:"+name).Operations(kadm.OpRead)))
 			must(a.admin.AlterUserSCRAMs(a.ctx, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: name}}))
+			must(a.admin.AlterClientQuotas(a.ctx, []kadm.AlterClientQuotaEntry{{
+				Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("idle")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: float64(n)}},
+			}}))
 			c.Snapshot(name)
 			c.Restore(name) // so that every broker has acted on it all
 			return describeAll(t, c)
 		}
 		seeded, first, second := describeAll(t, c), change(1), change(2)
-		if !strings.Contains(first, " 2 100000000 1\n1 [{User:n1 * TOPIC n1 LITERAL READ ALLOW}] map[n1:") {
+		if !strings.Contains(first, " 2 100000000 1\n1 [{User:n1 * TOPIC n1 LITERAL READ ALLOW}] map[n1:") || !strings.Contains(first, "producer_byte_rate") {
 			t.Errorf("the first snapshot has\n%s", first)
 		}
 		for i, step := range []struct {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/server/internal/node"
@@ -113,7 +115,18 @@ func TakeLegacy(image *metadata.Image, nodes []*node.Node) Legacy {
 	return l
 }
 
-// compacted returns a log of the latest record for each key, from offset 0 on.
+// withoutPartitions keeps a transaction that is open or ending from putting its markers
+// in the restored logs, which have none of its records.
+func withoutPartitions(record []byte) []byte {
+	var state kmsg.TxnMetadataValue
+	if state.ReadFrom(record) != nil || len(state.Topics) == 0 {
+		return record
+	}
+	state.Topics = state.Topics[:0]
+	return state.AppendTo(nil)
+}
+
+// compacted returns a log of the latest record for each transactional id, from offset 0 on.
 func (s source) compacted() (batches []wire.Batch) {
 	latest := map[string]wire.Batch{}
 	_ = s.scan(func(b wire.Batch) error { // what could be read is better than nothing
@@ -123,7 +136,7 @@ func (s source) compacted() (batches []wire.Batch) {
 			}
 			if delete(latest, string(r.Key)); r.Value != nil {
 				var builder wire.BatchBuilder
-				builder.Add(r.Timestamp, r.Key, r.Value)
+				builder.Add(r.Timestamp, r.Key, withoutPartitions(r.Value))
 				latest[string(r.Key)] = builder.Build()
 			}
 		}
