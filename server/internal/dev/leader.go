@@ -24,7 +24,7 @@ func (c *Controls) MoveLeader(ctx context.Context, topic string, partition, to i
 			return conflict("no leader can move while most brokers are down or cut off")
 		}
 		m := move{brokers, topic, partition}
-		state, err := m.stateOn(brokers[0])
+		state, err := m.stateIn(c.cluster.Image()) // A broker may not know of a new topic yet.
 		if err != nil {
 			return err
 		}
@@ -44,8 +44,8 @@ type move struct {
 
 func (m move) String() string { return fmt.Sprintf("%s-%d", m.topic, m.index) }
 
-func (m move) stateOn(b *api.Broker) (*metadata.Partition, error) {
-	topic := b.Views.View().Image.Topic(m.topic)
+func (m move) stateIn(image *metadata.Image) (*metadata.Partition, error) {
+	topic := image.Topic(m.topic)
 	switch {
 	case topic == nil:
 		return nil, notFound("there is no topic %.300q", m.topic)
@@ -94,7 +94,7 @@ func (c *Controls) moveTo(ctx context.Context, m move, p *metadata.Partition, le
 	}
 	return c.poll(ctx, func() error {
 		for _, b := range m.brokers {
-			switch now, err := m.stateOn(b); {
+			switch now, err := m.stateIn(b.Views.View().Image); {
 			case err != nil:
 				return err
 			case now.Leader != leader || now.Replicas[0] != leader || now.Reassigning():
