@@ -82,7 +82,7 @@ func (c *Cluster) Reset() {
 }
 
 // Snapshot stores the present state under a name of ASCII letters, digits, ".", "_" and
-// "-", in place of any with that name. No transaction may be open.
+// "-", in place of any with that name. No transaction may be open. There can be 100.
 func (c *Cluster) Snapshot(name string) {
 	c.tb.Helper()
 	c.run("Snapshot", func(ctx context.Context) error { return c.controls.Snapshot(ctx, name) })
@@ -92,23 +92,4 @@ func (c *Cluster) Snapshot(name string) {
 func (c *Cluster) Restore(name string) {
 	c.tb.Helper()
 	c.run("Restore", func(ctx context.Context) error { return c.controls.Restore(ctx, name) })
-}
-
-// Snapshots returns the snapshots' names, in order. There can be 100.
-func (c *Cluster) Snapshots() (names []string) {
-	c.tb.Helper()
-	c.run("Snapshots", func(ctx context.Context) error {
-		infos, err := c.controls.Snapshots(ctx)
-		for _, info := range infos {
-			names = append(names, info.Name)
-		}
-		return err
-	})
-	return names
-}
-
-// DeleteSnapshot removes a snapshot.
-func (c *Cluster) DeleteSnapshot(name string) {
-	c.tb.Helper()
-	c.run("DeleteSnapshot", func(ctx context.Context) error { return c.controls.DeleteSnapshot(ctx, name) })
 }

@@ -29,15 +29,6 @@ type Fault struct {
 	For   time.Duration
 }
 
-// FaultStatus is a rule and what it has done.
-type FaultStatus struct {
-	ID int
-	Fault
-	Hits int
-	// Active is false once the rule's count or time is used up.
-	Active bool
-}
-
 // AddFault puts a rule in force for the requests that arrive from now on, and returns its id.
 func (c *Cluster) AddFault(f Fault) (id int) {
 	c.tb.Helper()
@@ -49,12 +40,16 @@ func (c *Cluster) AddFault(f Fault) (id int) {
 	return id
 }
 
-// Faults returns the rules, the oldest first. Ended ones stay until they are removed.
-func (c *Cluster) Faults() (list []FaultStatus) {
-	for _, s := range c.controls.Faults() {
-		list = append(list, FaultStatus{s.ID, Fault(s.Rule), s.Hits, s.Active})
+// FaultHits returns how often a rule has hit, also after its Count or For is used up.
+func (c *Cluster) FaultHits(id int) int {
+	c.tb.Helper()
+	for _, status := range c.controls.Faults() {
+		if status.ID == id {
+			return status.Hits
+		}
 	}
-	return list
+	c.tb.Fatalf("servertest: FaultHits: fault %d: %v", id, fault.ErrUnknown)
+	return 0
 }
 
 // WaitFault returns once a rule has hit that often. 0 stands for its Count, or for once if it has none.

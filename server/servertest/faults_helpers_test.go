@@ -68,6 +68,7 @@ func (b *bench) client(opts ...kgo.Opt) *kgo.Client {
 	cl, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(b.addrs...), kgo.WithContext(b.ctx), kgo.MetadataMinAge(10 * time.Millisecond), kgo.FetchMaxWait(50 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.RequestRetries(6000), kgo.UnknownTopicRetries(-1), // The usual numbers would be used up in a moment.
 	}, opts...)...)
 	b.must(err)
 	b.t.Cleanup(cl.Close)

@@ -29,8 +29,8 @@ func TestAnErrorFailsOnlyItsTopicAndClient(t *testing.T) {
 	b.expectEnd("hit", 0)
 	b.expectEnd("spared", 1)
 	b.write(b.client(), "hit", "of another client")
-	if list := b.Faults(); len(list) != 1 || list[0].ID != id || list[0].Hits != 1 || !list[0].Active {
-		t.Errorf("the rules are %+v", list)
+	if hits := b.FaultHits(id); hits != 1 {
+		t.Errorf("the rule has hit %d times", hits)
 	}
 	b.RemoveFault(id)
 	b.write(app, "hit", "after the fault")
@@ -45,7 +45,7 @@ func TestAProducerWritesOnceThroughErrorsDropsAndLostAcks(t *testing.T) {
 	b.AddFault(Fault{Topic: "t", LoseAck: true, Count: 2})
 	b.write(b.client(), "t", "once")
 	b.expectEnd("t", 1)
-	for _, f := range b.Faults() {
+	for _, f := range b.controls.Faults() {
 		if f.Hits != f.Count || f.Active {
 			t.Errorf("%+v is not used up", f)
 		}
@@ -72,7 +72,7 @@ func TestALostAckEndsAPipeline(t *testing.T) {
 	b.AddFault(Fault{Topic: "missing", LoseAck: true})
 	id := b.AddFault(Fault{Topic: "lost", LoseAck: true})
 	conn, before := b.raw(b.addrs[0]), rawProduce("other")
-	if resp := conn.call(rawProduce("missing")).(*kmsg.ProduceResponse); resp.Topics[0].Partitions[0].ErrorCode == 0 || b.Faults()[0].Hits > 0 {
+	if resp := conn.call(rawProduce("missing")).(*kmsg.ProduceResponse); resp.Topics[0].Partitions[0].ErrorCode == 0 || b.controls.Faults()[0].Hits > 0 {
 		t.Errorf("a write that fails by itself gave %+v", resp)
 	}
 	hold := b.AddFault(Fault{API: "Produce", Topic: "lost", Delay: time.Hour})
@@ -159,7 +159,7 @@ func TestAConsumerRecoversFromErrorsOfItsGroupAndSession(t *testing.T) {
 	b.AddFault(Fault{API: "OffsetCommit", LoseAck: true, Count: 1})
 	m := b.join("classic", "g", "m")
 	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
-	for _, f := range b.Faults() {
+	for _, f := range b.controls.Faults() {
 		if f.Hits != 1 {
 			t.Errorf("%+v was not met", f)
 		}
@@ -182,7 +182,7 @@ func TestFaultsSpareKlammsOwnTraffic(t *testing.T) {
 	}
 	b.ExpireTransaction("x")
 	b.expectEnd("t", 2)
-	if hits := b.Faults()[0].Hits; hits > 0 {
+	if hits := b.controls.Faults()[0].Hits; hits > 0 {
 		t.Errorf("%d requests were hit", hits)
 	}
 }

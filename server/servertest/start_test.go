@@ -49,23 +49,23 @@ func TestAMistakeFailsTheTestWithItsCause(t *testing.T) {
 		return func(tb testing.TB) { use(servertest.Start(tb, servertest.Topic("t", 1))) }
 	}
 	for want, test := range map[string]func(testing.TB){
-		"cannot run 0 brokers":                 start(servertest.Brokers(0)),
-		`topic name "a,b" contains ','`:        start(servertest.Topic("a,b", 1)),
-		"partitions must be from 1":            start(servertest.Topic("t", 0)),
-		"log.dirs cannot be set":               start(servertest.Settings(map[string]string{"log.dirs": "x"})),
-		"num.partitions":                       start(servertest.Settings(map[string]string{"num.partitions": "many"})),
-		"has a double quote":                   start(servertest.User("a", `"`)),
-		"seed line 1":                          start(servertest.Seed("tpics: []")),
-		"CrashBroker: there is no broker 0":    on(func(c *servertest.Cluster) { c.CrashBroker(0) }),
-		"no other node to cut broker 1":        on(func(c *servertest.Cluster) { c.CutOffBroker(1) }),
-		"broker 1 is stopped, not cut off":     on(func(c *servertest.Cluster) { c.StopBroker(1); c.HealBroker(1) }),
-		`there is no topic "u"`:                on(func(c *servertest.Cluster) { c.MoveLeader("u", 0, 1) }),
-		"has no partition 1":                   on(func(c *servertest.Cluster) { c.MoveLeader("t", 1, 1) }),
-		"no other broker is in service":        on(func(c *servertest.Cluster) { c.MoveLeader("t", 0, servertest.AnyOther) }),
-		`there is no snapshot "s"`:             on(func(c *servertest.Cluster) { c.Restore("s") }),
-		`"../s" cannot name a snapshot`:        on(func(c *servertest.Cluster) { c.Snapshot("../s") }),
-		"can be taken while no broker runs":    on(func(c *servertest.Cluster) { c.CrashBroker(1); c.Snapshot("s") }),
-		"DeleteSnapshot: there is no snapshot": on(func(c *servertest.Cluster) { c.DeleteSnapshot("s") }),
+		"cannot run 0 brokers":              start(servertest.Brokers(0)),
+		`topic name "a,b" contains ','`:     start(servertest.Topic("a,b", 1)),
+		"partitions must be from 1":         start(servertest.Topic("t", 0)),
+		"log.dirs cannot be set":            start(servertest.Settings(map[string]string{"log.dirs": "x"})),
+		"num.partitions":                    start(servertest.Settings(map[string]string{"num.partitions": "many"})),
+		"has a double quote":                start(servertest.User("a", `"`)),
+		"seed line 1":                       start(servertest.Seed("tpics: []")),
+		"CrashBroker: there is no broker 0": on(func(c *servertest.Cluster) { c.CrashBroker(0) }),
+		"no other node to cut broker 1":     on(func(c *servertest.Cluster) { c.CutOffBroker(1) }),
+		"broker 1 is stopped, not cut off":  on(func(c *servertest.Cluster) { c.StopBroker(1); c.HealBroker(1) }),
+		`there is no topic "u"`:             on(func(c *servertest.Cluster) { c.MoveLeader("u", 0, 1) }),
+		"has no partition 1":                on(func(c *servertest.Cluster) { c.MoveLeader("t", 1, 1) }),
+		"no other broker is in service":     on(func(c *servertest.Cluster) { c.MoveLeader("t", 0, servertest.AnyOther) }),
+		`there is no snapshot "s"`:          on(func(c *servertest.Cluster) { c.Restore("s") }),
+		`"../s" cannot name a snapshot`:     on(func(c *servertest.Cluster) { c.Snapshot("../s") }),
+		"can be taken while no broker runs": on(func(c *servertest.Cluster) { c.CrashBroker(1); c.Snapshot("s") }),
+		"FaultHits: fault 1: there is no":   on(func(c *servertest.Cluster) { c.FaultHits(1) }),
 	} {
 		if got := runAsTest(test).failure; !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)
@@ -76,8 +76,9 @@ func TestAMistakeFailsTheTestWithItsCause(t *testing.T) {
 func TestTheBrokerWritesToTheTestsLog(t *testing.T) {
 	t.Parallel()
 	s := runAsTest(func(tb testing.TB) { servertest.Start(tb).CrashBroker(1) })
-	if last := s.log[len(s.log)-1]; s.failure != "" || !strings.Contains(last, "crashing a broker") {
-		t.Errorf("the log ends in %q, and the failure is %q", last, s.failure)
+	log := strings.Join(s.log, "\n")
+	if s.failure != "" || !strings.Contains(log, "crashing a broker") || strings.Contains(log, "has crashed") { // as its writes then say
+		t.Errorf("the failure is %q, and the log is\n%s", s.failure, log)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/server/internal/dev"
 )
 
 func (b *bench) shareFromStart(group string) {
@@ -106,4 +107,33 @@ func TestWaitsFollowTheCoordinator(t *testing.T) {
 		b.must(b.ctx.Err())
 	}
 	b.must(<-done)
+}
+
+func TestWaitsSpanAReset(t *testing.T) {
+	t.Parallel()
+	for _, brokers := range []int{1, 3} {
+		b := newBench(t, brokers, nil)
+		b.create("t", 1)
+		b.write(b.client(), "t", "a")
+		b.Snapshot("s")
+		old := b.join("consumer", "g", "old")
+		b.read(old.Client, 1)
+		waits, hit := make(chan error, 2), make(chan error, 1)
+		id := b.AddFault(Fault{ClientID: "nobody", Drop: true})
+		go func() { waits <- b.controls.WaitNoLag(b.ctx, "g") }()
+		go func() { waits <- b.controls.WaitStable(b.ctx, "g", 2) }()
+		go func() { _, err := b.controls.WaitFault(b.ctx, id, 1); hit <- err }()
+		b.lags("g", "no committed offset")
+		old.Close()
+
+		b.Reset()
+		b.Restore("s")
+		if err := <-hit; !errors.Is(err, dev.ErrNotFound) || len(waits) > 0 {
+			t.Fatalf("%d waits have ended, and that for a fault gave %v", len(waits), err)
+		}
+		m := b.join("consumer", "g", "new")
+		b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+		b.join("consumer", "g", "second")
+		b.must(errors.Join(<-waits, <-waits))
+	}
 }
