@@ -62,6 +62,8 @@ func (p *Position) Set(text string) error {
 		*p = Position{text, atOffset, number}
 	case timeErr == nil:
 		*p = Position{text, atTime, max(0, instant.UnixMilli())}
+	case ageErr == nil && strings.Contains(text, "M"):
+		return errors.New("M could mean months, minutes or millions; write days as in 180d, minutes as in 6m, or a number in full")
 	case ageErr == nil && age > 0:
 		*p = Position{text, atTime, max(0, time.Now().Add(-age).UnixMilli())}
 	default:
@@ -84,15 +86,15 @@ type Span struct{ Start, At, End int64 }
 // Locate finds the position in each partition. An offset outside a partition's
 // range is left so, for the caller to refuse or to clamp.
 func (s *Session) Locate(p Position, topics kadm.TopicDetails) (map[client.Partition]Span, error) {
-	var times map[client.Partition]int64
+	var ends, times map[client.Partition]int64
 	starts, err := client.Offsets(s.Ctx, s.Client, topics, client.Start)
+	if err == nil {
+		ends, err = client.Offsets(s.Ctx, s.Client, topics, client.End)
+	}
+	// A time that no record has reached stands for the end, which must not be newer than that answer.
 	if err == nil && p.kind == atTime {
 		times, err = client.Offsets(s.Ctx, s.Client, topics, p.value)
 	}
-	if err != nil {
-		return nil, err
-	}
-	ends, err := client.Offsets(s.Ctx, s.Client, topics, client.End)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +113,7 @@ func (s *Session) Locate(p Position, topics kadm.TopicDetails) (map[client.Parti
 		case p.kind == atOffset:
 			span.At = p.value
 		case times[name] >= 0:
-			span.At = times[name]
+			span.At = min(times[name], end)
 		}
 		spans[name] = span
 	}
