@@ -48,24 +48,37 @@ func (c *consuming) locate() error {
 	if c.group != "" {
 		c.AwaitCoordinators(c.Admin.FindGroupCoordinators, c.group)
 	}
-	return c.followGroup()
+	uncommitted, err := c.followGroup()
+	if err != nil || len(uncommitted) == 0 {
+		return err
+	}
+	// Else the next run would start anew, at the end, in each partition of which this one
+	// prints nothing. A group that has members refuses this, and they keep its offsets.
+	// Any other refusal comes again when the consumer joins or commits.
+	_, err = c.Admin.CommitOffsets(c.Ctx, c.group, uncommitted)
+	return client.About("group", c.group, err)
 }
 
 // followGroup takes the group's offsets, which other members move too, as the next to read.
-func (c *consuming) followGroup() (err error) {
+// It returns the next to read where the group has none.
+func (c *consuming) followGroup() (uncommitted kadm.Offsets, err error) {
 	var committed kadm.OffsetResponses
 	if c.group != "" {
 		if committed, err = c.Admin.FetchOffsets(c.Ctx, c.group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-			return client.About("group", c.group, err)
+			return nil, client.About("group", c.group, err)
 		}
 	}
 	for p, span := range c.spans {
-		if o, ok := committed.Lookup(p.Topic, p.Number); ok && o.Err == nil && o.At >= 0 && (c.consumer == nil || o.At > span.At) {
+		switch o, listed := committed.Lookup(p.Topic, p.Number); {
+		case c.group == "" || o.Err != nil:
+		case !listed || o.At < 0:
+			uncommitted.AddOffset(p.Topic, p.Number, span.At, -1)
+		case c.consumer == nil || o.At > span.At:
 			span.At = max(o.At, span.Start)
 		}
 		c.advance(p, span.At)
 	}
-	return nil
+	return uncommitted, nil
 }
 
 func (c *consuming) advance(p client.Partition, next int64) {
@@ -123,7 +136,7 @@ func (c *consuming) review(idle bool) error {
 // findEnds passes over offsets that give the consumer nothing: those of aborted
 // transactions, of compacted or deleted records, and of the group's other members.
 func (c *consuming) findEnds(ctx context.Context, topics kadm.TopicDetails) error {
-	if err := c.followGroup(); err != nil {
+	if _, err := c.followGroup(); err != nil {
 		return err
 	}
 	for p := range c.unread {
