@@ -9,10 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// maxTimestamp is the last that kgo, which counts in nanoseconds, sends unchanged.
+const maxTimestamp = math.MaxInt64 / int64(time.Millisecond)
 
 // Record is the JSON form. Input needs only the value.
 type Record struct {
@@ -67,6 +71,9 @@ func Parse(text []byte) (Record, error) {
 	}
 	if given.Value == nil {
 		return Record{}, errors.New(`the field "value" is missing; write "value":null for a tombstone`)
+	}
+	if t := given.Timestamp; t != nil && (*t > maxTimestamp || *t < -maxTimestamp) {
+		return Record{}, fmt.Errorf(`the "timestamp" %d is not in the years 1678 to 2261; it counts milliseconds since 1970`, *t)
 	}
 	for _, h := range given.Headers {
 		if h.Key == nil {

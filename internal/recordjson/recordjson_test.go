@@ -37,20 +37,22 @@ func TestEscapedPairsAreText(t *testing.T) {
 
 func TestWhatWouldLoseDataIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"key":"k"}`:                            `"value" is missing`,
-		`null`:                                   `"value" is missing`,
-		`{"value":"v","header":[]}`:              `unknown field "header"`,
-		`{"value":"v"}{"value":"w"}`:             "more follows",
-		`{`:                                      "not complete",
-		`[1]`:                                    "expected a JSON object",
-		`{"value":{"id":1}}`:                     "JSON goes inside a string",
-		`{"value":"v","key":7}`:                  "must be a string",
-		`{"value":{"base64":"!"}}`:               "base64",
-		`{"value":"\ud800"}`:                     "not Unicode",
-		`{"value":"\ude00\ud83d"}`:               "not Unicode",
-		"{\"value\":\"\xe9\"}":                   "not Unicode",
-		`{"value":"v","headers":{"a":"b"}}`:      "does not fit",
-		`{"value":"v","headers":[{"value":""}]}`: `no "key"`,
+		`{"key":"k"}`:                `"value" is missing`,
+		`null`:                       `"value" is missing`,
+		`{"value":"v","header":[]}`:  `unknown field "header"`,
+		`{"value":"v"}{"value":"w"}`: "more follows",
+		`{`:                          "not complete",
+		`[1]`:                        "expected a JSON object",
+		`{"value":{"id":1}}`:         "JSON goes inside a string",
+		`{"value":"","timestamp":17000000000000}`: "milliseconds",
+		`{"value":"","timestamp":-9999999999999}`: "milliseconds",
+		`{"value":"v","key":7}`:                   "must be a string",
+		`{"value":{"base64":"!"}}`:                "base64",
+		`{"value":"\ud800"}`:                      "not Unicode",
+		`{"value":"\ude00\ud83d"}`:                "not Unicode",
+		"{\"value\":\"\xe9\"}":                    "not Unicode",
+		`{"value":"v","headers":{"a":"b"}}`:       "does not fit",
+		`{"value":"v","headers":[{"value":""}]}`:  `no "key"`,
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

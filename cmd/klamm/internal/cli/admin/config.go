@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -115,6 +116,13 @@ func readSettings(ctx context.Context, cl *kgo.Client, r resource, names []strin
 	return settings, err
 }
 
+func checkListed(settings []setting, key string) error {
+	if slices.ContainsFunc(settings, func(c setting) bool { return c.Name == key }) {
+		return nil
+	}
+	return client.Refusal(kerr.InvalidConfig, fmt.Sprintf("there is no setting %q here", key))
+}
+
 func showSettings(s *cli.Session, settings []setting, err error, none string) error {
 	return showTable(s, settings, err, none, []any{"NAME", "SOURCE", "VALUE"},
 		func(c setting) []any { return []any{c.Name, c.Source, c.text()} })
@@ -134,9 +142,7 @@ func configGet() *cobra.Command {
 			return err
 		}
 		for _, key := range keys {
-			if !slices.ContainsFunc(settings, func(c setting) bool { return c.Name == key }) {
-				err = errors.Join(err, client.Refusal(kerr.InvalidConfig, fmt.Sprintf("there is no setting %q here", key)))
-			}
+			err = errors.Join(err, checkListed(settings, key))
 		}
 		settings = slices.DeleteFunc(settings, func(c setting) bool {
 			if len(keys) > 0 {
@@ -185,8 +191,34 @@ func configUnset() *cobra.Command {
 	})
 }
 
+// checkNames catches the mistyped keys that brokers accept in silence: any to
+// unset, and any of a broker. The latter only get a warning, since they may be a
+// plugin's. A user who may not read the settings gets no check.
+func checkNames(s *cli.Session, r resource, changes []kmsg.IncrementalAlterConfigsRequestResourceConfig) (err error) {
+	ofBroker := r.kind == kmsg.ConfigResourceTypeBroker
+	if ofBroker && r.name == "" { // The cluster lists only what is set.
+		if live, _ := s.Admin.ListBrokers(s.Ctx); len(live) > 0 {
+			r.name = strconv.Itoa(int(live[0].NodeID))
+		}
+	}
+	settings, _ := readSettings(s.Ctx, s.Client, r, nil)
+	for _, change := range changes {
+		switch unlisted := checkListed(settings, change.Name); {
+		case unlisted == nil || len(settings) == 0:
+		case !ofBroker && change.Op == kmsg.IncrementalAlterConfigOpDelete:
+			err = errors.Join(err, r.about(unlisted))
+		case ofBroker && !strings.HasPrefix(change.Name, "listener.name.") && !strings.HasSuffix(change.Name, ".throttled.rate"):
+			cli.Note(s.Cmd, "Warning: brokers list no setting %q, so this may have no effect. See `klamm config get --broker %s --all`.", change.Name, r.name)
+		}
+	}
+	return err
+}
+
 // changeSettings reports names only, since a value may be a password.
 func changeSettings(s *cli.Session, r resource, verb string, changes []kmsg.IncrementalAlterConfigsRequestResourceConfig) error {
+	if err := checkNames(s, r, changes); err != nil {
+		return err
+	}
 	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: r.kind, ResourceName: r.name, Configs: changes}}
 	answer, err := request.RequestWith(s.Ctx, s.Client)

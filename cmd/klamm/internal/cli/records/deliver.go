@@ -124,8 +124,10 @@ func (d *delivery) explainFailure() error {
 			"A broker may be down, or the topic below min.insync.replicas: see `klamm cluster health`.")
 	case errors.Is(cause, kerr.ClusterAuthorizationFailed): // as for the id of a producer that may write nowhere
 		cause = client.Refusal(kerr.TopicAuthorizationFailed, "the user may not write")
+	case errors.Is(cause, kerr.InvalidTimestamp):
+		cause = client.Advise(cause, "The topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms set that range.")
 	case errors.Is(cause, kerr.InvalidRecord):
 		cause = client.Advise(cause, "A compacted topic needs keys: see --key and --key-separator.")
 	}
-	return fmt.Errorf("%s failed, the first at line %d, and the rest of the input was not read: %w", cli.Count(d.failed, "record"), d.failedLine, cause)
+	return fmt.Errorf("%s failed, the first at line %d; the lines before it are written, and some after it may be: %w", cli.Count(d.failed, "record"), d.failedLine, cause)
 }

@@ -49,7 +49,7 @@ is null. A "timestamp" in milliseconds is kept.`,
 		Example: `  klamm produce orders < lines.txt
   echo 'alice:hello' | klamm produce orders --key-separator : -H source=shell
   klamm produce images --whole --key logo < logo.png
-  klamm consume orders --from-beginning --to-end --json | klamm produce copy --json`,
+  klamm consume orders --to-end --read-committed --json | klamm produce copy --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return errors.New("give one topic; the records come on standard input, as in `klamm produce TOPIC < FILE`")
