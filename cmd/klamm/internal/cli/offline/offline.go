@@ -105,5 +105,5 @@ func segmentsIn(root string) (found []segment, err error) {
 
 func damaged(count int) error {
 	return client.Advise(fmt.Errorf("found damage in %s", cli.Count(count, "place")),
-		"A broker cuts off an unfinished end and rebuilds a missing index by itself. For other damage, stop it and move the partition's folder aside, so that it copies another replica's; `klamm log dump --json` saves what can be read.")
+		"A broker cuts off an unfinished end and rebuilds a missing index by itself. For other damage, `klamm log dump --json` saves what can be read. To copy another replica, stop only this broker, wait until `klamm topic describe` shows another as the leader, and move the partition's folder aside. Never do so with no leader running: an empty log may then replace the others.")
 }

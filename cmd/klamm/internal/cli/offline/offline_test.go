@@ -71,6 +71,8 @@ func TestVerifySaysWhereAndHow(t *testing.T) {
 		want    string
 	}{
 		{files{log: sound, first + ".index": entry(1, 70, 0, 0), first + ".timeindex": entry(0, 1000, 1, 0, 0, 0)}, false, "3 batches, 3 records, 210 B. No damage."},
+		{files{log: patched(sound, 147, 6)}, false, "no segment has the offsets 2 to 5"},
+		{files{log: batches(2, 4, 6)}, false, "offsets 0 to 1. Unless the topic is compacted, they are lost.\nRead 1 segment: 3 batches, 3 records, 210 B. All are sound, but"},
 		{files{log: nil}, false, "0 batches"},
 		{files{log: sound, "00000000000000000007.log": batches(7)}, false, "no segment has the offsets 3 to 6"},
 		{files{log: sound, "00000000000000000002.log": batches(2)}, true, "the segment before it reaches 2"},
@@ -91,6 +93,12 @@ func TestVerifySaysWhereAndHow(t *testing.T) {
 		if out, err := run(t, c.files, "verify"); (err != nil) != c.damaged || !strings.Contains(out, c.want) {
 			t.Errorf("got %q, %v; want %q", out, err, c.want)
 		}
+	}
+}
+
+func TestTheAdviceOnDamageWarnsOfEmptyingTheLastReplica(t *testing.T) {
+	if _, err := run(t, files{first + ".log": batches(0)[:65]}, "verify"); err == nil || !strings.Contains(err.Error(), "Never do so with no leader running") {
+		t.Errorf("got %v", err)
 	}
 }
 

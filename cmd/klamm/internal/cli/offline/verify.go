@@ -24,7 +24,8 @@ type verdict struct {
 	Gaps     []gap    `json:"gaps"`
 }
 
-// gap is a run of offsets between two segments. Compaction leaves them, and so does a lost file.
+// gap is a run of offsets that no batch has. Compaction leaves them, and so do a
+// lost file and damage to a batch's base offset, which no checksum covers.
 type gap struct {
 	Folder string `json:"folder"`
 	First  int64  `json:"first"`
@@ -67,13 +68,24 @@ func (v *verdict) report(d damage) {
 	}
 }
 
+func (v *verdict) mention(g gap) {
+	if len(v.Gaps) < maxListed {
+		v.Gaps = append(v.Gaps, g)
+	}
+}
+
 func (v *verdict) check(ctx context.Context, s segment) (end int64, err error) {
 	indexes, err := readIndexes(s)
 	if err != nil {
 		return 0, err
 	}
-	before := v.Damaged
+	before, next := v.Damaged, s.base
+	var firstGap *gap // A compacted segment has too many to list.
 	end, err = s.scan(ctx, v.report, func(position int64, b wire.Batch) error {
+		if firstGap == nil && next >= 0 && b.BaseOffset() > next {
+			firstGap = &gap{filepath.Dir(s.path), next, b.BaseOffset() - 1}
+		}
+		next = b.LastOffset() + 1
 		v.Batches, v.Bytes = v.Batches+1, v.Bytes+int64(len(b))
 		if err := checkRecords(b); err != nil {
 			v.report(damage{s.path, position, fmt.Sprintf("the batch at offset %d matches its checksum, but %v", b.BaseOffset(), err)})
@@ -85,6 +97,9 @@ func (v *verdict) check(ctx context.Context, s segment) (end int64, err error) {
 	})
 	if err == nil && v.Damaged == before { // An index cannot be judged by a damaged log.
 		indexes.finish(end, v.report)
+		if firstGap != nil {
+			v.mention(*firstGap)
+		}
 	}
 	return end, err
 }
@@ -110,8 +125,8 @@ func (v *verdict) join(s segment, end int64, next segment) {
 	case folder != filepath.Dir(next.path) || s.base < 0 || next.base <= s.base:
 	case end > next.base:
 		v.report(damage{next.path, 0, fmt.Sprintf("it starts at offset %d, and the segment before it reaches %d", next.base, end-1)})
-	case end < next.base && len(v.Gaps) < maxListed:
-		v.Gaps = append(v.Gaps, gap{folder, end, next.base - 1})
+	case end < next.base:
+		v.mention(gap{folder, end, next.base - 1})
 	}
 }
 
@@ -128,6 +143,8 @@ func (v *verdict) describe(p *cli.Page) {
 	outcome := "No damage."
 	if v.Damaged > 0 {
 		outcome = "Some are damaged."
+	} else if len(v.Gaps) > 0 {
+		outcome = "All are sound, but offsets are missing."
 	}
 	p.Line("Read %s: %s, %s, %s. %s", cli.Count(v.Segments, "segment"), cli.Count(v.Batches, "batch"), cli.Count(v.Records, "record"), cli.Size(v.Bytes), outcome)
 }
