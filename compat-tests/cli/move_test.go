@@ -103,7 +103,7 @@ func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 
 	must(cluster.Node(3).Stop(t.Context()))
 	must(cluster.Node(2).Start(t.Context()))
-	s.await("Without a leader: [pair/0]", "cluster health")
+	s.await("Without a leader: pair/0.", "cluster health")
 	s.refuse("pair/0 has no leader", "consume pair")
 	s.refuse("--yes", "cluster elect pair --unclean")
 	s.await("Elected a leader for 1 partition", "cluster elect pair --unclean --yes")

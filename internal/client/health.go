@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -186,15 +187,34 @@ func (h *Health) conclude() {
 		}
 	}
 	report := func(what string, partitions []Partition) {
-		const shown = 5
-		if n := len(partitions); n > shown {
-			h.Problems = append(h.Problems, fmt.Sprintf("%s: %v and %d more.", what, partitions[:shown], n-shown))
-		} else if n > 0 {
-			h.Problems = append(h.Problems, fmt.Sprintf("%s: %v.", what, partitions))
+		if len(partitions) > 0 {
+			h.Problems = append(h.Problems, fmt.Sprintf("%s: %s.", what, byTopic(partitions)))
 		}
 	}
 	report("Without a leader", h.Offline)
 	report("Below min.insync.replicas, so acks=all is refused", h.UnderMinISR)
 	report("With replicas out of sync", h.UnderReplicated)
 	h.Healthy = len(h.Problems) == 0
+}
+
+// byTopic names sorted partitions in a few words, so that one large topic does not hide the others.
+func byTopic(partitions []Partition) string {
+	const shown = 5
+	var parts []string
+	for len(partitions) > 0 && len(parts) < shown {
+		n := 1
+		for n < len(partitions) && partitions[n].Topic == partitions[0].Topic {
+			n++
+		}
+		if n == 1 {
+			parts = append(parts, partitions[0].String())
+		} else {
+			parts = append(parts, fmt.Sprintf("%d partitions of %s", n, partitions[0].Topic))
+		}
+		partitions = partitions[n:]
+	}
+	if len(partitions) > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", len(partitions)))
+	}
+	return strings.Join(parts, ", ")
 }
