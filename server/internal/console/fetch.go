@@ -14,8 +14,8 @@ import (
 
 const (
 	maxFetchBytes = 1 << 20
-	// A fetch ends with the batch that takes it past maxFetchInflated.
-	maxFetchInflated = 4 << 20
+	// A fetch ends with the batch that inflates it past maxInflation times its limit of bytes.
+	maxInflation     = 4
 	maxBatchInflated = 32 << 20
 )
 
@@ -56,7 +56,7 @@ func (f *fetcher) fetch(ctx context.Context, partition int32, offset, floor int6
 	if len(answer.Topics) == 0 || len(answer.Topics[0].Partitions) == 0 {
 		return nil, 0, errors.Join(errors.New("the broker sent nothing; a quota may hold this user back"), kerr.ErrorForCode(answer.ErrorCode))
 	}
-	inflater := &inflater{Decompressor: f.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}
+	inflater := &inflater{Decompressor: f.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), room: maxInflation * int(f.maxBytes)}
 	fetched, next := kgo.ProcessFetchPartition(options, &answer.Topics[0].Partitions[0], inflater, func(m kgo.FetchBatchMetrics) {
 		f.bytes += int64(m.UncompressedBytes)
 	})
@@ -72,14 +72,14 @@ func (f *fetcher) fetch(ctx context.Context, partition int32, offset, floor int6
 // inflater bounds what the batches of one fetch decompress to.
 type inflater struct {
 	kgo.Decompressor
-	inflated int
+	room int
 }
 
 func (i *inflater) Decompress(data []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if i.inflated >= maxFetchInflated {
+	if i.room <= 0 {
 		return nil, errInflatedEnough
 	}
 	plain, err := i.Decompressor.Decompress(data, codec)
-	i.inflated += len(plain)
+	i.room -= len(plain)
 	return plain, err
 }

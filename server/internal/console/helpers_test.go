@@ -100,7 +100,10 @@ type reading struct {
 		Value             string
 	}
 	Rest, Bounds []json.RawMessage
+	TopicID      string `json:"topic_id"`
+	Anew         bool
 	Scanned      int
+	ScannedBytes int    `json:"scanned_bytes"`
 	StoppedBy    string `json:"stopped_by"`
 	Notes        []string
 }

@@ -32,9 +32,13 @@ type query struct {
 	// Rest continues a reading, with its Rest. After reads only what is newer than a reading's Bounds.
 	Rest  []span `json:"rest"`
 	After []span `json:"after"`
+	// TopicID is that reading's too.
+	TopicID string `json:"topic_id"`
 }
 
 type reading struct {
+	TopicID      string    `json:"topic_id"`
+	Anew         bool      `json:"anew"` // the log is no longer that of Rest or After, so this is a first page
 	Messages     []preview `json:"messages"`
 	Rest         []span    `json:"rest"`
 	Bounds       []span    `json:"bounds"`
@@ -58,33 +62,53 @@ func readMessages(ctx context.Context, r *http.Request, c *web.Caller) (reading,
 	}
 	s := scan{
 		fetcher:   fetcher{caller: c, topic: topic, committed: q.Committed},
-		backwards: q.From == "newest", search: []byte(strings.ToLower(q.Search)), notes: []string{},
+		backwards: q.From == "newest", search: []byte(strings.ToLower(q.Search)), page: []preview{}, notes: []string{},
 	}
-	var result reading
-	if result.Bounds, err = s.plan(ctx, q); err != nil {
+	result := reading{TopicID: topic.ID.String()}
+	if result.Anew = q.TopicID != "" && q.TopicID != result.TopicID; result.Anew {
+		q.Rest, q.After = nil, nil
+	}
+	starts, ends, err := s.offsets(ctx, q)
+	if forbidden(err) {
 		return reading{}, err
 	}
+	if slices.ContainsFunc(q.After, func(seen span) bool {
+		end, known := ends[client.Partition{Topic: topic.Topic, Number: seen.Partition}]
+		return known && end < seen.End // after a restore or an unclean election
+	}) {
+		result.Anew, q.After = true, nil
+	}
+	result.Bounds = s.plan(q, starts, ends)
 	for _, l := range s.lanes {
 		result.Scanned += l.length()
 	}
 	if result.StoppedBy, err = s.run(ctx); err != nil {
 		return reading{}, err
 	}
-	result.Messages, result.Rest = s.page()
+	result.Messages, result.Rest = s.page, s.rest()
 	for _, unread := range result.Rest {
 		result.Scanned -= unread.length()
+	}
+	if q.After != nil {
+		result.retryFailed(s.lanes)
 	}
 	result.ScannedBytes, result.Notes = s.bytes, slices.Compact(s.notes)
 	return result, nil
 }
 
+// retryFailed makes a tail come back to what it could not read, as when a leader has moved, and not skip it.
+func (r *reading) retryFailed(lanes []*lane) {
+	for _, l := range lanes {
+		same := func(s span) bool { return s.Partition == l.Partition }
+		if i := slices.IndexFunc(r.Bounds, same); i >= 0 && l.failed && !l.shown {
+			r.Bounds[i].End, r.Rest = l.Start, slices.DeleteFunc(r.Rest, same)
+		}
+	}
+}
+
 // plan gives the scan a lane for each partition that has something to read, and
 // returns the partitions' bounds.
-func (s *scan) plan(ctx context.Context, q query) (bounds []span, err error) {
-	starts, ends, err := s.offsets(ctx, q)
-	if forbidden(err) {
-		return nil, err
-	}
+func (s *scan) plan(q query, starts, ends map[client.Partition]int64) (bounds []span) {
 	rest, after := byPartition(q.Rest), byPartition(q.After)
 	bounds = []span{}
 	for _, p := range s.topic.Partitions.Sorted() {
@@ -105,11 +129,11 @@ func (s *scan) plan(ctx context.Context, q query) (bounds []span, err error) {
 			start = end
 		}
 		bounds = append(bounds, span{p.Partition, start, end})
-		switch seen := after[p.Partition]; {
+		switch {
 		case q.Rest != nil:
 			start, end = max(start, rest[p.Partition].Start), min(end, rest[p.Partition].End)
-		case q.After != nil && seen.End <= end: // Otherwise the topic was made anew.
-			start = max(start, seen.End)
+		case q.After != nil:
+			start = max(start, after[p.Partition].End)
 		case q.From == "offset":
 			start = max(start, q.At)
 		}
@@ -117,9 +141,14 @@ func (s *scan) plan(ctx context.Context, q query) (bounds []span, err error) {
 			s.lanes = append(s.lanes, &lane{span: span{p.Partition, start, end}, window: pageMessages})
 		}
 	}
+	if len(s.search) == 0 { // A lane starts with about its share of the page, since messages may be large.
+		for _, l := range s.lanes {
+			l.window = int64(min(pageMessages, 1+2*pageMessages/len(s.lanes)))
+		}
+	}
 	// Every lane should get a few steps, or the page would not be in order of time.
 	s.maxBytes = int32(min(max(maxScanBytes/4/max(1, len(s.lanes)), minFetchBytes), maxFetchBytes))
-	return bounds, nil
+	return bounds
 }
 
 func (s *scan) offsets(ctx context.Context, q query) (starts, ends map[client.Partition]int64, err error) {

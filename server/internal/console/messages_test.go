@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -66,6 +67,36 @@ func TestPagesHaveEachMessageOnceAndInOrder(t *testing.T) {
 	} {
 		s.wantAll(fields, want)
 	}
+}
+
+func TestPageReadsOnlyWhatItsOrderNeeds(t *testing.T) {
+	s := start(t, 1, anyTime())
+	s.createTopic("t", 8)
+	cl := s.client()
+	s.write(cl, 0, 400, 8, 200_000) // A page from each partition would pass the limit of bytes.
+	s.write(cl, 400, 450, 1, 200_000)
+	if page := s.read(`"from":"newest"`); !slices.Equal(page.values(), numbers(449, 400, -1)) || page.StoppedBy != "" {
+		t.Errorf("the page has %v, and was stopped by %q after %d bytes", page.values(), page.StoppedBy, page.ScannedBytes)
+	}
+}
+
+func TestLogTrimmedInsideABatchStartsThere(t *testing.T) {
+	s := start(t, 1, anyTime())
+	s.createTopic("t", 1)
+	cl := s.client()
+	s.write(cl, 0, 120, 1, 0)
+	first := s.read(`"from":"oldest"`)
+	var trim kadm.Offsets
+	trim.AddOffset("t", 0, 65, -1)
+	trimmed, err := kadm.NewClient(cl).DeleteRecords(s.context(), trim)
+	check(t, err)
+	check(t, trimmed.Error())
+	s.wantAll(`"from":"newest"`, numbers(119, 65, -1))
+	s.wantAll(`"from":"offset","at":"3"`, numbers(65, 119, 1))
+	if next := s.read(`"from":"oldest"` + s.field("rest", first.Rest)); !slices.Equal(next.values(), numbers(65, 114, 1)) {
+		t.Errorf("the second page has %v", next.values())
+	}
+	s.want("GET message?topic=t&partition=0&offset=64", "", http.StatusNotFound)
 }
 
 func TestSearchPausesAtItsLimitAndGoesOn(t *testing.T) {
@@ -125,6 +156,42 @@ func TestTailHasOnlyWhatIsNewAndSkipsToKeepUp(t *testing.T) {
 		if !slices.Equal(last.values(), step.want) || len(last.Rest) > 0 != step.skips {
 			t.Errorf("after writing up to %d the tail has %v and skips %s", step.end, last.values(), last.Rest)
 		}
+	}
+}
+
+func TestTailStartsOverOnAnotherLog(t *testing.T) {
+	s := start(t, 1, anyTime())
+	s.createTopic("t", 1)
+	s.write(s.client(), 0, 2, 1, 0)
+	old := s.read(`"from":"newest"`)
+	s.want("DELETE topic?name=t", "", http.StatusOK)
+	s.createTopic("t", 1)
+	s.write(s.client(), 10, 13, 1, 0)
+	for _, cursor := range []string{
+		fmt.Sprintf(`,"topic_id":%q`, old.TopicID) + s.field("after", old.Bounds),
+		`,"after":[{"partition":0,"start":"0","end":"4"}]`,
+	} {
+		if tail := s.read(`"from":"newest"` + cursor); !tail.Anew || !slices.Equal(tail.values(), numbers(12, 10, -1)) {
+			t.Errorf("%s: the tail has %v, and anew is %v", cursor, tail.values(), tail.Anew)
+		}
+	}
+}
+
+func TestTailComesBackToWhatItCouldNotRead(t *testing.T) {
+	s := start(t, 1, anyTime())
+	s.createTopic("t", 1)
+	before := s.read(`"from":"newest"`)
+	s.write(s.client(), 0, 3, 1, 50_000)
+	const quota = `{"entity":{"client-id":null},"key":"consumer_byte_rate","value":`
+	s.want("PUT quotas", quota+"1}", http.StatusOK)
+	s.read(`"from":"oldest"`) // This uses up the quota for hours, so that the next fetch comes back empty.
+	failed := s.read(`"from":"newest"` + s.field("after", before.Bounds))
+	if len(failed.Notes) != 1 || len(failed.Rest) > 0 {
+		t.Fatalf("the reading is %+v, want a note and nothing skipped", failed)
+	}
+	s.want("PUT quotas", quota+"null}", http.StatusOK)
+	if tail := s.read(`"from":"newest"` + s.field("after", failed.Bounds)); !slices.Equal(tail.values(), numbers(2, 0, -1)) {
+		t.Errorf("the tail has %v", tail.values())
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 const (
 	pageMessages = 50
 	maxScanBytes = 64 << 20
-	maxScanTime  = 2 * time.Second
+	maxScanTime  = 8 * time.Second
 )
 
 const previewBytes = 300
@@ -66,10 +66,12 @@ type lane struct {
 	span
 	window int64 // how many offsets the next step backwards takes
 	found  []preview
+	shown  bool // the page has a message of it
 	failed bool
 }
 
-func (l *lane) finished() bool { return l.failed || l.length() == 0 || len(l.found) == pageMessages }
+// waits reports whether the lane's next message is still to be read.
+func (l *lane) waits() bool { return !l.failed && l.length() > 0 && len(l.found) == 0 }
 
 // scan finds one page of messages in some partitions.
 type scan struct {
@@ -77,30 +79,66 @@ type scan struct {
 	backwards bool
 	search    []byte // in lower case
 	lanes     []*lane
+	page      []preview
 	notes     []string
 }
 
-// run gives the lanes a step each in turn, and names the limit that has stopped it, if any.
+// run fills the page, and names the limit that has stopped it, if any. It merges
+// the lanes by time, so it takes a message only while it knows the next of each.
 func (s *scan) run(ctx context.Context) (limit string, err error) {
 	deadline := time.Now().Add(maxScanTime)
-	for waiting := slices.DeleteFunc(slices.Clone(s.lanes), (*lane).finished); len(waiting) > 0; {
-		l := waiting[0]
-		if err := s.step(ctx, l); forbidden(err) || ctx.Err() != nil {
-			return "", cmp.Or(ctx.Err(), err)
-		} else if err != nil {
-			l.failed = true
-			s.notes = append(s.notes, fmt.Sprintf("Partition %d could not be read: %v.", l.Partition, err))
+	waiting := slices.DeleteFunc(slices.Clone(s.lanes), func(l *lane) bool { return !l.waits() })
+	for len(s.page) < pageMessages {
+		var l *lane
+		switch {
+		case len(waiting) == 0:
+			if l = s.take(); l == nil {
+				return "", nil
+			}
+		case s.bytes >= maxScanBytes:
+			return s.pause("bytes"), nil
+		case time.Now().After(deadline):
+			return s.pause("time"), nil
+		default:
+			l, waiting = waiting[0], waiting[1:]
+			if err := s.step(ctx, l); forbidden(err) || ctx.Err() != nil {
+				return "", cmp.Or(ctx.Err(), err)
+			} else if err != nil {
+				l.failed = true
+				s.notes = append(s.notes, fmt.Sprintf("Partition %d could not be read: %v.", l.Partition, err))
+			}
 		}
-		if waiting = waiting[1:]; !l.finished() {
+		if l.waits() {
 			waiting = append(waiting, l)
-		}
-		if len(waiting) > 0 && s.bytes >= maxScanBytes {
-			return "bytes", nil
-		} else if len(waiting) > 0 && time.Now().After(deadline) {
-			return "time", nil
 		}
 	}
 	return "", nil
+}
+
+// pause gives up the order between lanes only if the page would be empty. A search
+// would otherwise hide its results until it has one in every partition.
+func (s *scan) pause(limit string) string {
+	for more := len(s.page) == 0; more && len(s.page) < pageMessages; {
+		more = s.take() != nil
+	}
+	return limit
+}
+
+// take moves the first in time of the lanes' next messages to the page, and returns its lane, if any.
+func (s *scan) take() (first *lane) {
+	sign := 1
+	if s.backwards {
+		sign = -1
+	}
+	for _, l := range s.lanes {
+		if len(l.found) > 0 && (first == nil || sign*cmp.Compare(*l.found[0].Timestamp, *first.found[0].Timestamp) < 0) {
+			first = l
+		}
+	}
+	if first != nil {
+		s.page, first.found, first.shown = append(s.page, first.found[0]), first.found[1:], true
+	}
+	return first
 }
 
 // step shrinks a lane's span, or fails.
@@ -179,30 +217,19 @@ func (s *scan) matches(r *kgo.Record) bool {
 		slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return has([]byte(h.Key)) || has(h.Value) })
 }
 
-// page merges the lanes by time, each in its own order, and returns the spans
-// that hold whatever did not fit or was not read.
-func (s *scan) page() (messages []preview, rest []span) {
-	messages, rest = []preview{}, []span{}
-	first := slices.MinFunc[[]*lane]
-	if s.backwards {
-		first = slices.MaxFunc[[]*lane]
-	}
-	for heads := slices.Clone(s.lanes); len(messages) < pageMessages; {
-		if heads = slices.DeleteFunc(heads, func(l *lane) bool { return len(l.found) == 0 }); len(heads) == 0 {
-			break
-		}
-		l := first(heads, func(a, b *lane) int { return cmp.Compare(*a.found[0].Timestamp, *b.found[0].Timestamp) })
-		messages, l.found = append(messages, l.found[0]), l.found[1:]
-	}
+// rest returns the spans that hold whatever did not fit the page or was not read.
+func (s *scan) rest() []span {
+	rest := []span{}
 	for _, l := range s.lanes {
+		unread := l.span
 		if len(l.found) > 0 && s.backwards {
-			l.End = *l.found[0].Offset + 1
+			unread.End = *l.found[0].Offset + 1
 		} else if len(l.found) > 0 {
-			l.Start = *l.found[0].Offset
+			unread.Start = *l.found[0].Offset
 		}
-		if l.length() > 0 {
-			rest = append(rest, l.span)
+		if unread.length() > 0 {
+			rest = append(rest, unread)
 		}
 	}
-	return messages, rest
+	return rest
 }

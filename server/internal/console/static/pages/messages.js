@@ -14,9 +14,10 @@ import { partitionOptions } from "./produce.js";
 
 /** @typedef {import("./message.js").Message & {bytes: number}} Preview A message with its key and value cut short, and no headers. */
 /** @typedef {{partition: number, start: string, end: string}} Span The offsets from start up to end. */
-/** @typedef {{messages: Preview[], rest: Span[], bounds: Span[], notes: string[], scanned: import("../lib/format.js").Int64, scanned_bytes: number, stopped_by: string}} Reading */
+/** @typedef {{topic_id: string, anew: boolean, messages: Preview[], rest: Span[], bounds: Span[], notes: string[], scanned: import("../lib/format.js").Int64, scanned_bytes: number, stopped_by: string}} Reading */
 
 const mostRows = 500;
+const mostNotes = 10;
 const starts = [["newest", "Newest first"], ["oldest", "Oldest first"], ["offset", "From an offset"], ["time", "From a time"]];
 
 /** @type {(spans: Span[]) => bigint} */
@@ -88,6 +89,8 @@ class Progress {
   rows = [];
   /** @type {Reading | undefined} */
   last;
+  /** @type {string[]} */
+  notes = [];
   found = 0;
   scanned = 0n;
   scannedBytes = 0;
@@ -97,6 +100,8 @@ class Progress {
   add(reading, live) {
     if (live && this.last) this.skipped += offsetsIn(reading.rest);
     this.rows = live ? [...reading.messages, ...this.rows].slice(0, mostRows) : [...this.rows, ...reading.messages].slice(-mostRows);
+    // What an earlier page has left out is still missing from the list.
+    this.notes = [...new Set([...reading.notes, ...(live ? [] : this.notes)])].slice(0, mostNotes);
     this.found += reading.messages.length;
     this.scanned += BigInt(reading.scanned);
     this.scannedBytes += reading.scanned_bytes;
@@ -126,7 +131,7 @@ function renderList(view, topic) {
     from: live ? "newest" : params.get("from") ?? "newest",
     at: params.get("offset") ?? params.get("time") ?? "0",
   };
-  const progress = new Progress();
+  let progress = new Progress();
   const none = () => {
     if (live) return empty("doctor", "Waiting for messages", "New ones appear here as they are written.");
     if (progress.last?.rest.length > 0) return empty("search", "Nothing so far", "There is more to read. Continue below.");
@@ -144,13 +149,14 @@ function renderList(view, topic) {
     if (!live && progress.last?.rest.length === 0) return;
     const cursor = live ? { after: progress.last?.bounds } : { rest: progress.last?.rest };
     more.ariaBusy = "true";
-    const reading = await api("POST", "console/messages", { body: { ...query, ...cursor }, signal }).finally(() => (more.ariaBusy = null));
+    const reading = await api("POST", "console/messages", { body: { ...query, ...cursor, topic_id: progress.last?.topic_id }, signal }).finally(() => (more.ariaBusy = null));
+    if (reading.anew) progress = new Progress();
     progress.add(reading, live);
     table.show(progress.rows);
     fill(status, progress.describe(live, search !== ""));
     more.hidden = live || reading.rest.length === 0;
     status.parentElement.hidden = !live && !search && more.hidden && progress.found === 0;
-    refill(notes, reading.notes.length > 0 && notice("warn", "Some messages are missing.", reading.notes.slice(0, 10).join(" ")));
+    refill(notes, progress.notes.length > 0 && notice("warn", "Messages may be missing.", progress.notes.join(" ")));
   }, notes, table.element);
 }
 
