@@ -91,8 +91,12 @@ func readResourceName(f fields, a metadata.ACL) string {
 		return clusterName
 	}
 	name := f.need("name").name()
-	if a.ResourceType == kmsg.ACLResourceTypeTopic && name != "*" && strings.Contains(name, "*") {
-		f.get("name").fail(`no topic can match %.60q; use "*" alone, or a prefix with pattern: prefixed`, name)
+	// An ACL that matches nothing would deny nothing.
+	switch {
+	case name == "*" && a.Pattern == kmsg.ACLResourcePatternTypePrefixed:
+		f.get("name").fail(`"*" stands for all names only with pattern: literal`)
+	case name != "*" && a.ResourceType == kmsg.ACLResourceTypeTopic && metadata.CheckTopicName(strings.ReplaceAll(name, ".", "_")) != nil:
+		f.get("name").fail(`no topic can match %.60q; give one name, "*" alone, or a prefix with pattern: prefixed`, name)
 	}
 	return name
 }
@@ -102,6 +106,9 @@ func readPrincipal(it *item) string {
 	kind, name, _ := strings.Cut(it.name(), ":")
 	if kind == "" || name == "" || name[0] == ' ' {
 		it.fail("must be a type, a colon and a name, as in User:alice")
+	}
+	if strings.Contains(strings.ToLower(name), "user:") && strings.ContainsAny(name, ",;") {
+		it.fail("must be one principal; give each an entry of its own")
 	}
 	if strings.EqualFold(kind, "User") {
 		kind = "User"
@@ -126,6 +133,7 @@ func readHost(it *item) string {
 
 // LendLogins treats the user as whom the controllers log in to each other as one of
 // create.users. Without it they could not form the cluster that the seed is applied to.
+// A password that the node itself has stopped using is not lent.
 func (s *Seed) LendLogins(nodes []*config.Node) {
 	for _, cfg := range nodes {
 		if !cfg.Protocol(cfg.ControllerListener).UsesSASL() {
@@ -136,11 +144,10 @@ func (s *Seed) LendLogins(nodes []*config.Node) {
 			continue
 		}
 		mechanism := map[string]int8{config.ScramSHA256: metadata.ScramSHA256, config.ScramSHA512: metadata.ScramSHA512}[login.Mechanism]
-		at := slices.IndexFunc(s.users, func(u user) bool { return u.name == login.User })
 		known := slices.ContainsFunc(cfg.InitialUsers, func(u config.InitialUser) bool { return u.Name == login.User && u.Mechanism == mechanism })
-		if mechanism != 0 && at >= 0 && !known {
+		if mechanism != 0 && slices.Contains(s.users, user{login.User, login.Password}) && !known {
 			cfg.InitialUsers = append(cfg.InitialUsers, config.InitialUser{
-				Name: login.User, Password: s.users[at].password, Mechanism: mechanism, Iterations: config.MinScramIterations,
+				Name: login.User, Password: login.Password, Mechanism: mechanism, Iterations: config.MinScramIterations,
 			})
 		}
 	}

@@ -33,23 +33,36 @@ type application struct {
 	logger *slog.Logger
 }
 
-// Apply adds what the cluster lacks. The nodes must have started after HoldClients,
-// and AdmitClients must follow. It keeps no note of earlier runs, but compares the seed
-// with the cluster, so a run that was cut short is completed by the next.
+// Apply adds what the cluster lacks; outside dev mode, only until one run has finished.
+// Check must have passed, the nodes must have started after HoldClients, and AdmitClients
+// must follow. It compares the seed with the cluster, so a run that was cut short is
+// completed by the next.
 func (s *Seed) Apply(ctx context.Context, nodes []*node.Node, logger *slog.Logger) error {
 	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
 	defer cancel()
 	a := &application{s, nodes, nodes[0].Broker(), logger}
+	if err := a.run(ctx); err != nil {
+		return fmt.Errorf("applying the seed: %w", err)
+	}
+	return nil
+}
+
+func (a *application) run(ctx context.Context) error {
+	if spent, err := a.isSpent(); err != nil {
+		return err
+	} else if spent {
+		return a.admitReplicas(ctx)
+	}
 	a.warnOfSettings()
 	// Logins come before any request, so users must exist before a listener opens.
 	for _, step := range []func(context.Context) error{
 		a.setUsers, a.addACLs, a.awaitNodes, a.admitReplicas, a.createTopics, a.setConfigs, a.awaitNodes, a.writeRecords,
 	} {
 		if err := step(ctx); err != nil {
-			return fmt.Errorf("applying the seed: %w", err)
+			return err
 		}
 	}
-	return nil
+	return a.noteApplied()
 }
 
 func (a *application) warnOfSettings() {

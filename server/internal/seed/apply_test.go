@@ -59,6 +59,9 @@ func newSite(t *testing.T, brokers int, settings map[string]string) *site {
 	return s
 }
 
+// inDevMode has each start compare the seed with the cluster.
+func inDevMode() map[string]string { return map[string]string{"dev.mode": "true"} }
+
 func (s *site) check(err error) {
 	s.Helper()
 	if err != nil {
@@ -180,7 +183,7 @@ groups:
 func TestApplyingAgainChangesNothing(t *testing.T) {
 	for _, brokers := range []int{1, 3} {
 		t.Run(fmt.Sprint(brokers), func(t *testing.T) {
-			s := newSite(t, brokers, nil)
+			s := newSite(t, brokers, inDevMode())
 			seed := letters("abcde", fmt.Sprintf("partitions: 2\n  replicas: %d", brokers)) +
 				"users: [{name: u, password: p}]\nacls: [{principal: User:u, resource: cluster, operations: alter}]"
 			s.start(seed)
@@ -199,7 +202,7 @@ func TestApplyingAgainChangesNothing(t *testing.T) {
 }
 
 func TestRecordsThatWereDeletedStayDeleted(t *testing.T) {
-	s := newSite(t, 1, nil)
+	s := newSite(t, 1, inDevMode())
 	s.start(letters("abc", ""))
 	var all kadm.Offsets
 	all.AddOffset("t", 0, 3, -1)
@@ -216,9 +219,17 @@ func TestASeedThatWasCutShortIsCompleted(t *testing.T) {
 	alphabet := strings.Repeat("abcdefghijklmnopqrstuvwxyz", 4)
 	seed := letters(alphabet, "configs: {max.message.bytes: 500}")
 	s.start(seed)
-	// A copy of a running broker's folder, with half of the log, is what a crash leaves.
+	// A copy of a running broker's folder, with half of the log and no note, is what a crash leaves.
 	crashed := filepath.Join(t.TempDir(), "data")
-	s.check(os.CopyFS(crashed, os.DirFS(s.settings["log.dirs"])))
+	for attempt := 1; ; attempt++ {
+		err := os.CopyFS(crashed, os.DirFS(s.settings["log.dirs"]))
+		if !errors.Is(err, fs.ErrNotExist) || attempt == 10 {
+			s.check(err)
+			break
+		}
+		s.check(os.RemoveAll(crashed)) // The broker has renamed a file meanwhile.
+	}
+	s.check(os.Remove(filepath.Join(crashed, "seed.applied")))
 	segment := filepath.Join(crashed, "t-0", "00000000000000000000.log")
 	info, err := os.Stat(segment)
 	s.check(err)
@@ -229,8 +240,8 @@ func TestASeedThatWasCutShortIsCompleted(t *testing.T) {
 	s.expect(alphabet)
 }
 
-func TestAnEditedSeed(t *testing.T) {
-	s := newSite(t, 1, nil)
+func TestDevModeFollowsAnEditedSeed(t *testing.T) {
+	s := newSite(t, 1, inDevMode())
 	s.start(letters("ab", "partitions: 3\n  configs: {retention.ms: 1000000, retention.bytes: 1000000}") + "users: [{name: u, password: p}]")
 	before, _ := s.image().ScramCredential("u", metadata.ScramSHA512)
 	for _, step := range []struct {
@@ -253,6 +264,70 @@ func TestAnEditedSeed(t *testing.T) {
 	if after, _ := s.image().ScramCredential("u", metadata.ScramSHA512); bytes.Equal(before.StoredKey, after.StoredKey) {
 		t.Error("the password has not changed")
 	}
+}
+
+func TestARestartUndoesNothingThatWasDoneSinceTheSeed(t *testing.T) {
+	const seed = `
+topics: [{name: gone, records: [value: v]}, {name: t, configs: {retention.ms: 1000}}]
+users: [{name: gone, password: p}, {name: u, password: p}]
+acls: [{principal: User:u, resource: cluster, operations: alter}]`
+	s := newSite(t, 1, map[string]string{
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
+	})
+	s.start(seed)
+	admin := kadm.NewClient(s.client())
+	_, err := admin.DeleteTopic(s.ctx, "gone")
+	s.check(err)
+	_, err = admin.AlterTopicConfigs(s.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "t")
+	s.check(err)
+	_, err = admin.AlterUserSCRAMs(s.ctx, []kadm.DeleteSCRAM{{User: "gone", Mechanism: kadm.ScramSha256}},
+		[]kadm.UpsertSCRAM{{User: "u", Mechanism: kadm.ScramSha256, Iterations: 8192, Password: "new"}})
+	s.check(err)
+	_, err = admin.DeleteACLs(s.ctx, kadm.NewACLs().Clusters().Allow().AllowHosts().Operations(kadm.OpAny).ResourcePatternType(kadm.ACLPatternAny))
+	s.check(err)
+	expect := func(want string) {
+		t.Helper()
+		image := s.image()
+		_, hasUser := image.ScramCredential("gone", metadata.ScramSHA256)
+		kept, _ := image.ScramCredential("u", metadata.ScramSHA256)
+		if got := fmt.Sprintf("topic %v, user %v, %d ACLs, %d iterations, retention %s",
+			image.Topic("gone") != nil, hasUser, image.ACLs().Len(), kept.Iterations, image.Topic("t").Configs["retention.ms"]); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	s.start(seed)
+	expect("topic false, user false, 0 ACLs, 8192 iterations, retention -1")
+	s.check(os.Remove(filepath.Join(s.settings["log.dirs"], "seed.applied")))
+	s.start(seed)
+	expect("topic true, user true, 1 ACLs, 4096 iterations, retention 1000")
+}
+
+func TestANodeThatJoinsAClusterInUseLeavesItsSeedOut(t *testing.T) {
+	s := newSite(t, 1, map[string]string{
+		"process.roles": "broker,controller", "node.id": "1", "controller.listener.names": "CONTROLLER",
+		"listeners": "PLAINTEXT://127.0.0.1:0,CONTROLLER://127.0.0.1:0", "controller.quorum.voters": "1@127.0.0.1:0",
+	})
+	join := func(id, seed string) {
+		joiner := &site{T: t, ctx: s.ctx, settings: map[string]string{
+			"process.roles": "broker", "node.id": id, "controller.listener.names": "CONTROLLER", "listeners": "PLAINTEXT://127.0.0.1:0",
+			"controller.quorum.voters": "1@" + s.running.Nodes()[0].ControllerAddr(),
+			"log.dirs":                 t.TempDir(), "seed.file": filepath.Join(t.TempDir(), "seed.yaml"),
+		}}
+		joiner.start(seed)
+		joiner.stop()
+	}
+	s.start("")
+	join("2", "topics: [name: first]")
+	join("3", "topics: [name: second]\nacls: [{principal: User:u, resource: cluster, operations: alter}]")
+	if image := s.image(); image.Topic("first") == nil || image.Topic("second") != nil || image.ACLs().Len() != 0 {
+		t.Errorf("the cluster has the topics %v and %v, and %d ACLs", image.Topic("first"), image.Topic("second"), image.ACLs().Len())
+	}
+}
+
+func TestPartitionsDefaultToTheSetting(t *testing.T) {
+	s := newSite(t, 1, map[string]string{"num.partitions": "2"})
+	s.start(letters("abcde", ""))
+	s.expect("acebd")
 }
 
 func TestRecordsPastTheirRetentionAreWarnedOf(t *testing.T) {

@@ -2,6 +2,7 @@ package seed
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -9,6 +10,7 @@ import (
 )
 
 // Check refuses what nodes with these settings could not take, before any has started.
+// It also fills in their defaults.
 func (s *Seed) Check(nodes []*config.Node) error {
 	first := nodes[0]
 	if !first.IsBroker {
@@ -17,7 +19,9 @@ func (s *Seed) Check(nodes []*config.Node) error {
 	whole := len(nodes) > 1 || isLone(first)
 	for _, t := range s.topics {
 		switch {
-		case !whole && t.hasRecords():
+		case slices.ContainsFunc(first.CreateTopics, func(other config.TopicSpec) bool { return other.Name == t.spec.Name }):
+			return t.at.errorf("topic %q is also named by --topic or create.topics; keep one of the two", t.spec.Name)
+		case !whole && len(t.listed) > 0:
 			return t.at.errorf("records can be seeded only when all brokers run in one process")
 		case whole && int(t.spec.Replicas) > len(nodes) && !first.LowerReplicationFactor:
 			return t.replicasAt.errorf("%d replicas need as many brokers, and the cluster has %d", t.spec.Replicas, len(nodes))
@@ -29,6 +33,9 @@ func (s *Seed) Check(nodes []*config.Node) error {
 func (s *Seed) checkAgainst(settings *config.Broker) error {
 	partitions := 0
 	for _, t := range s.topics {
+		if err := t.deal(settings.NumPartitions); err != nil {
+			return err
+		}
 		if partitions += int(t.spec.Partitions); partitions > settings.Limits.Partitions {
 			return t.at.errorf("the seed has more partitions than max.partitions, which is %d", settings.Limits.Partitions)
 		}

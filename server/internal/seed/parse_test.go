@@ -3,6 +3,7 @@ package seed
 import (
 	"encoding/binary"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -45,6 +46,11 @@ func mustParse(t *testing.T, text string) *Seed {
 	s, err := Parse("seed.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, topic := range s.topics {
+		if err := topic.deal(1); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return s
 }
@@ -220,7 +226,7 @@ func TestAWrongFileIsRefusedWithItsLineAndField(t *testing.T) {
 		{"topics:\n- name: a\n  configs: {min.compaction.lag.ms: 2, max.compaction.lag.ms: 1}", "line 3, topics[0].configs: "},
 		{"topics:\n- name: a\n  configs: {cleanup.policy: compact}\n  records:\n  - {key: k, value: v}\n  - value: v", "line 6, topics[0].records[1]: "},
 		{"groups:\n- name: g\n  configs: {share.auto.offset.reset: soon}", "line 3, groups[0].configs: "},
-		{withRecord("{value: v, partition: 1}"), "line 4, topics[0].records[0].partition: must be a whole number from 0 to 0"},
+		{withRecord("{value: v, partition: 1}"), "line 4, topics[0].records[0]: partition must be from 0 to 0, not 1"},
 		{withRecord("key: k"), "line 4, topics[0].records[0]: has no value"},
 		{withRecord("value: #fff"), "line 4, topics[0].records[0].value: is blank"},
 		{withRecord("value: {text: hello, world}"), "line 4, topics[0].records[0].value.world: is blank"},
@@ -240,6 +246,9 @@ func TestAWrongFileIsRefusedWithItsLineAndField(t *testing.T) {
 		{acl("resource: queue"), `line 2, acls[0].resource: "queue" is not topic, group`},
 		{acl("resource: topic, operations: read"), "line 2, acls[0].name: is missing"},
 		{acl("resource: topic, name: a*, operations: read"), `acls[0].name: no topic can match "a*"`},
+		{acl("resource: topic, name: 'a, b', operations: read"), `acls[0].name: no topic can match "a, b"`},
+		{acl("resource: group, name: '*', pattern: prefixed, operations: read"), `acls[0].name: "*" stands for all names only with`},
+		{"acls:\n  - principal: User:a, User:b", "line 2, acls[0].principal: must be one principal"},
 		{acl("resource: topic, name: a, operations: []"), "acls[0].operations: is empty"},
 		{acl("resource: topic, name: a, operations: [read, any]"), `acls[0].operations[1]: "any" is not an operation`},
 		{acl("resource: group, name: a, operations: write"), "acls[0].operations: a group has no operation write"},
@@ -258,6 +267,49 @@ func TestANodeOfALargerClusterRefusesRecords(t *testing.T) {
 	})
 	if want := "seed.yaml line 2, topics[0]: records can be seeded only when all brokers run in one process"; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestATopicOfTheSettingsMayNotBeSeededToo(t *testing.T) {
+	got := refusalOf(t, "topics:\n- name: a\n- name: t", map[string]string{"create.topics": "t:3"})
+	if want := `seed.yaml line 3, topics[1]: topic "t" is also named by --topic`; !strings.HasPrefix(got, want) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestOnlyTheLoginThatTheControllersUseIsLent(t *testing.T) {
+	for password, lent := range map[string]int{"now": 1, "former": 0} {
+		node, _, err := config.NewNode(map[string]string{
+			"process.roles": "broker,controller", "node.id": "1", "controller.quorum.voters": "1@127.0.0.1:1,2@127.0.0.1:2",
+			"listeners": "PLAINTEXT://127.0.0.1:0,CONTROLLER://127.0.0.1:1", "controller.listener.names": "CONTROLLER",
+			"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+			"sasl.enabled.mechanisms":        "SCRAM-SHA-256", "sasl.mechanism.controller.protocol": "SCRAM-SHA-256",
+			"listener.name.controller.scram-sha-256.sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username="node" password="now";`,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		mustParse(t, "users: [{name: other, password: now}, {name: node, password: "+password+"}]").LendLogins([]*config.Node{node})
+		if len(node.InitialUsers) != lent {
+			t.Errorf("a seed with the password %q lends %v", password, node.InitialUsers)
+		}
+	}
+}
+
+func TestTheSeedInTheManualIsAccepted(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/testing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, text, _ := strings.Cut(string(page), "```yaml")
+	text, _, _ = strings.Cut(text, "```")
+	node, _, err := config.NewNode(map[string]string{"dev.mode": "true"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := mustParse(t, text)
+	if err := s.Check([]*config.Node{node}); err != nil || len(s.topics) != 1 {
+		t.Errorf("%d topics, and the error %v", len(s.topics), err)
 	}
 }
 

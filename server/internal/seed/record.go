@@ -23,27 +23,47 @@ type record struct {
 	key, value []byte
 	headers    []kmsg.Header
 	timestamp  int64
+	partition  int // -1 unless given
 }
 
 func (t *topic) readRecords(list *item) {
-	count, turn := int(t.spec.Partitions), 0
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(t.spec.Name) // murmur2, as in Java's client
 	for entry := range list.entries() {
-		if t.records == nil {
-			t.records = make([][]record, count)
-		}
 		f := entry.fields("key", "value", "headers", "partition", "timestamp")
 		if !f.get("value").given() {
 			entry.fail("has no value; `value: null` makes a tombstone")
 		}
 		r := record{
 			at: entry.place(), key: readBytes(f.get("key")), value: readBytes(f.get("value")),
-			headers: readHeaders(f.get("headers")), timestamp: readTimestamp(f.get("timestamp")),
+			headers: readHeaders(f.get("headers")), timestamp: readTimestamp(f.get("timestamp")), partition: -1,
 		}
+		if chosen := f.get("partition"); chosen.given() {
+			r.partition = chosen.number(0, maxPartitions-1)
+		}
+		t.listed = append(t.listed, r)
+	}
+}
+
+// deal settles the number of partitions, and puts each record in one.
+func (t *topic) deal(defaultPartitions int) error {
+	if t.spec.Partitions < 0 {
+		if defaultPartitions > maxPartitions {
+			return t.at.errorf("num.partitions is above the %d that a seeded topic may have; give partitions", maxPartitions)
+		}
+		t.spec.Partitions = int32(defaultPartitions)
+	}
+	if len(t.listed) == 0 {
+		return nil
+	}
+	count, turn := int(t.spec.Partitions), 0
+	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(t.spec.Name) // murmur2, as in Java's client
+	t.records = make([][]record, count)
+	for _, r := range t.listed {
 		var partition int
-		switch chosen := f.get("partition"); {
-		case chosen.given():
-			partition = chosen.number(0, count-1)
+		switch {
+		case r.partition >= count:
+			return r.at.errorf("partition must be from 0 to %d, not %d", count-1, r.partition)
+		case r.partition >= 0:
+			partition = r.partition
 		case r.key != nil:
 			partition = byKey.Partition(&kgo.Record{Key: r.key}, count)
 		default:
@@ -51,6 +71,7 @@ func (t *topic) readRecords(list *item) {
 		}
 		t.records[partition] = append(t.records[partition], r)
 	}
+	return nil
 }
 
 // readBytes returns nil for null, text as typed, !!binary decoded, and a structure as JSON.

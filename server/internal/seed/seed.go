@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -32,7 +31,8 @@ type topic struct {
 	at         place
 	spec       config.TopicSpec
 	replicasAt place
-	// records holds those of each partition, in order.
+	listed     []record
+	// records holds those of each partition, in order, once Check has dealt them.
 	records [][]record
 }
 
@@ -96,7 +96,7 @@ func (s *Seed) readTopics(list *item) {
 func readTopic(entry *item) *topic {
 	f := entry.fields("name", "partitions", "replicas", "configs", "records")
 	name := f.need("name")
-	t := &topic{at: entry.place(), spec: config.TopicSpec{Name: name.text(), Partitions: 1, Replicas: -1}}
+	t := &topic{at: entry.place(), spec: config.TopicSpec{Name: name.text(), Partitions: -1, Replicas: -1}}
 	if err := metadata.CheckTopicName(t.spec.Name); err != nil {
 		name.fail("%w", err)
 	}
@@ -148,8 +148,4 @@ func readConfigs(mapping *item, check func(name, value string) error) map[string
 		}
 	}
 	return configs
-}
-
-func (t *topic) hasRecords() bool {
-	return slices.ContainsFunc(t.records, func(records []record) bool { return len(records) > 0 })
 }
