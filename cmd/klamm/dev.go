@@ -100,6 +100,9 @@ func named(fields ...string) func([]string) (devBody, error) {
 	return func(args []string) (devBody, error) {
 		body := devBody{}
 		for i, arg := range args {
+			if arg == "" { // An unset variable must not stand for all topics.
+				return nil, fmt.Errorf("the %s is empty", fields[i])
+			}
 			body[fields[i]] = arg
 		}
 		return body, nil

@@ -5,7 +5,9 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -14,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
@@ -52,7 +55,7 @@ func expectDev(t *testing.T, line, pattern string) {
 	var output bytes.Buffer
 	root := &cobra.Command{Use: "klamm"}
 	root.AddCommand(devCommand())
-	root.SetArgs(strings.Fields("dev " + line))
+	root.SetArgs(strings.Split("dev "+line, " "))
 	root.SetIn(strings.NewReader(""))
 	root.SetOut(&output)
 	root.SetErr(&output)
@@ -78,6 +81,7 @@ func TestDevCommands(t *testing.T) {
 		{"move-leader t 0 --to 2 --json", `{"leader":2}`},
 		{"compact t", "Compacted t."},
 		{"apply-retention", "Applied retention to all topics."},
+		{"apply-retention ", "klamm: the topic is empty"},
 		{"rebalance g", `klamm: .*"g"`},
 		{"expire-member g m", `klamm: .*"g"`},
 		{"expire-transaction x", `klamm: .*"x"`},
@@ -134,4 +138,19 @@ func TestDevLogsIn(t *testing.T) {
 	expectDev(t, "faults --user alice", "klamm: --user needs a password in KLAMM_PASSWORD")
 	t.Setenv("KLAMM_PASSWORD", "secret")
 	expectDev(t, "faults --user alice", "There are no fault rules.")
+}
+
+func TestDevLogsInWithAToken(t *testing.T) {
+	t.Setenv("KLAMM_URL", serveSeeded(t, "", "--dev",
+		"--override", "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "--override", "sasl.enabled.mechanisms=OAUTHBEARER",
+		"--override", "sasl.mechanism.inter.broker.protocol=OAUTHBEARER", "--override", "listener.name.plaintext.oauthbearer.sasl.jaas.config="+
+			`org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`))
+	unsigned := func(expiry time.Time) string {
+		encode := base64.RawURLEncoding.EncodeToString
+		return encode([]byte(`{"alg":"none"}`)) + "." + encode(fmt.Appendf(nil, `{"sub":"alice","exp":%d}`, expiry.Unix())) + "."
+	}
+	t.Setenv("KLAMM_TOKEN", unsigned(time.Now().Add(-time.Hour)))
+	expectDev(t, "faults", "klamm: the broker does not accept these credentials")
+	t.Setenv("KLAMM_TOKEN", unsigned(time.Now().Add(time.Hour))+"\r\n")
+	expectDev(t, "faults", "There are no fault rules.")
 }
