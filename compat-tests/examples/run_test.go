@@ -28,7 +28,7 @@ func TestNode(t *testing.T) {
 	t.Parallel()
 	modules, err := broker.NodeModules(t.Context())
 	must(t, err)
-	run(t, "# pass 1", "env", "NODE_PATH="+modules, "node", "--test", "node/billing.test.cjs")
+	run(t, "# pass 1", "env", "NODE_PATH="+modules, "node", "--test", "--test-reporter=tap", "node/billing.test.cjs")
 }
 
 // run gives a test runner the broker on its PATH. A runner that finds no test may
