@@ -63,7 +63,7 @@ func (p *Position) Set(text string) error {
 	case timeErr == nil:
 		*p = Position{text, atTime, max(0, instant.UnixMilli())}
 	case ageErr == nil && strings.Contains(text, "M"):
-		return errors.New("M could mean months, minutes or millions; write days as in 180d, minutes as in 6m, or a number in full")
+		return errors.New("the unit M could mean months, minutes or millions; write days as in 180d, minutes as in 6m, or a number in full")
 	case ageErr == nil && age > 0:
 		*p = Position{text, atTime, max(0, time.Now().Add(-age).UnixMilli())}
 	default:

@@ -90,10 +90,10 @@ func (c *consuming) run(s *cli.Session, topics []string) error {
 	defer signal.Stop(closedPipe)
 
 	err := c.locate()
-	if err == nil {
-		c.consumer, err = kgo.NewClient(c.options()...)
+	if err != nil || c.done() { // With nothing to read, a group is spared a rebalance.
+		return err
 	}
-	if err != nil {
+	if c.consumer, err = kgo.NewClient(c.options()...); err != nil {
 		return err
 	}
 	defer c.consumer.Close()
