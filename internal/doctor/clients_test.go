@@ -124,6 +124,26 @@ func TestAnUnknownTopicIsNamedUntilItExists(t *testing.T) {
 	expectNothing(t, cl)
 }
 
+func TestOneAnswerCountsOnceWhateverItsPartitions(t *testing.T) {
+	t.Parallel()
+	addr := start(t)["PLAINTEXT"]
+	cl := connect(t, addr, kgo.MaxVersions(kversion.V3_0_0()))
+	list, fetch := kmsg.NewPtrListOffsetsRequest(), kmsg.NewPtrFetchRequest()
+	list.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: "gone"}}
+	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: "gone"}}
+	for partition := range int32(5) {
+		list.Topics[0].Partitions = append(list.Topics[0].Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: partition})
+		wanted := kmsg.NewFetchRequestTopicPartition()
+		wanted.Partition = partition
+		fetch.Topics[0].Partitions = append(fetch.Topics[0].Partitions, wanted)
+	}
+	must(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	must(fetch.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	expectNothing(t, connect(t, addr))
+	must(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	expectOnly(t, connect(t, addr), doctor.ClientError, `topic "gone"`, "3 times")
+}
+
 func TestAVersionThatIsNotServed(t *testing.T) {
 	t.Parallel()
 	addr := start(t)["PLAINTEXT"]

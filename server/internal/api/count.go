@@ -45,8 +45,9 @@ func (b *Broker) noteProduceFailures(client *session.Client, h wire.RequestHeade
 }
 
 func (b *Broker) countFetched(call *session.Request, image *metadata.Image, resp *wire.FetchResponse, follower bool) {
+	notes := failureNotes{broker: b, client: call.Client, header: call.Header}
 	if resp.ErrorCode != 0 {
-		b.failed(call.Client, call.Header, failure{code: resp.ErrorCode, partition: -1})
+		notes.add(failure{code: resp.ErrorCode})
 	}
 	for _, t := range resp.Topics {
 		name, id := t.Name, t.ID
@@ -61,7 +62,7 @@ func (b *Broker) countFetched(call *session.Request, image *metadata.Image, resp
 		for i := range t.Partitions {
 			p := &t.Partitions[i]
 			if bytes += p.Records.Length; p.ErrorCode != 0 {
-				b.failed(call.Client, call.Header, failure{code: p.ErrorCode, topic: name, topicID: id, partition: p.Index})
+				notes.add(failure{code: p.ErrorCode, topic: name, topicID: id})
 			}
 		}
 		if follower {

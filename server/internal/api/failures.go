@@ -16,18 +16,27 @@ import (
 // from the client, and may be long or not UTF-8.
 type failure struct {
 	code                          int16
-	message                       string
 	topic, group, transactionalID string
 	topicID                       [16]byte
-	partition                     int32 // -1 for none
 }
 
-// failed is told each error code that a broker's listener answers, and the
-// errors of acks=0. It may run on any goroutine, and must not block.
-func (b *Broker) failed(client *session.Client, h wire.RequestHeader, f failure) {
-	b.Tally.Failed(tally.Error{Key: h.Key, Code: f.code})
-	resource, name := f.subject()
-	b.Trouble.Failed(client, h, f.code, resource, name)
+// failureNotes is told the error codes of one answer, or of a Produce with acks=0.
+// It may be on any goroutine, and must not block.
+type failureNotes struct {
+	broker *Broker
+	client *session.Client
+	header wire.RequestHeader
+	last   failure
+}
+
+// add counts each code. To the client, a topic whose partitions fail alike has failed once.
+func (n *failureNotes) add(f failure) {
+	n.broker.Tally.Failed(tally.Error{Key: n.header.Key, Code: f.code})
+	if f != n.last {
+		resource, name := f.subject()
+		n.broker.Trouble.Failed(n.client, n.header, f.code, resource, name)
+	}
+	n.last = f
 }
 
 // noteFailures finds the error codes of any answer. It allocates nothing if there are none.
@@ -40,14 +49,15 @@ func (b *Broker) noteFailures(client *session.Client, h wire.RequestHeader, req 
 	if !places.holdError(answer) {
 		return
 	}
-	about := failure{partition: -1}.within(reflect.Indirect(reflect.ValueOf(req)))
+	notes := failureNotes{broker: b, client: client, header: h}
+	about := failure{}.within(reflect.Indirect(reflect.ValueOf(req)))
 	places.report(answer, about, func(f failure) {
 		if f.topic == "" {
 			if topic := b.Control.Image().TopicByID(f.topicID); topic != nil {
 				f.topic = topic.Name
 			}
 		}
-		b.failed(client, h, f)
+		notes.add(f)
 	})
 }
 
@@ -130,15 +140,11 @@ func (f failure) within(v reflect.Value) failure {
 		}
 		return ""
 	}
-	f.message = cmp.Or(text("ErrorMessage"), text("AcknowledgeErrorMessage"))
 	f.topic = cmp.Or(text("Topic"), f.topic)
 	f.group = cmp.Or(text("Group"), text("GroupID"), f.group)
 	f.transactionalID = cmp.Or(text("TransactionalID"), text("TransactionID"), f.transactionalID)
 	if id := v.FieldByName("TopicID"); id.Kind() == reflect.Array {
 		f.topicID = id.Interface().([16]byte)
-	}
-	if index := v.FieldByName("Partition"); index.Kind() == reflect.Int32 {
-		f.partition = int32(index.Int())
 	}
 	return f
 }

@@ -17,9 +17,9 @@ func TestFailuresCarryTheNamesAroundThem(t *testing.T) {
 		{Topic: "bad", Partitions: []kmsg.TxnOffsetCommitResponseTopicPartition{{Partition: 0}, {Partition: 7, ErrorCode: 29}}},
 	}}
 	var got []failure
-	about := failure{partition: -1}.within(reflect.ValueOf(*req))
+	about := failure{}.within(reflect.ValueOf(*req))
 	findErrorPlaces(reflect.TypeOf(resp)).report(reflect.ValueOf(resp), about, func(f failure) { got = append(got, f) })
-	if want := []failure{{code: 29, topic: "bad", partition: 7, group: "billing", transactionalID: "tx"}}; !slices.Equal(got, want) {
+	if want := []failure{{code: 29, topic: "bad", group: "billing", transactionalID: "tx"}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
