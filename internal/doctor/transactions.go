@@ -36,7 +36,7 @@ func (x *exam) checkTransactions(ctx context.Context, brokers []*endpoint, clust
 		}
 	}
 	// What is open both before and after the coordinators are asked must be known to one of them.
-	maps.DeleteFunc(before, func(w openWrite, _ bool) bool { _, known := open[w.producerID]; return known })
+	maps.DeleteFunc(before, func(w openWrite, _ bool) bool { return w.belongsTo(open[w.producerID]) })
 	if len(before) == 0 {
 		return
 	}
@@ -102,6 +102,13 @@ type openWrite struct {
 	topic              string
 	partition          int32
 	producerID, offset int64
+}
+
+// belongsTo looks at the partition, since a producer may leave one transaction hanging and go on with others.
+func (w openWrite) belongsTo(t kmsg.DescribeTransactionsResponseTransactionState) bool {
+	return slices.ContainsFunc(t.Topics, func(topic kmsg.DescribeTransactionsResponseTransactionStateTopic) bool {
+		return topic.Topic == w.topic && slices.Contains(topic.Partitions, w.partition)
+	})
 }
 
 // openWrites finds those with no recent record, on the partitions that the user may read.

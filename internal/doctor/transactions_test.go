@@ -35,13 +35,12 @@ func TestAnOpenTransactionIsNamedUntilItEnds(t *testing.T) {
 	eventually(t, "the markers", func() bool { return len(examine(t, cl).Findings) == 0 })
 }
 
-func TestATransactionThatNoCoordinatorKnows(t *testing.T) {
-	t.Parallel()
-	addr := start(t, map[string]string{"transaction.partition.verification.enable": "false"})["PLAINTEXT"]
+// leaveHanging writes to orders-1 behind the coordinator's back.
+func leaveHanging(t *testing.T, addr string, producerID int64) {
 	record := kmsg.Record{Value: []byte("one")}
 	record.Length = int32(len(record.AppendTo(nil)) - 1)
 	const transactional = 0x10
-	batch := (&kmsg.RecordBatch{Magic: 2, Attributes: transactional, ProducerID: 42, NumRecords: 1, Records: record.AppendTo(nil)}).AppendTo(nil)
+	batch := (&kmsg.RecordBatch{Magic: 2, Attributes: transactional, ProducerID: producerID, NumRecords: 1, Records: record.AppendTo(nil)}).AppendTo(nil)
 	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
 	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
 	req := &kmsg.ProduceRequest{TransactionID: new("lost"), Topics: []kmsg.ProduceRequestTopic{{
@@ -49,5 +48,20 @@ func TestATransactionThatNoCoordinatorKnows(t *testing.T) {
 	}}}
 	resp := must(req.RequestWith(bounded(t), connect(t, addr, kgo.MaxVersions(kversion.V3_0_0()))))(t)
 	check(t, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
+}
+
+func TestAHangingTransactionOfAProducerThatGoesOn(t *testing.T) {
+	t.Parallel()
+	addr := start(t, map[string]string{"transaction.partition.verification.enable": "false"})["PLAINTEXT"]
+	id, _, err := beginTransaction(t, addr, "checkout").ProducerID(bounded(t))
+	check(t, err)
+	leaveHanging(t, addr, id)
+	await(t, connect(t, addr), doctor.OpenTransaction, "on orders-1", "no coordinator lists it")
+}
+
+func TestATransactionThatNoCoordinatorKnows(t *testing.T) {
+	t.Parallel()
+	addr := start(t, map[string]string{"transaction.partition.verification.enable": "false"})["PLAINTEXT"]
+	leaveHanging(t, addr, 42)
 	expectOnly(t, connect(t, addr), doctor.OpenTransaction, "producer 42 on orders-1", "no coordinator lists it", "klamm txn abort --topic orders --partition 1 --offset 0")
 }
