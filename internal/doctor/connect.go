@@ -38,7 +38,7 @@ func (x *exam) explainFailure(ctx context.Context, e *endpoint, err error) Findi
 		f.Problem, f.Advice = fmt.Sprintf("Nothing answers at %s from here: %v.", e.addr, op.Err), "Check that a broker runs and listens there, and that its port is published and open."
 	case errors.Is(err, context.DeadlineExceeded):
 		f.Problem = fmt.Sprintf("No answer comes from %s within %v.", e.addr, x.Timeout)
-		f.Advice = "A firewall may drop the packets, or the broker is frozen or still waits for its controllers."
+		f.Advice = "A firewall may drop the packets, the port may be another server's, or the broker is frozen or still waits for its controllers."
 	case untrusted != nil:
 		f.Kind, f.Problem, f.Advice = TLS, fmt.Sprintf("The broker's certificate is not accepted: %v.", untrusted.Err), checkTrust
 	case op != nil && op.Op == "remote error":
@@ -74,14 +74,14 @@ func (x *exam) probe(ctx context.Context, e *endpoint, cause error) (kind Kind, 
 	_, secured := own.(*tls.Conn)
 	plaintext := err == nil && !secured
 	switch {
-	case err == nil && speaksKafka(ctx, own):
+	case err == nil && x.speaksKafka(ctx, own):
 		if x.mechanism() == "" {
 			return Login, "The broker hangs up after the first request, as a listener does that wants a SASL login.", checkLogin
 		}
 		return Login, fmt.Sprintf("The broker answers, but the login with %s fails: %v.", x.mechanism(), cause), checkLogin
 	case err == nil && secured:
 		return TLS, fmt.Sprintf("The port hangs up after the TLS handshake, as a broker does that wants a client certificate: %v.", cause), checkTrust
-	case !plaintext && speaksPlainKafka(ctx, e.addr):
+	case !plaintext && x.speaksPlainKafka(ctx, e.addr):
 		return TLS, "The client speaks TLS, and this port is plaintext.", usePlaintext
 	case plaintext && speaksTLS(ctx, e.addr):
 		return TLS, "This port speaks TLS, and the client does not.", useTLS
@@ -90,17 +90,19 @@ func (x *exam) probe(ctx context.Context, e *endpoint, cause error) (kind Kind, 
 		"Check the port. A proxy or a published container port accepts connections even with nothing behind it."
 }
 
-func speaksPlainKafka(ctx context.Context, addr string) bool {
+func (x *exam) speaksPlainKafka(ctx context.Context, addr string) bool {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	return err == nil && speaksKafka(ctx, conn)
+	return err == nil && x.speaksKafka(ctx, conn)
 }
 
 // speaksKafka asks for ApiVersions, which a broker answers before any login, and closes conn.
-func speaksKafka(ctx context.Context, conn net.Conn) bool {
+func (x *exam) speaksKafka(ctx context.Context, conn net.Conn) bool {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	const correlationID = 0x6b6c6d6d
-	if _, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), correlationID)); err != nil {
+	clientID, _ := x.template.OptValue(kgo.ClientID).(string)
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))
+	if _, err := conn.Write(formatter.AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), correlationID)); err != nil {
 		return false
 	}
 	var sizeAndID [8]byte

@@ -1,6 +1,7 @@
 package doctor_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -12,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -97,6 +99,30 @@ func TestNoBrokerAtTheBootstrapAddress(t *testing.T) {
 	report := doctor.Examine(bounded(t), connect(t, silent.Addr().String()), doctor.Options{Timeout: 50 * time.Millisecond})
 	if len(report.Findings) != 1 || !says(report.Findings[0], doctor.NoConnection, "No answer comes", "50ms") {
 		t.Errorf("a silent port: %+v", report)
+	}
+}
+
+func TestAProbeGivesTheClientsID(t *testing.T) {
+	t.Parallel()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	var serving sync.WaitGroup
+	var named, nameless int
+	serving.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			first := make([]byte, 4096)
+			n, _ := conn.Read(first)
+			if bytes.Contains(first[:n], []byte("examiner")) {
+				named++
+			} else if n > 0 && first[0] == 0 { // TLS begins otherwise.
+				nameless++
+			}
+			_ = conn.Close()
+		}
+	})
+	expectOnly(t, connect(t, listener.Addr().String(), kgo.ClientID("examiner")), doctor.NoConnection, "does not answer as a broker does")
+	check(t, listener.Close())
+	if serving.Wait(); named < 2 || nameless > 0 {
+		t.Errorf("%d requests have the id, and %d lack it", named, nameless)
 	}
 }
 
