@@ -27,6 +27,8 @@ const (
 	// scrapeTimeout is when a part is given up, as one that waits for a disk must be.
 	scrapeTimeout = askTimeout + time.Second
 	maxScrapes    = 4
+	// sendTimeout keeps scrapers that do not read from holding every turn.
+	sendTimeout = 30 * time.Second
 )
 
 // Options describe the process.
@@ -99,6 +101,9 @@ func (e *exporter) scrape(w http.ResponseWriter, r *http.Request, sees sight) er
 		return web.Errorf(http.StatusServiceUnavailable, "%d scrapes are under way already", maxScrapes)
 	}
 	samples := e.collect(r.Context(), sees != nil)
+	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
+		return err
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), visible{samples, sees})
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{

@@ -74,7 +74,7 @@ func (p *process) get(path, user string) (status int, body string) {
 }
 
 // await waits for a page that has each of the texts, and none of those that begin with "!".
-func (p *process) await(path, user string, texts ...string) {
+func (p *process) await(path, user string, texts ...string) string {
 	p.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		_, page := p.get(path, user)
@@ -85,7 +85,7 @@ func (p *process) await(path, user string, texts ...string) {
 			}
 		}
 		if wrong == nil {
-			return
+			return page
 		} else if time.Now().After(deadline) {
 			p.t.Fatalf("%q do not fit:\n%s", wrong, regexp.MustCompile(`(?m)^(#|go_|klamm_request_dur).*\n`).ReplaceAllString(page, ""))
 		}
@@ -147,9 +147,31 @@ func TestNamesOfGroupsStayTextAndStayApart(t *testing.T) {
 	for _, group := range []string{"a\"} 1\n\\", "bad\xff", "bad\xfe", long + "1", long + "2"} {
 		commit(t, client, group, "orders", 0)
 	}
-	p.await("/metrics", "", `klamm_group_lag_records{group="a\"} 1\n\\",node="1",topic="orders"} 0`, "!"+long, "!\xff")
-	if _, page := p.get("/metrics", ""); strings.Count(page, "\nklamm_group_lag_records{") != 5 {
+	page := p.await("/metrics", "", `klamm_group_lag_records{group="a\"} 1\n\\",node="1",topic="orders"} 0`, `part="lag"} 0`, "!"+long, "!\xff")
+	if strings.Count(page, "\nklamm_group_lag_records{") != 5 {
 		t.Errorf("not five groups in:\n%s", page)
+	}
+}
+
+func TestOfTooManyLagsTheLargestAreKept(t *testing.T) {
+	t.Parallel()
+	const groups, limit = 100, 10_000
+	var topics []string
+	var offsets kadm.Offsets
+	for i := range limit/groups + 1 {
+		topics = append(topics, fmt.Sprintf("t%03d", i))
+		offsets.AddOffset(topics[i], 0, 0, -1)
+	}
+	p := start(t, options(t, map[string]string{"create.topics": strings.Join(topics, ",")}))
+	client := p.connect()
+	produce(t, client, "t100", 0, 7)
+	want := []string{`klamm_scrape_incomplete{node="1",part="lag"} 1`}
+	for i := range groups {
+		check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), fmt.Sprint("g", i), offsets))
+		want = append(want, fmt.Sprintf(`{group="g%d",node="1",topic="t100"} 7`, i))
+	}
+	if lags := strings.Count(p.await("/metrics", "", want...), "\nklamm_group_lag_records{"); lags != limit {
+		t.Errorf("%d lags", lags)
 	}
 }
 
@@ -167,7 +189,7 @@ func TestAScrapeOpensAndCreatesNoLog(t *testing.T) {
 	began := time.Now()
 	p = start(t, o)
 	p.await("/metrics", "", `klamm_group_lag_records{group="g",node="1",topic="blank"} 0`)
-	_, page := p.get("/metrics", "")
+	_, page := p.get("/metrics", "")             // a later scrape, which would see what that one has opened
 	const firstRetentionCheck = 30 * time.Second // which opens every log
 	opened := regexp.MustCompile(`(?m)^klamm_(group_lag_records|topic_log_size_bytes).*"written".*`).FindString(page)
 	if opened != "" && time.Since(began) < firstRetentionCheck/2 {

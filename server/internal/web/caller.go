@@ -1,11 +1,13 @@
 package web
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,8 +17,11 @@ import (
 	kafka "github.com/klamm-broker/klamm/server/internal/session"
 )
 
-// maxExtraClients bounds those of NewClient, each of which may buffer fetches.
-const maxExtraClients = 16
+const (
+	// maxExtraClients bounds those of NewClient, each of which may buffer fetches.
+	maxExtraClients = 16
+	extraClientWait = 15 * time.Second
+)
 
 // Caller is who sent a request. It is valid until the handler returns.
 type Caller struct {
@@ -95,9 +100,11 @@ func (c *Caller) Admin() *kadm.Client { return kadm.NewClient(c.Client()) }
 // NewClient returns a client with more options, such as what to consume. It is
 // closed when the handler returns.
 func (c *Caller) NewClient(options ...kgo.Opt) (*kgo.Client, error) {
+	turn, cancel := context.WithTimeout(c.request.Context(), extraClientWait)
+	defer cancel()
 	select {
 	case c.server.extraClients <- struct{}{}:
-	case <-c.request.Context().Done():
+	case <-turn.Done():
 		return nil, Errorf(http.StatusServiceUnavailable, "%d requests are reading or writing records already", maxExtraClients)
 	}
 	client, err := c.server.newClient(c.session.mechanism, options...)

@@ -28,6 +28,9 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
+	if len(s.connections) > maxKeptAlive {
+		header.Set("Connection", "close")
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), MaxRequestTime)
 	defer cancel()
 	if err := s.admit(r); err != nil {
@@ -63,7 +66,7 @@ func (s *Server) admit(r *http.Request) error {
 	return s.checkSite(r)
 }
 
-// checkSite refuses even a GET from another site: it could make the broker work, and its timing tells.
+// checkSite refuses even a GET that a browser marks as another site's: it could make the broker work, and its timing tells.
 func (s *Server) checkSite(r *http.Request) error {
 	if s.origins.Check(&http.Request{Method: http.MethodPost, Header: r.Header, Host: r.Host, URL: r.URL}) != nil {
 		return Errorf(http.StatusForbidden, "requests from other sites are refused")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -184,7 +185,7 @@ func (s *Server) newSession(r *http.Request, given credentials) (*session, error
 	}
 	n, err := s.broker()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w, so a new login cannot be checked; those made before still hold", err)
 	}
 	// A token is pasted, often with a line end or the word before it.
 	given.Token = strings.TrimPrefix(strings.TrimSpace(given.Token), "Bearer ")

@@ -130,6 +130,22 @@ func TestACookieLastsUntilLogoutOrAChangeOfPassword(t *testing.T) {
 	s.expect(401, "log in", "GET /who", cookie)
 }
 
+func TestOnlyEarlierLoginsHoldWhileNoBrokerRuns(t *testing.T) {
+	t.Parallel()
+	s := withBrokers(t, 1, secured("SASL_PLAINTEXT", map[string]string{"dev.mode": "true"}))
+	s.expect(200, "User:admin", "GET /who", basic("admin", "secret"))
+	check(t, s.cluster.Controls().StopBroker(t.Context(), 1))
+	s.MakeRechecksDue()
+	s.expect(200, "User:admin", "GET /who", basic("admin", "secret"))
+	s.expect(401, "log in", "GET /who")
+	for _, other := range []string{basic("admin", "wrong"), basic("pat", "plain")} {
+		s.expect(503, "a new login cannot be checked", "GET /who", other)
+	}
+	check(t, s.cluster.Controls().RestartBroker(t.Context(), 1))
+	s.expect(200, "created", "PUT /topics/orders", basic("admin", "secret"))
+	s.expect(200, "User:pat", "GET /who", basic("pat", "plain"))
+}
+
 func TestTheBrokersAddressGainsARemoteUserNothing(t *testing.T) {
 	t.Parallel()
 	s := withBrokers(t, 1, secured("SASL_PLAINTEXT", nil))

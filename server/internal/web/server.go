@@ -29,6 +29,9 @@ const MaxRequestTime = 5 * time.Minute
 
 const (
 	maxConnections = 256
+	// Beyond maxKeptAlive, a connection ends with its request, so that idle ones cannot keep a health check out.
+	maxKeptAlive = 192
+
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 4 << 20
 
@@ -61,7 +64,7 @@ type Server struct {
 	sessions  sessions
 	anonymous *session // nil if users must log in
 	// Each holds a token for what is under way.
-	logins, extraClients chan struct{}
+	connections, logins, extraClients chan struct{}
 
 	stop    context.CancelFunc
 	serving sync.WaitGroup
@@ -74,7 +77,8 @@ type Server struct {
 func Listen(o Options) (*Server, error) {
 	s := &Server{
 		options: o, hosts: ownHosts(o.Config), door: chooseDoor(o.Config),
-		logins: make(chan struct{}, maxLogins), extraClients: make(chan struct{}, maxExtraClients),
+		connections: make(chan struct{}, maxConnections),
+		logins:      make(chan struct{}, maxLogins), extraClients: make(chan struct{}, maxExtraClients),
 	}
 	secure, err := serverTLS(o)
 	if err != nil {
@@ -85,7 +89,7 @@ func Listen(o Options) (*Server, error) {
 		return nil, fmt.Errorf("http.listener: %w", err)
 	}
 	life, stop := context.WithCancel(context.Background())
-	limited := limitedListener{bound, life, make(chan struct{}, maxConnections)}
+	limited := limitedListener{bound, life, s.connections}
 	if s.listener, s.stop = limited, stop; secure != nil {
 		s.listener = tls.NewListener(s.listener, secure)
 	}

@@ -2,6 +2,8 @@ package web
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,6 +70,23 @@ func TestAClientClosesOnceNoRequestUsesIt(t *testing.T) {
 		time.Sleep(2 * clientIdle)
 		if client.Context().Err() == nil {
 			t.Error("it is still open")
+		}
+	})
+}
+
+func TestAClientOverTheLimitIsSoonRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := Caller{
+			server: &Server{extraClients: make(chan struct{}, 1)}, session: new(session),
+			request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil),
+		}
+		defer c.closeExtras()
+		if _, err := c.NewClient(); err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		if _, err := c.NewClient(); statusOf(err) != http.StatusServiceUnavailable || time.Since(began) != extraClientWait {
+			t.Errorf("after %v it gave %v", time.Since(began), err)
 		}
 	})
 }
