@@ -2,7 +2,9 @@ package main
 
 import (
 	"maps"
+	"net"
 	"slices"
+	"strings"
 )
 
 // inContainer is set by the image. Variables for the listeners themselves would clash with a
@@ -14,8 +16,9 @@ const inContainer = "KLAMM_IN_CONTAINER=true"
 // address that they reached.
 func useContainerDefaults(settings map[string]string) {
 	given := func(key string) bool { _, ok := settings[key]; return ok }
-	if !given("http.listener") {
-		settings["http.listener"] = "0.0.0.0:9644"
+	// On the host's network, the console must not open what the listeners keep closed.
+	if !onlyOnLoopback(settings["listeners"]) {
+		suggestHTTP(settings, "0.0.0.0:9644")
 	}
 	listeners := map[string]string{
 		"listeners":                      "PLAINTEXT://:9092,CONTAINERS://:19092",
@@ -25,4 +28,15 @@ func useContainerDefaults(settings map[string]string) {
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(listeners)), given) {
 		maps.Copy(settings, listeners)
 	}
+}
+
+func onlyOnLoopback(listeners string) bool {
+	for listener := range strings.SplitSeq(listeners, ",") {
+		_, addr, _ := strings.Cut(listener, "://")
+		host, _, _ := net.SplitHostPort(addr) // The start reports a bad one.
+		if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+			return false
+		}
+	}
+	return true
 }

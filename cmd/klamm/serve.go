@@ -160,8 +160,8 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 	if file == "" && slices.Contains(environ, inContainer) {
 		useContainerDefaults(settings)
 	}
-	if _, given := settings["http.listener"]; !given && file == "" {
-		settings["http.listener"], settings["http.listener.optional"] = defaultHTTP, "true"
+	if file == "" {
+		suggestHTTP(settings, defaultHTTP)
 	}
 	for _, topic := range f.topics {
 		if _, err := config.ParseTopicSpec(topic); err != nil {
@@ -170,4 +170,11 @@ func (f serveFlags) settings(file string, environ []string) (map[string]string, 
 		settings["create.topics"] += "," + topic
 	}
 	return settings, nil
+}
+
+// suggestHTTP gives HTTP an address unless it has one. Nobody asked for it, so it may be taken.
+func suggestHTTP(settings map[string]string, addr string) {
+	if _, given := settings["http.listener"]; !given {
+		settings["http.listener"], settings["http.listener.optional"] = addr, cmp.Or(settings["http.listener.optional"], "true")
+	}
 }
