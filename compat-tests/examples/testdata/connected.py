@@ -79,7 +79,9 @@ for line in sys.stdin:
             readers[word].await_assignment()
         case "commit":
             consumer = readers[word].consumer
-            consumer.commit(offsets=consumer.position(consumer.assignment()), asynchronous=False)
+            consumer.commit(
+                offsets=consumer.position(consumer.assignment()), asynchronous=False
+            )
         case _:
             raise ValueError(line)
     print(answer, flush=True)
