@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	cdplog "github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
@@ -20,6 +21,12 @@ import (
 )
 
 const patience = time.Minute
+
+// The last two lines keep a small /dev/shm or a busy machine from ending or slowing a page.
+const chromiumFlags = `headless no-sandbox disable-gpu disable-quic no-first-run
+	disable-background-networking disable-component-update disable-sync
+	disable-dev-shm-usage disable-hang-monitor disable-ipc-flooding-protection
+	disable-background-timer-throttling disable-backgrounding-occluded-windows disable-renderer-backgrounding`
 
 // tab is a browser on one console. Its test fails after a script error, a
 // dialog, a violation of the content policy, or a request to another origin.
@@ -39,7 +46,7 @@ func openTab(tb testing.TB, origin string) *tab {
 		tb.Fatalf("install Debian's chromium: %v", err)
 	}
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(chromium), chromedp.StartTimeout(patience)} // and a new, empty profile
-	for flag := range strings.FieldsSeq("headless no-sandbox disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
+	for flag := range strings.FieldsSeq(chromiumFlags) {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	b := &tab{tb: tb, origin: origin}
@@ -54,6 +61,8 @@ func openTab(tb testing.TB, origin string) *tab {
 		}
 	})
 	check(tb, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 860)))
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	check(tb, err)
 	return b
 }
 
@@ -65,8 +74,10 @@ func (b *tab) watch(event any) {
 	case *page.EventJavascriptDialogOpening:
 		offence = "dialog: " + e.Message
 	case *cdplog.EventEntryAdded:
-		// The browser logs the API's refusals too, which pages show.
-		refusal := e.Entry.Source == "network" && strings.HasPrefix(e.Entry.URL, b.origin+"/api/")
+		// The browser logs the API's refusals too, which pages show. It asks for
+		// the icon again at each address, which may be after the broker has gone.
+		refusal := e.Entry.Source == "network" && (strings.HasPrefix(e.Entry.URL, b.origin+"/api/") ||
+			e.Entry.URL == b.origin+"/static/logo.svg" && strings.Contains(e.Entry.Text, "net::ERR_"))
 		if e.Entry.Level == "error" && !refusal {
 			offence = fmt.Sprintf("%s error: %s %s", e.Entry.Source, e.Entry.Text, e.Entry.URL)
 		}
@@ -107,20 +118,28 @@ func call[T any](b *tab, function string, args ...any) (result T, err error) {
 	return chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list), chromedp.EvalAwaitPromise))
 }
 
+// eventually reports whether a condition comes true.
+func eventually(condition func() bool) bool {
+	ticker := time.NewTicker(25 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(patience); !condition(); <-ticker.C {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
 // until calls a function until it returns true. An error is no end, since the page may be loading.
 func (b *tab) until(what, function string, args ...any) {
 	b.tb.Helper()
-	ticker := time.NewTicker(25 * time.Millisecond)
-	defer ticker.Stop()
-	for deadline := time.Now().Add(patience); ; <-ticker.C {
-		ok, err := call[bool](b, function, args...)
-		if ok {
-			return
-		}
-		if time.Now().After(deadline) {
-			shown, _ := call[string](b, `() => location.hash + "\n" + document.body.innerText`)
-			b.tb.Fatalf("waiting for %s %q: %v; the page has:\n%.4000s", what, args, err, shown)
-		}
+	var err error
+	if !eventually(func() (ok bool) {
+		ok, err = call[bool](b, function, args...)
+		return ok
+	}) {
+		shown, _ := call[string](b, `() => location.hash + "\n" + document.body.innerText`)
+		b.tb.Fatalf("waiting for %s %q: %v; the page has:\n%.4000s", what, args, err, shown)
 	}
 }
 
@@ -173,14 +192,33 @@ func (b *tab) lacks(texts ...string) {
 }
 
 // click presses the link or button whose text is name, or whose label starts so.
+// After a link it waits until the old content has gone, so that no later step mistakes that for the new.
 func (b *tab) click(name string) {
 	b.tb.Helper()
 	b.until("a link or button", `(name) => {
 		const target = `+visible+`("a, button:enabled").find((e) => e.innerText === name || e.ariaLabel?.startsWith(name));
+		const leaves = target?.hash && target.hash !== location.hash;
+		const done = leaves ? new Promise((left) => addEventListener("hashchange", () => left(true), { once: true })) : Boolean(target);
 		target?.focus();
 		target?.click();
-		return Boolean(target);
+		return done;
 	}`, name)
+}
+
+// seeAddress also waits for a step back in the history, which would undo a later click.
+func (b *tab) seeAddress(address string) {
+	b.tb.Helper()
+	b.until("an address", `(hash) => location.hash === hash`, "#/"+address)
+}
+
+// diagnosed has the doctor's page check again until it has all the texts, since a busy broker may miss one check.
+func (b *tab) diagnosed(selector string, texts ...string) {
+	b.tb.Helper()
+	b.until("a diagnosis", `(selector, texts) => {
+		if (`+visible+`(selector).some((e) => texts.every((text) => e.innerText.includes(text)))) return true;
+		if (document.querySelector(".heading [role=status]").textContent.startsWith("Checked")) document.querySelector(".heading button").click();
+		return false;
+	}`, selector, texts)
 }
 
 // fill sets fields, given as names and values.

@@ -65,19 +65,19 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	b.click("Produce")
 	b.click("Produce")
 	b.see("[role=alert]", "Not allowed", "User:"+hostile+" needs an ACL that allows Write on this topic")
-	for address, needs := range map[string]string{
-		"topic?name=payroll": "Describe on this topic", "topic?name=public&tab=configs": "DescribeConfigs on this topic",
-		"group?name=accounts": "Describe on this group", "acls": "Describe on the cluster", "quotas": "DescribeConfigs on the cluster",
+	for _, c := range [][2]string{
+		{"topic?name=public&tab=configs", "DescribeConfigs on this topic"}, {"group?name=accounts", "Describe on this group"},
+		{"acls", "Describe on the cluster"}, {"topic?name=payroll", "Describe on this topic"}, {"quotas", "DescribeConfigs on the cluster"},
 	} {
-		b.visit(address)
-		b.see("[role=alert]", "needs an ACL that allows "+needs)
+		b.visit(c[0])
+		b.see("[role=alert]", "needs an ACL that allows "+c[1])
 		b.lacks("salary")
 	}
 	b.click("Log out")
 
 	b.logIn("admin", "secret")
 	b.click("Why is my client stuck?")
-	b.see("article", "Missing ACL", "payroll", "<img src=x onerror=alert(1)>", "klamm acl add")
+	b.diagnosed("article", "Missing ACL", "payroll", "<img src=x onerror=alert(1)>", "klamm acl add")
 	b.click("ACLs")
 	b.click("Delete")
 	b.see("p", "Allow User:"+hostile+" to read on topic pub")
@@ -85,10 +85,8 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	b.see("main", "No ACLs yet")
 
 	// A session that ends elsewhere leads back to the login.
-	_, err = call[bool](b, `async () => (await fetch("api/logout", { method: "POST" })).ok`)
+	b.click("Overview")
+	_, err = call[bool](b, `() => (fetch("api/logout", { method: "POST" }), true)`)
 	check(t, err)
-	b.until("the login", `() => {
-		location.hash = "#/topics";
-		return document.querySelector("h1").textContent === "Log in";
-	}`)
+	b.see("h1", "Log in")
 }

@@ -137,7 +137,6 @@ func TestPagesFitEveryWindowAndTheme(t *testing.T) {
 		{"transactions", "transactions", "", "tr", "mailer-0"},
 		{"acls", "acls", "", "tr", "User:shop"},
 		{"quotas", "quotas", "", "tr", "20 MB/s"},
-		{"doctor", "doctor", "", "article", "User:billing"},
 	} {
 		b.visit(p.address)
 		if p.press != "" {
@@ -149,10 +148,13 @@ func TestPagesFitEveryWindowAndTheme(t *testing.T) {
 		}
 		b.inspect(p.name)
 	}
+	b.visit("doctor")
+	b.diagnosed("article", "User:billing")
+	b.inspect("doctor")
 
 	b.until("a broker to stop", `async () => (await fetch("api/dev/stop-broker", { method: "POST", body: '{"broker":3}' })).ok`)
 	b.visit("overview")
-	b.see("main", "Degraded", "Broker 3 is down", "2 of 3")
+	b.see("main", "Degraded", "Broker 3 is down", "partitions of __consumer_offsets, ", "2 of 3")
 	b.inspect("overview-degraded")
 	b.visit("topic?name=orders&tab=partitions")
 	b.see("main", "6 under-replicated", "2 of 3, without 3")

@@ -38,6 +38,7 @@ func TestPages(t *testing.T) {
 		{"a quota is set and removed", quotas},
 		{"the keyboard reaches a message", keyboard},
 		{"a hidden tab stops polling", hiddenTab},
+		{"a single load is tried again after an error that may pass", retry},
 		{"a broker that has gone is reported", brokerGone},
 	} {
 		if !t.Run(step.name, func(t *testing.T) {
@@ -53,14 +54,15 @@ func TestPages(t *testing.T) {
 
 func emptyPages(_ *site, b *tab) {
 	b.see("main", "Overview", "Healthy", "1 of 1", "Controller", "No traffic right now")
-	for link, text := range map[string]string{
-		"Topics": "klamm topic create", "Groups": "No groups yet", "Transactions": "No transactions",
-		"ACLs": "ACLs are off", "Quotas": "No quotas", "Why is my client stuck?": "Nothing found",
+	for _, c := range [][2]string{
+		{"Topics", "klamm topic create"}, {"Groups", "No groups yet"}, {"Transactions", "No transactions"}, {"ACLs", "ACLs are off"}, {"Quotas", "No quotas"},
 	} {
-		b.click(link)
-		b.see("main", text)
-		b.see("[aria-current]", link)
+		b.click(c[0])
+		b.see("main", c[1])
+		b.see("[aria-current]", c[0])
 	}
+	b.click("Why is my client stuck?")
+	b.diagnosed("main", "Nothing found")
 	b.visit("constructor")
 	b.see("main", "No such page")
 	b.visit("topic?name=missing")
@@ -151,7 +153,7 @@ func hostileMessages(s *site, b *tab) {
 	b.click("1")
 	b.see("pre", "{\n  \"id\": 9007199254740993,\n  \"id\": 1.10,\n  \"e\": [],\n  \"<b>\": {\n    \"s\": \"a\\\"<i>,\"\n  }\n}")
 	b.submit("Close")
-	b.until("the list's address", `() => location.hash === "#/topic?name=hostile"`)
+	b.seeAddress("topic?name=hostile")
 
 	b.load("topic?name=hostile&message=0:2")
 	b.see("pre", "000000  ff 00 3c 62 3e", "..<b>")
@@ -198,27 +200,33 @@ func browsing(s *site, b *tab) {
 }
 
 func tailing(s *site, b *tab) {
+	const typed = " two\nlines\t\n"
 	s.createTopics(2, "tail")
 	b.visit("topic?name=tail")
 	b.click("Live tail")
 	b.see("main", "Waiting for messages")
 	b.click("Produce")
 	b.click("Add header")
-	b.fill("key-format", "hex", "key", "f", "value", hostile, "partition", "1", "header-key", "trace", "header-value", "é")
+	b.fill("key-format", "hex", "key", "f", "value", hostile+typed, "partition", "1", "header-key", "trace", "header-value", "é")
 	b.click("Produce")
 	b.see("[role=alert]", "not hex")
 	b.fill("key", "ff 00")
 	b.submit("Produce")
-	b.seeColumn(5, hostile)
+	b.seeColumn(5, hostile+" two lines")
 
 	got := s.client(kgo.ConsumeTopics("tail")).PollRecords(s.context(), 1).Records()
-	if len(got) != 1 || got[0].Partition != 1 || string(got[0].Key) != "\xff\x00" || string(got[0].Value) != hostile || fmt.Sprintf("%s", got[0].Headers) != "[{trace é}]" {
+	if len(got) != 1 || got[0].Partition != 1 || string(got[0].Key) != "\xff\x00" || string(got[0].Value) != hostile+typed || fmt.Sprintf("%s", got[0].Headers) != "[{trace é}]" {
 		s.tb.Errorf("a consumer reads %+v", got)
 	}
 	s.produce(s.client(), &kgo.Record{Topic: "tail", Value: []byte("from a client")})
-	b.seeColumn(5, "from a client", hostile)
+	b.seeColumn(5, "from a client", hostile+" two lines")
+
+	b.until("the topic's deletion", `async () => (await fetch("api/console/topic?name=tail", { method: "DELETE" })).ok`)
+	s.createTopics(2, "tail")
+	s.produce(s.client(), &kgo.Record{Topic: "tail", Value: []byte("anew")})
+	b.seeColumn(5, "anew")
 	b.click("Stop")
-	b.see("footer", "2 messages", "That is all")
+	b.see("footer", "1 message.", "That is all")
 }
 
 func overview(s *site, b *tab) {
@@ -239,7 +247,8 @@ func groups(s *site, b *tab) {
 	s.join("work", id, kgo.ConsumerGroup("Classic"+hostile), kgo.DisableAutoCommit())
 	s.join("work", id, kgo.ConsumerGroup("Consumer"+hostile), kgo.DisableAutoCommit(), kgo.ServerSideBalancer())
 	s.join("work", id, kgo.ShareGroup("Share"+hostile))
-	for kind, lag := range map[string]string{"Classic": "2", "Consumer": "1", "Share": "3"} {
+	for _, c := range [][2]string{{"Share", "3"}, {"Consumer", "1"}, {"Classic", "2"}} {
+		kind, lag := c[0], c[1]
 		b.visit("groups")
 		b.see("tr", kind+hostile, "\t"+kind+"\twork\t1\t"+lag)
 		b.click(kind + hostile)
@@ -309,6 +318,7 @@ func keyboard(s *site, b *tab) {
 	b.see("pre", "reached")
 	b.do(chromedp.KeyEvent(kb.Escape))
 	b.gone("dialog")
+	b.seeAddress("topic?name=keys")
 	b.see("tbody a:focus")
 }
 
@@ -341,9 +351,20 @@ func hiddenTab(_ *site, b *tab) {
 	}
 }
 
+func retry(_ *site, b *tab) {
+	b.until("a second load", `async () => {
+		const [{ poll }, { ApiError }] = await Promise.all([import("./static/lib/poll.js"), import("./static/lib/api.js")]);
+		let loads = 0;
+		return new Promise((done) => poll({ root: document.createElement("div"), signal: new AbortController().signal }, 0, async () => {
+			if (++loads === 1) throw new ApiError(503, "Not yet.");
+			done(true);
+		}));
+	}`)
+}
+
 func brokerGone(s *site, b *tab) {
 	b.click("Overview")
-	b.see("main", "Healthy")
+	b.see("main", "Healthy", "Brokers up")
 	s.stop()
 	b.see("main", "The broker does not answer", "Unknown", "Brokers up")
 }
@@ -357,7 +378,12 @@ func offences(_ *site, b *tab) {
 		setTimeout(done, 0, true);
 		throw new Error("on purpose");
 	}))`)
-	if noticed := b.takeOffences(); len(noticed) != 2 {
+	var noticed []string
+	eventually(func() bool {
+		noticed = append(noticed, b.takeOffences()...)
+		return len(noticed) >= 2
+	})
+	if len(noticed) != 2 {
 		b.tb.Errorf("the offences are %q, want a refused script and an error", noticed)
 	}
 }

@@ -77,14 +77,18 @@ func (s *site) context() context.Context {
 
 func (s *site) client(options ...kgo.Opt) *kgo.Client {
 	s.tb.Helper()
-	base := append([]kgo.Opt{kgo.SeedBrokers(strings.Split(s.Servers, ",")...)}, s.login...)
+	base := append([]kgo.Opt{kgo.SeedBrokers(strings.Split(s.Servers, ",")...), kgo.RetryTimeout(patience), kgo.RequestTimeoutOverhead(patience)}, s.login...)
 	cl, err := kgo.NewClient(append(base, options...)...)
 	check(s.tb, err)
 	s.tb.Cleanup(cl.Close)
 	return cl
 }
 
-func (s *site) admin() *kadm.Client { return kadm.NewClient(s.client()) }
+func (s *site) admin() *kadm.Client {
+	admin := kadm.NewClient(s.client())
+	admin.SetTimeoutMillis(int32(patience.Milliseconds()))
+	return admin
+}
 
 func (s *site) createTopics(partitions int32, names ...string) {
 	s.tb.Helper()
@@ -129,8 +133,17 @@ func (s *site) shareFromStart(group string) {
 func (s *site) join(topic string, options ...kgo.Opt) *kgo.Client {
 	s.tb.Helper()
 	cl := s.client(append(options, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))...)
-	check(s.tb, cl.PollRecords(s.context(), 1).Err())
-	return cl
+	for ctx := s.context(); ; {
+		// Until then a poll may fail, as when a broker has yet to learn of the topic.
+		fetches := cl.PollRecords(ctx, 1)
+		if fetches.NumRecords() > 0 {
+			return cl
+		}
+		if ctx.Err() != nil {
+			s.tb.Fatalf("no record of %s: %v", topic, ctx.Err())
+		}
+		s.tb.Log(fetches.Errors())
+	}
 }
 
 // keepProducing writes the records of each round until the test ends.
