@@ -1,11 +1,21 @@
 package transport
 
-import "golang.org/x/sys/unix"
+import (
+	"unsafe"
 
-// send lets a short header share a packet with the records that follow it.
+	"golang.org/x/sys/unix"
+)
+
+// send never blocks, so it does not tell Go's scheduler, which would hand the processor to
+// another thread during a slow call. more lets a header share a packet with its records.
 func send(fd int, p []byte, more bool) (int, error) {
+	flags := unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 	if more {
-		return unix.SendmsgN(fd, p, nil, nil, unix.MSG_MORE)
+		flags |= unix.MSG_MORE
 	}
-	return unix.Write(fd, p)
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags), 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
 }
