@@ -95,7 +95,7 @@ fuzz:
 
 # Klamm beside Apache Kafka. Needs Linux, Java 17, Maven, strace and an idle machine.
 bench:
-	cd compat-tests && go run ./bench
+	cd compat-tests && CGO_ENABLED=0 go run ./bench -chart ../docs/performance.svg
 
 # servertest's start beside kfake's, and a reset beside starting afresh. Needs an idle machine.
 bench-embed:

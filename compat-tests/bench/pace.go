@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sys/unix"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 const (
 	pacedRate = 20_000 // records a second
-	// pacedBurst is how many records are due at once. Go's timers are good to a millisecond.
+	// pacedBurst is how many records are due at once, each millisecond.
 	pacedBurst = pacedRate / 1000
 	pacedTime  = 5 * time.Second
 )
@@ -60,7 +61,7 @@ func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) 
 	}
 	send := func() {
 		for offset := int64(1); offset <= last && ctx.Err() == nil; offset++ {
-			time.Sleep(time.Until(due(offset)))
+			sleepUntil(due(offset))
 			producer.Produce(ctx, kgo.SliceRecord(l.value(offset)), fail)
 		}
 	}
@@ -81,6 +82,13 @@ func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) 
 		err = errors.Join(err, *sendErr)
 	}
 	return millis, err
+}
+
+// sleepUntil asks the kernel. Go's timers wake up to a millisecond late, which is more than a broker takes.
+func sleepUntil(t time.Time) {
+	for left := time.Until(t); left > 0; left = time.Until(t) {
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(left.Nanoseconds())), nil) // It fails only if it is interrupted.
+	}
 }
 
 // paceOnce is pace on a quiet cluster and a topic of its own.
