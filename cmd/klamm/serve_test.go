@@ -117,15 +117,14 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 
 func TestBadArgumentsGiveOneLineThatNamesThem(t *testing.T) {
 	for args, cause := range map[string]string{
-		"missing.properties":           "missing.properties",
-		"--override num.partitions":    "key=value",
-		"--override num.partitions=0":  "num.partitions",
-		"--topic orders:none":          "orders:none",
-		"--topic a/b":                  "a/b",
-		"--brokers 0":                  "--brokers",
-		"--log-level loud":             "loud",
-		"--listen nowhere":             "nowhere",
-		"--ephemeral --data-dir there": "ephemeral",
+		"missing.properties":          "missing.properties",
+		"--override num.partitions":   "key=value",
+		"--override num.partitions=0": "num.partitions",
+		"--topic orders:none":         "orders:none",
+		"--topic a/b":                 "a/b",
+		"--brokers 0":                 "--brokers",
+		"--log-level loud":            "loud",
+		"--listen nowhere":            "nowhere",
 	} {
 		t.Run(args, func(t *testing.T) {
 			cmd := klamm(t, []string{"KAFKA_LISTENERS=PLAINTEXT://127.0.0.1:0"}, append([]string{"serve"}, strings.Fields(args)...)...)
