@@ -39,6 +39,15 @@ type Client struct {
 // MayUseTokens keeps a delegation token from being had without a login, or from breeding others.
 func (c *Client) MayUseTokens() bool { return c.Proven && !c.ByToken }
 
+// Login keeps the SASL state of a connection. Only the worker calls it.
+type Login interface {
+	// Claims reports whether a request goes to Serve and not to the Dispatcher: it is
+	// part of a re-authentication, or comes when the client should have made one.
+	Claims(h wire.RequestHeader) bool
+	// Serve may both answer and close.
+	Serve(ctx context.Context, r *Request) Reply
+}
+
 // Request is one frame. Body is what wire.ParseRequestHeader left, and is valid until
 // Serve returns.
 type Request struct {

@@ -73,16 +73,40 @@ func (t *Transport) Stats() Stats {
 	return Stats{SendfileBytes: byFile, CopiedBytes: byCopy}
 }
 
+// Connections counts the open connections of each listener that has had any.
+func (t *Transport) Connections() map[string]int {
+	t.gate.mu.Lock()
+	defer t.gate.mu.Unlock()
+	counts := make(map[string]int, len(t.gate.listeners))
+	for name, listener := range t.gate.listeners {
+		counts[name] = listener.open
+	}
+	return counts
+}
+
+func (t *Transport) serving() []*Listener {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(t.listeners))
+}
+
+// Abort stops accepting, and drops every connection without another byte, as the
+// end of the process would. Close must follow.
+func (t *Transport) Abort() {
+	for _, l := range t.serving() {
+		conns, _ := l.stopAccepting()
+		for _, c := range conns {
+			c.Abort()
+		}
+	}
+}
+
 // Close closes at once any listener still open, and waits for running requests to return.
 func (t *Transport) Close() {
 	t.once.Do(func() {
-		t.mu.Lock()
-		listeners := slices.Collect(maps.Keys(t.listeners))
-		t.mu.Unlock()
-
 		now, cancel := context.WithCancel(context.Background())
 		cancel()
-		for _, l := range listeners {
+		for _, l := range t.serving() {
 			l.Close(now)
 		}
 		t.open.Wait()

@@ -78,6 +78,19 @@ func (r *Request) LogRefusal(reason error) {
 	r.conn.pool.Refusals.Log(slog.LevelWarn, "refusing a request", r.Client, reason)
 }
 
+// AtHangUp has f called when the connection's input ends, which may be now. byClient says
+// that the broker had not begun to close it. f must not block, and replaces any earlier one.
+func (r *Request) AtHangUp(f func(byClient bool)) {
+	c := r.conn
+	c.mu.Lock()
+	ended, byClient := c.inputEnded, c.hungUp
+	c.atHangUp = f
+	c.mu.Unlock()
+	if ended {
+		f(byClient)
+	}
+}
+
 // Throttle lets no other request of the connection start for d.
 func (r *Request) Throttle(d time.Duration) {
 	if d <= 0 {
