@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// ClusterName is the name of the only resource of type Cluster.
-	ClusterName = "kafka-cluster"
-
 	wildcard = "*"
 	everyone = "User:*"
 )

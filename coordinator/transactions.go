@@ -18,10 +18,8 @@ import (
 // maxEnlistments bounds how often markers may overtake one commit.
 const maxEnlistments = 3
 
-// Enlist confirms that a partition of __consumer_offsets is in the producer's
-// transaction. holds reports, without waiting, whether no marker has ended that
-// transaction on the partition since.
-type Enlist func(partition int32) (holds func() bool, err error)
+// enlister is the argument of TxnOffsetCommit.
+type enlister = func(partition int32) (holds func() bool, err error)
 
 // openTransaction is a producer's transaction with offsets in this partition.
 type openTransaction struct {
@@ -30,7 +28,13 @@ type openTransaction struct {
 }
 
 // TxnOffsetCommit stores offsets that take effect when their transaction commits.
-func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, enlist Enlist) *kmsg.TxnOffsetCommitResponse {
+//
+// enlist confirms that a partition of __consumer_offsets is in the producer's
+// transaction. The function that it returns reports, without waiting, whether no
+// marker has ended that transaction on the partition since.
+func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest,
+	enlist func(partition int32) (holds func() bool, err error),
+) *kmsg.TxnOffsetCommitResponse {
 	im := c.image.Load()
 	plain, entries, anyKnown := planCommit(im, c.settings.Load().OffsetMetadataMaxBytes, asPlainCommit(req))
 	if anyKnown {
@@ -72,7 +76,7 @@ func asPlainCommit(req *kmsg.TxnOffsetCommitRequest) *kmsg.OffsetCommitRequest {
 	return plain
 }
 
-func (c *Coordinator) commitPending(ctx context.Context, im *metadata.Image, req *kmsg.TxnOffsetCommitRequest, entries []offsets.Entry, enlist Enlist) error {
+func (c *Coordinator) commitPending(ctx context.Context, im *metadata.Image, req *kmsg.TxnOffsetCommitRequest, entries []offsets.Entry, enlist enlister) error {
 	sh, topic := c.shards.For(req.Group), im.Topic(metadata.OffsetsTopic)
 	switch {
 	case req.Group == "" || len(req.Group) > record.MaxString:

@@ -14,7 +14,7 @@ import (
 func enlisted(int32) (func() bool, error) { return func() bool { return true }, nil }
 
 // commitInTransaction commits to partition 0 of "orders" for the group "g".
-func (r *rig) commitInTransaction(producerID, offset int64, enlist Enlist) int16 {
+func (r *rig) commitInTransaction(producerID, offset int64, enlist enlister) int16 {
 	req := &kmsg.TxnOffsetCommitRequest{Version: 5, Group: "g", Generation: -1, ProducerID: producerID, Topics: []kmsg.TxnOffsetCommitRequestTopic{
 		{Topic: "orders", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}},
 	}}

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -11,6 +10,7 @@ import (
 )
 
 // Expire aborts an id's open transaction and fences its producer, as its timeout would.
+// It returns once the decision is committed. The markers follow.
 func (c *Coordinator) Expire(ctx context.Context, id string) error {
 	_, err := shard.Call(c.shards.For(id), func(m *machine, s *shard.Step) (none struct{}, _ error) {
 		switch e := m.entries[id]; {
@@ -23,14 +23,4 @@ func (c *Coordinator) Expire(ctx context.Context, id string) error {
 		return none, nil
 	}).Wait(ctx)
 	return err
-}
-
-// AwaitMarkers returns once every partition has the marker of an id's last decided transaction.
-func (c *Coordinator) AwaitMarkers(ctx context.Context, id string) error {
-	for {
-		_, err := c.change(ctx, id, func(*state, input) (bool, error) { return false, nil })
-		if !errors.Is(err, kerr.ConcurrentTransactions) || ctx.Err() != nil {
-			return err
-		}
-	}
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/klamm-broker/klamm/internal/metadata"
 )
 
-// Wanted returns the partitions that a fetch would read because its session has them.
+// SessionPartitions returns the partitions that a fetch would read because its session has them.
 // It returns none while another request is using the session.
-func (s *Service) Wanted(client Client, req *kmsg.ShareFetchRequest) (ids []metadata.PartitionID) {
+func (s *Service) SessionPartitions(client Client, req *kmsg.ShareFetchRequest) (ids []metadata.PartitionID) {
 	key, err := newSessionKey(client, req.GroupID, req.MemberID)
 	if err != nil || req.ShareSessionEpoch == openingEpoch || req.ShareSessionEpoch == closingEpoch || req.IsRenewAck {
 		return nil

@@ -57,7 +57,7 @@ func (b *Broker) impliedTopics(call *session.Request, asked kmsg.Request) (refs 
 			refs = append(refs, guard.TopicRef(t))
 		}
 	case *kmsg.ShareFetchRequest:
-		for _, id := range b.Shares.Wanted(b.shareClient(call), req) {
+		for _, id := range b.Shares.SessionPartitions(b.shareClient(call), req) {
 			refs = append(refs, guard.TopicRef{ID: id.TopicID})
 		}
 	case *kmsg.MetadataRequest:

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/internal/metadata"
@@ -78,5 +79,12 @@ func (c *Controls) ExpireTransaction(ctx context.Context, transactionalID string
 	if err := onCoordinator(func(b *api.Broker) error { return b.Transactions.Expire(ctx, transactionalID) }); err != nil {
 		return err
 	}
-	return onCoordinator(func(b *api.Broker) error { return b.Transactions.AwaitMarkers(ctx, transactionalID) })
+	return onCoordinator(func(b *api.Broker) error {
+		asked := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{transactionalID}}
+		found := b.Transactions.DescribeTransactions(ctx, asked).TransactionStates[0]
+		if found.State == kmsg.TransactionStatePrepareAbort.String() {
+			return lacking("the transaction of %.200q is aborted, but not all its partitions have their marker", transactionalID)
+		}
+		return kerr.ErrorForCode(found.ErrorCode)
+	})
 }

@@ -103,7 +103,7 @@ func (c Caller) Operations(resource kmsg.ACLResourceType, name string) int32 {
 
 func nameOf(resource kmsg.ACLResourceType, name string) string {
 	if resource == Cluster {
-		return acl.ClusterName
+		return "kafka-cluster" // the only one of its type
 	}
 	return name
 }
