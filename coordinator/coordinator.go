@@ -24,7 +24,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
-// Options configure a Coordinator. All but Rebalanced are required.
+// Options configure a Coordinator. All are required.
 type Options struct {
 	NodeID int32
 	// ChecksACLs makes a pattern match only the topics that its member may describe.
@@ -66,9 +66,9 @@ type Coordinator struct {
 
 // New returns a coordinator. Apply must be called before its first request.
 func New(o Options) *Coordinator {
-	c := &Coordinator{checksACLs: o.ChecksACLs, logger: o.Logger, deleteState: o.DeleteShareState, beginState: o.BeginShareState}
-	if c.rebalanced = o.Rebalanced; c.rebalanced == nil {
-		c.rebalanced = func(incident.Rebalance) {}
+	c := &Coordinator{
+		checksACLs: o.ChecksACLs, logger: o.Logger, rebalanced: o.Rebalanced,
+		deleteState: o.DeleteShareState, beginState: o.BeginShareState,
 	}
 	c.shards = shard.NewSet(shard.Options[*machine]{
 		Topic:      metadata.OffsetsTopic,

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/internal/shard/shardtest"
@@ -41,6 +42,7 @@ type rig struct {
 	image  *metadata.Image
 	config config.Broker
 	epoch  int32
+	blamed []incident.Kind
 
 	onStateBegin  func([]metadata.PartitionID) error
 	onStateDelete func(topicID [16]byte) error
@@ -66,6 +68,7 @@ func newRig(t testing.TB, partitions int) *rig {
 		Open:   func(id metadata.PartitionID, _ int32) (shard.Log, error) { return &r.logs[id.Index], nil },
 		Logger: strictLogger(t),
 
+		Rebalanced:       func(cause incident.Rebalance) { r.blamed = append(r.blamed, cause.Kind) },
 		BeginShareState:  func(_ context.Context, _ string, ids []metadata.PartitionID) error { return r.onStateBegin(ids) },
 		DeleteShareState: func(_ context.Context, _ string, id [16]byte) error { return r.onStateDelete(id) },
 	})

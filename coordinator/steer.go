@@ -111,8 +111,8 @@ func (c *Coordinator) Rebalance(ctx context.Context, id string) error {
 	return err
 }
 
-// Expel removes the chosen members as the end of their sessions would, and returns how
-// many. An id that a classic group has only given out counts as a member.
+// Expel removes the chosen members as if they had left, and returns how many.
+// An id that a classic group has only given out counts as a member.
 func (c *Coordinator) Expel(ctx context.Context, id string, chosen func(Member) bool) (int, error) {
 	return inGroup(ctx, c, id, func(g *group, s *shard.Step) (int, error) {
 		members := g.list()
@@ -133,10 +133,15 @@ func (c *Coordinator) Expel(ctx context.Context, id string, chosen func(Member) 
 
 // expel looks at the group's kind each time, since the loss of a member may change it.
 func (g *group) expel(s *shard.Step, memberID string) error {
-	if r := g.roster(); r != nil {
-		return r.Evict(s, r.Member(memberID))
+	leaver := []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}
+	switch members := g.members.(type) {
+	case *share.Group:
+		return members.Remove(s, members.Member(memberID))
+	case *consumer.Group:
+		return members.Classic().Leave(s, leaver)[0]
+	case *classic.Group:
+		// The loss of another member may have ended a rebalance that this one had not joined.
+		_ = members.Leave(s, leaver)
 	}
-	// The loss of another member may have ended a rebalance that this one had not joined.
-	_ = g.members.(*classic.Group).Leave(s, []kmsg.LeaveGroupRequestMember{{MemberID: memberID}})
 	return nil
 }

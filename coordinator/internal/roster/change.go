@@ -76,9 +76,6 @@ func (r *Roster) SetCurrent(s *shard.Step, m *Member, current record.Current) er
 // Remove takes a member out, and frees its partitions.
 func (r *Roster) Remove(s *shard.Step, m *Member) error { return r.RemoveAt(s, m, r.Epoch()+1) }
 
-// Evict removes a member as the end of its session would.
-func (r *Roster) Evict(s *shard.Step, m *Member) error { return r.evict(s, m) }
-
 // RemoveAt raises the group's epoch only to that number, so that members who leave together take one epoch.
 func (r *Roster) RemoveAt(s *shard.Step, m *Member, number int32) error {
 	epoch, targetEpoch := record.Epoch{Number: max(r.Epoch(), number), Mark: r.epoch.Mark}, r.targetEpoch
