@@ -27,7 +27,8 @@ func (a *admin) changeACLs(ctx context.Context, req kmsg.Request) kmsg.Response 
 func (a *admin) describeACLs(_ context.Context, req *kmsg.DescribeACLsRequest) *kmsg.DescribeACLsResponse {
 	resp := kmsg.NewPtrDescribeACLsResponse()
 	if a.node.Authorizer == nil {
-		resp.ErrorCode, resp.ErrorMessage = wire.ErrorCode(errACLsOff()), wire.ErrorMessage(errACLsOff())
+		err := errACLsOff()
+		resp.ErrorCode, resp.ErrorMessage = wire.ErrorCode(err), wire.ErrorMessage(err)
 		return resp
 	}
 	filter := metadata.ACLFilter{

@@ -1,9 +1,7 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,20 +10,14 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/guard"
-	"github.com/klamm-broker/klamm/server/internal/reconcile"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
 
-const (
-	// How long a request waits for a change of metadata that it did not ask
-	// for. Waiting spares the client its retry back-off; past this it gets the
-	// retriable error that Kafka gives at once.
-	implicitChangeTimeout = 2 * time.Second
-
-	usualInternalReplicas = 3
-	usualInternalISR      = 2
-)
+// implicitChangeTimeout is how long a request waits for a change of metadata that it
+// did not ask for. Waiting spares the client its retry back-off; past this it gets the
+// retriable error that Kafka gives at once.
+const implicitChangeTimeout = 2 * time.Second
 
 // createMissing creates the named topics that do not exist, if settings allow.
 // It returns those that the caller may describe but not create.
@@ -89,58 +81,4 @@ func (b *Broker) EnsureTopics(ctx context.Context, specs []config.TopicSpec) err
 		}
 	}
 	return nil
-}
-
-func (b *Broker) internalTopic(view *reconcile.View, name string) config.TopicSpec {
-	switch name {
-	case metadata.TransactionsTopic:
-		return b.transactionsTopic(view)
-	case metadata.ShareStateTopic:
-		return b.shareStateTopic(view)
-	default:
-		return b.offsetsTopic(view)
-	}
-}
-
-func (b *Broker) transactionsTopic(view *reconcile.View) config.TopicSpec {
-	s := view.Settings
-	replicas := cmp.Or(s.TransactionsTopicReplicationFactor, min(usualInternalReplicas, b.expectedBrokers(view.Image)))
-	return config.TopicSpec{
-		Name:       metadata.TransactionsTopic,
-		Partitions: int32(s.TransactionsTopicPartitions),
-		Replicas:   int16(replicas),
-		Configs: map[string]string{
-			"cleanup.policy":                 "compact",
-			"compression.type":               "uncompressed",
-			"min.insync.replicas":            strconv.Itoa(cmp.Or(s.TransactionsTopicMinISR, min(usualInternalISR, replicas))),
-			"segment.bytes":                  strconv.Itoa(s.TransactionsTopicSegmentBytes),
-			"unclean.leader.election.enable": "false",
-		},
-	}
-}
-
-func (b *Broker) offsetsTopic(view *reconcile.View) config.TopicSpec {
-	replicas := view.Settings.OffsetsTopicReplicationFactor
-	if replicas == 0 {
-		replicas = min(usualInternalReplicas, b.expectedBrokers(view.Image))
-	}
-	return config.TopicSpec{
-		Name:       metadata.OffsetsTopic,
-		Partitions: int32(view.Settings.OffsetsTopicPartitions),
-		Replicas:   int16(replicas),
-		Configs: map[string]string{
-			"cleanup.policy":   "compact",
-			"compression.type": "producer",
-			"segment.bytes":    strconv.Itoa(view.Settings.OffsetsTopicSegmentBytes),
-		},
-	}
-}
-
-// expectedBrokers also counts those that are still starting, where that can be
-// known: the fellow voters of a node with both roles are taken to have both.
-func (b *Broker) expectedBrokers(image *metadata.Image) int {
-	if b.Node.IsController {
-		return max(len(image.Brokers()), len(b.Node.Voters))
-	}
-	return len(image.Brokers())
 }

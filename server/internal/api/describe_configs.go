@@ -17,7 +17,7 @@ import (
 func (a *admin) describeConfigs(ctx context.Context, _ *session.Request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	view := a.view()
 	resp := kmsg.NewPtrDescribeConfigsResponse()
-	unknown := slices.IndexFunc(req.Resources, isOfUnknownType)
+	unknown := slices.IndexFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool { return !isResourceType(r.ResourceType) })
 	for _, r := range req.Resources {
 		asked := r
 		if unknown >= 0 {
@@ -38,13 +38,13 @@ func (a *admin) describeConfigs(ctx context.Context, _ *session.Request, req *km
 	return resp
 }
 
-func isOfUnknownType(r kmsg.DescribeConfigsRequestResource) bool {
-	switch r.ResourceType {
+func isResourceType(kind kmsg.ConfigResourceType) bool {
+	switch kind {
 	case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
 		kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
-		return false
+		return true
 	}
-	return true
+	return false
 }
 
 func (a *admin) configsOf(ctx context.Context, view *reconcile.View, kind kmsg.ConfigResourceType, name string) ([]config.Entry, error) {
@@ -98,10 +98,7 @@ func (b *Broker) listConfigResources(_ context.Context, _ *session.Request, req 
 		return resp // v0 lists client metrics subscriptions, of which there are none
 	}
 	for _, kind := range req.ResourceTypes {
-		switch kmsg.ConfigResourceType(kind) {
-		case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
-			kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
-		default:
+		if !isResourceType(kmsg.ConfigResourceType(kind)) {
 			resp.ErrorCode = kerr.UnsupportedVersion.Code
 			return resp
 		}

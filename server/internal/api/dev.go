@@ -16,7 +16,8 @@ type devMode struct {
 	members *presence.Tracker[*session.Client] // nil unless members leave on disconnect
 }
 
-// EnterDev must precede Dispatcher. stop must follow the end of the broker's connections.
+// EnterDev turns dev mode on, and must precede Dispatcher. stop must follow
+// the end of the broker's connections.
 func (b *Broker) EnterDev(faults *fault.Set) (stop func()) {
 	b.dev = &devMode{faults: faults}
 	if !b.Node.LeaveOnDisconnect {
@@ -26,7 +27,7 @@ func (b *Broker) EnterDev(faults *fault.Set) (stop func()) {
 	return b.dev.members.Close
 }
 
-// serveInDev is guarded, with faults and an eye on group members.
+// serveInDev does what guarded does, but applies the faults and keeps an eye on group members.
 func (d *Dispatcher) serveInDev(ctx context.Context, r *route, call *session.Request, req kmsg.Request) (kmsg.Response, session.Reply) {
 	if v := d.broker.judge(call, req); v != nil {
 		d.dev.spare(call, req)

@@ -8,18 +8,13 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/server/internal/control"
-	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
 // forwarding routes an API that the active controller answers.
 func (a *admin) forwarding(key kmsg.Key, minVersion, maxVersion int16, maxBytes int) route {
-	return route{
-		key: key.Int16(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
-		newRequest: key.Request,
-		respond: func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
-			return a.forwardWithinQuota(ctx, call, req)
-		},
-	}
+	r := newRoute(key.Request, minVersion, maxVersion, maxBytes)
+	r.respond = a.forwardWithinQuota
+	return r
 }
 
 func (a *admin) forward(ctx context.Context, req kmsg.Request) kmsg.Response {

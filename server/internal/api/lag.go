@@ -22,7 +22,8 @@ type Lag struct {
 	Records      int64
 }
 
-// Lags covers those of the groups, from this broker's ListGroups, that have offsets.
+// Lags takes groups from this broker's ListGroups, and returns the lags of those that have
+// offsets. With an error, the lags that it returns still hold.
 func (b *Broker) Lags(ctx context.Context, groups []kmsg.ListGroupsResponseGroup) (lags []Lag, err error) {
 	req := &kmsg.OffsetFetchRequest{Version: 8}
 	var shareGroups []string

@@ -2,8 +2,6 @@ package api
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -32,19 +30,10 @@ func (d *Dispatcher) reserve(call *session.Request) error {
 	}
 }
 
-// presized is the answer to a large request, which may echo all its names. Growing a buffer
-// to that size step by step would allocate five times as much.
-type presized struct {
-	kmsg.Response
-	bytes int
-}
-
-func (p presized) AppendTo(dst []byte) []byte { return p.Response.AppendTo(slices.Grow(dst, p.bytes)) }
-
 // beginUsage starts to measure a request, if its client has quotas.
 func (d *Dispatcher) beginUsage(call *session.Request) {
 	if quotas := d.image().Quotas(); quotas != nil && !call.BeforeSession() {
-		_, user, _ := strings.Cut(call.Client.Principal, ":")
+		_, user := splitPrincipal(call.Client.Principal)
 		call.Usage = d.quotas.Begin(quotas, &d.settings().Limits, user, call.Header.ClientID)
 	}
 }

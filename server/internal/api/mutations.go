@@ -157,7 +157,7 @@ func (a *admin) deleteTopics(ctx context.Context, m *mutations, req kmsg.DeleteT
 	return resp
 }
 
-// logPolicyViolation logs a refusal by a limit on partitions, which is all that gives that code.
+// logPolicyViolation logs a refusal by a limit on partitions, which is what that code means for a topic.
 func logPolicyViolation(call *session.Request, resp kmsg.Response) {
 	check := func(code int16, message *string) {
 		if code == kerr.PolicyViolation.Code && message != nil {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -45,30 +46,31 @@ type request[T any] interface {
 	kmsg.Request
 }
 
+// newRoute returns a route that still lacks its handler.
+func newRoute(newRequest func() kmsg.Request, minVersion, maxVersion int16, maxBytes int) route {
+	return route{key: newRequest().Key(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes, newRequest: newRequest}
+}
+
 // replying routes an API whose handler decides how and when to reply.
 func replying[T any, R request[T]](minVersion, maxVersion int16, maxBytes int,
 	handle func(context.Context, *session.Request, R) session.Reply,
 ) route {
-	return route{
-		key: R(new(T)).Key(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
-		newRequest: func() kmsg.Request { return R(new(T)) },
-		serve: func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
-			return handle(ctx, call, req.(R))
-		},
+	r := newRoute(func() kmsg.Request { return R(new(T)) }, minVersion, maxVersion, maxBytes)
+	r.serve = func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
+		return handle(ctx, call, req.(R))
 	}
+	return r
 }
 
 // answering routes an API whose handler returns its answer.
 func answering[T any, R request[T], A kmsg.Response](minVersion, maxVersion int16, maxBytes int,
 	handle func(context.Context, *session.Request, R) A,
 ) route {
-	return route{
-		key: R(new(T)).Key(), min: minVersion, max: maxVersion, listedFrom: minVersion, maxBytes: maxBytes,
-		newRequest: func() kmsg.Request { return R(new(T)) },
-		respond: func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
-			return handle(ctx, call, req.(R))
-		},
+	r := newRoute(func() kmsg.Request { return R(new(T)) }, minVersion, maxVersion, maxBytes)
+	r.respond = func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
+		return handle(ctx, call, req.(R))
 	}
+	return r
 }
 
 // anonymous adapts a handler that need not know who is calling.
@@ -76,6 +78,7 @@ func anonymous[R kmsg.Request, A kmsg.Response](handle func(context.Context, R) 
 	return func(ctx context.Context, _ *session.Request, req R) A { return handle(ctx, req) }
 }
 
+// answer encodes resp for the client of call.
 func answer(call *session.Request, resp kmsg.Response) session.Reply {
 	resp.SetVersion(call.Header.Version)
 	stateThrottle(call, resp)
@@ -84,3 +87,12 @@ func answer(call *session.Request, resp kmsg.Response) session.Reply {
 	}
 	return session.Reply{Response: wire.EncodeResponse(call.Header.CorrelationID, resp)}
 }
+
+// presized is the answer to a large request, which may echo all its names. Growing a buffer
+// to that size step by step would allocate five times as much.
+type presized struct {
+	kmsg.Response
+	bytes int
+}
+
+func (p presized) AppendTo(dst []byte) []byte { return p.Response.AppendTo(slices.Grow(dst, p.bytes)) }

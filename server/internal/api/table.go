@@ -161,10 +161,9 @@ func ControllerDispatcher(cfg *config.Node, node *control.Node, access *guard.Au
 	a := &admin{node: cfg, control: node, access: access, logLevel: logLevel}
 	routes := append(a.routes(), answering(0, 2, fewFields, a.describeControllers).needs(alterCluster))
 	for _, newRequest := range peer.Requests() {
-		req := newRequest()
-		routes = append(routes, route{
-			key: req.Key(), max: req.MaxVersion(), unlisted: true, maxBytes: bulkData, newRequest: newRequest, serve: serve,
-		}.needs(fromNode))
+		r := newRoute(newRequest, 0, newRequest().MaxVersion(), bulkData).needs(fromNode)
+		r.unlisted, r.serve = true, serve
+		routes = append(routes, r)
 	}
 	return newDispatcher(cfg.ID, node, access, routes...)
 }

@@ -49,3 +49,12 @@ func parseBearer(message string) (actor, token string, err error) {
 	}
 	return "", "", errors.New("the message holds no bearer token")
 }
+
+// BearerPrincipal returns whom a token logs in as. The listener must enable OAUTHBEARER.
+func (s *Server) BearerPrincipal(ctx context.Context, token string) (string, error) {
+	_, who, err := s.mechanisms[config.OAuthBearer].begin()(ctx, []byte("n,,\x01auth=Bearer "+token+"\x01\x01"))
+	if err != nil {
+		return "", err
+	}
+	return who.principal, nil
+}

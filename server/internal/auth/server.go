@@ -56,7 +56,7 @@ type announcedError struct {
 	challenge string
 }
 
-// NewServer reads the files that the settings name.
+// NewServer sets up a listener's mechanisms, and reads the files that the settings name.
 func NewServer(settings *config.SASL, users Users, logger *slog.Logger) (*Server, error) {
 	s := &Server{mechanisms: map[string]*mechanism{}, maxFrameBytes: settings.MaxReceiveBytes, failureDelay: settings.FailureDelay}
 	for _, m := range settings.Mechanisms {

@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/replication"
-	"github.com/klamm-broker/klamm/wire"
 )
 
 const (
@@ -64,25 +63,6 @@ func (c *Cache) capacity() int { return cmp.Or(c.most, maxCachedPartitions) }
 type Owner struct {
 	Principal string
 	Follower  bool
-}
-
-// Round is one Fetch request on its way through a session.
-type Round struct {
-	// SessionID goes in the answer; 0 says that there is no session.
-	SessionID int32
-	// Partitions are all the positions to read, in order.
-	Partitions []Partition
-
-	cache       *Cache
-	session     *session // nil without one
-	incremental bool
-	copies      int
-
-	epoch     int32 // the session's, until another request comes
-	watches   bool
-	resumes   bool
-	watchlist *replication.Watchlist
-	moved     []replication.FetchTarget
 }
 
 // Begin applies req to its session, opening one if the client asks and one of
@@ -195,71 +175,25 @@ func (c *Cache) remove(s *session) {
 	s.order, s.entries, s.surcharge = nil, make(map[key]*entry), 0 // or a waiting round would keep them
 }
 
-// Finish takes one answer for each of r.Partitions, and returns those that the
-// client needs, grouped by topic. Only answers without records are left out.
-func (r *Round) Finish(answers []wire.FetchPartition) []wire.FetchTopic {
-	if r.session != nil {
-		r.cache.mu.Lock()
-		defer r.cache.unlock()
-		r.end()
-	}
-	var topics []wire.FetchTopic
-	var served []*entry
-	for i := range answers {
-		answer, position := &answers[i], &r.Partitions[i]
-		if e := r.entry(position); e != nil {
-			e.KnownAs = cmp.Or(e.KnownAs, position.KnownAs)
-			if !e.tell(answer) && r.incremental {
-				continue
-			}
-			if answer.Records.Length > 0 {
-				served = append(served, e)
-			}
-		}
-		last := len(topics) - 1
-		if last < 0 || (Topic{topics[last].Name, topics[last].ID}) != position.Topic {
-			topics = append(topics, wire.FetchTopic{Name: position.Topic.Name, ID: position.Topic.ID})
-			last++
-		}
-		topics[last].Partitions = append(topics[last].Partitions, *answer)
-	}
-	if r.incremental && !r.resumes {
-		r.session.sendToBack(served)
-	}
-	return topics
-}
-
-// Withhold takes the place of Finish when a throttled client gets none of the answers. It
-// returns the session's id, or 0 if this round would have opened it.
-func (r *Round) Withhold(answers []wire.FetchPartition) (sessionID int32) {
-	for i := range answers {
-		answers[i].Records.Release()
-	}
-	if r.session == nil {
-		return 0
-	}
-	r.cache.mu.Lock()
-	defer r.cache.unlock()
-	r.end()
-	if r.incremental {
-		return r.SessionID
-	}
-	if r.cache.sessions[r.SessionID] == r.session {
-		r.cache.remove(r.session)
-	}
-	return 0
-}
-
-// end needs the cache's mutex.
-func (r *Round) end() {
-	r.handBack()
-	*r.cache.copiesOf(r.session.owner) -= r.copies
-}
-
-// entry is nil without a session, or if a later request forgot the position.
-func (r *Round) entry(position *Partition) *entry {
-	if r.session == nil {
+// Kept returns the topic of each partition that an incremental fetch reads without naming it.
+func (c *Cache) Kept(req *kmsg.FetchRequest) (topics []Topic) {
+	if req.SessionEpoch == epochOpen || req.SessionEpoch == epochClose {
 		return nil
 	}
-	return r.session.entries[position.key()]
+	forgotten := map[key]bool{}
+	for _, t := range req.ForgottenTopics {
+		for _, index := range t.Partitions {
+			forgotten[key{Topic{t.Topic, t.TopicID}, index}] = true
+		}
+	}
+	c.mu.Lock()
+	defer c.unlock()
+	if s := c.sessions[req.SessionID]; s != nil {
+		for _, e := range s.order {
+			if !forgotten[e.key()] {
+				topics = append(topics, e.Topic)
+			}
+		}
+	}
+	return topics
 }

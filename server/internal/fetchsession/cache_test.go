@@ -183,7 +183,7 @@ func TestFullCacheYieldsOnlyToFollowersAndAge(t *testing.T) {
 		if !opens(true) || opens(true) {
 			t.Fatal("a follower must displace a consumer, and not another follower")
 		}
-		<-time.After(evictAfter + time.Second)
+		time.Sleep(evictAfter + time.Second)
 		if !opens(false) {
 			t.Fatal("a stale session kept its slot")
 		}
@@ -233,5 +233,25 @@ func TestForgottenPartitionsTakeNoMemory(t *testing.T) {
 	round := begin(t, &c, req)
 	if room := cap(round.session.order); positions(round) != "0@0 " || room > 4 {
 		t.Errorf("the session holds %q, and room for %d", positions(round), room)
+	}
+}
+
+func TestOnlyItsOwnerCanUseOrCloseASession(t *testing.T) {
+	var c Cache
+	owner := Owner{Principal: "User:node", Follower: true}
+	opened, err := c.Begin(request(0, epochOpen, 0), owner, 10)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, other := range []Owner{{Principal: "User:ann", Follower: true}, {Principal: owner.Principal}} {
+		if _, err := c.Begin(request(opened.SessionID, 1), other, 10); !errors.Is(err, kerr.FetchSessionIDNotFound) {
+			t.Errorf("%+v goes on with it: %v", other, err)
+		}
+	}
+	if _, err := c.Begin(request(opened.SessionID, epochClose), Owner{Principal: "User:ann", Follower: true}, 10); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Begin(request(opened.SessionID, 1), owner, 10); err != nil {
+		t.Errorf("the owner lost it: %v", err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/trouble"
 )
 
-// NoteDenialsIn must be called before the first request.
+// NoteDenialsIn has each denial noted in book. It must precede the first request.
 func (a *Authorizer) NoteDenialsIn(book *trouble.Book) {
 	if a != nil {
 		a.trouble = book

@@ -58,11 +58,8 @@ func (e *Enforcer) Connect(quotas *metadata.QuotaSet, limits *config.Limits, add
 	return perSecond > 0 && e.ledger.post(o, Rate{perSecond, limits.QuotaBurst}, 1, (*Bucket).try) == 0
 }
 
-// Begin starts to measure a request. It returns nil if the cluster has no quotas.
+// Begin starts to measure a request. It returns nil if none of the quotas applies to the client.
 func (e *Enforcer) Begin(quotas *metadata.QuotaSet, limits *config.Limits, user, clientID string) *Usage {
-	if quotas == nil {
-		return nil
-	}
 	u := &Usage{ledger: &e.ledger, limits: limits, user: user, clientID: clientID, began: time.Now()}
 	named := func(name string) metadata.QuotaName { return metadata.QuotaName{Kind: metadata.QuotaNamed, Name: name} }
 	var absent metadata.QuotaName

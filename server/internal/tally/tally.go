@@ -62,7 +62,7 @@ func (c *Counters) Apply(image *metadata.Image) {
 	c.applied = image
 }
 
-// Topic returns nil if the topic does not exist.
+// Topic returns a topic's counters, or nil if it does not exist.
 func (c *Counters) Topic(id [16]byte) *Traffic {
 	found, _ := c.topics.Load(id)
 	traffic, _ := found.(*Traffic)
@@ -109,9 +109,6 @@ func (c *Counters) Latencies() iter.Seq2[kmsg.Key, *Latency] {
 
 // Failed counts an error. Only the first of its kind allocates.
 func (c *Counters) Failed(e Error) {
-	if int(e.Key) >= len(c.apis) {
-		return
-	}
 	count, ok := c.errors.Load(e)
 	if !ok {
 		count, _ = c.errors.LoadOrStore(e, new(atomic.Int64))

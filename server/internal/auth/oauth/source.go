@@ -26,7 +26,7 @@ type Source struct {
 	renewAt, expires time.Time
 }
 
-// NewSource does no I/O.
+// NewSource returns a source that has asked for no token yet.
 func NewSource(settings *config.TokenSource) *Source { return &Source{settings: settings} }
 
 // Token keeps an endpoint's token for half of its life, and for all of it if the endpoint fails.

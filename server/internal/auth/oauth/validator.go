@@ -29,7 +29,7 @@ var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// Validator is safe for concurrent use.
+// Validator checks the tokens of one listener. It is safe for concurrent use.
 type Validator struct {
 	rules *config.TokenRules
 	keys  *keyring // nil for unsecured tokens
