@@ -18,3 +18,12 @@ func (s *Server) MakeRechecksDue() {
 		sess.mu.Unlock()
 	}
 }
+
+// MechanismsTried names those on which a user's password is tried, until one takes it.
+func (s *Server) MechanismsTried(user string) (names []string, err error) {
+	mechanisms, err := s.mechanismsFor(s.options.Nodes()[0], credentials{Username: user, Password: "any"})
+	for _, m := range mechanisms {
+		names = append(names, m.Name())
+	}
+	return names, err
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/node"
 	kafka "github.com/klamm-broker/klamm/server/internal/session"
 )
@@ -211,8 +212,8 @@ func (s *Server) newSession(r *http.Request, given credentials) (*session, error
 	return sess, err
 }
 
-// mechanismsFor leaves out a SCRAM that the user lacks, so that a good password
-// does not first show up as a failed login.
+// mechanismsFor puts last a SCRAM that the user lacks, so that a good password does not first
+// show up as a failed login. A wrong one fails on each, so its time does not tell who exists.
 func (s *Server) mechanismsFor(n *node.Node, given credentials) ([]sasl.Mechanism, error) {
 	switch {
 	case given.Token != "" && slices.Contains(s.door.mechanisms, config.OAuthBearer):
@@ -224,27 +225,25 @@ func (s *Server) mechanismsFor(n *node.Node, given credentials) ([]sasl.Mechanis
 	}
 	var likely, hopeless []sasl.Mechanism
 	secret := scram.Auth{User: given.Username, Pass: given.Password}
-	for i, m := range []sasl.Mechanism{secret.AsSha256Mechanism(), secret.AsSha512Mechanism()} {
+	offer := func(m sasl.Mechanism, number int8) {
 		if !slices.Contains(s.door.mechanisms, m.Name()) {
-			continue
+			return
 		}
-		if _, has := n.Broker().Control.ScramCredential(given.Username, int8(i+1)); has { // Kafka numbers them from 1.
+		if _, has := n.Broker().Control.ScramCredential(given.Username, number); has {
 			likely = append(likely, m)
 		} else {
 			hopeless = append(hopeless, m)
 		}
 	}
+	offer(secret.AsSha256Mechanism(), metadata.ScramSHA256)
+	offer(secret.AsSha512Mechanism(), metadata.ScramSHA512)
 	if slices.Contains(s.door.mechanisms, config.Plain) {
 		likely = append(likely, plain.Auth{User: given.Username, Pass: given.Password}.AsMechanism())
 	}
-	switch {
-	case likely != nil:
-		return likely, nil
-	case hopeless != nil: // An unknown user gets the same answer, after the same delay.
-		return hopeless[:1], nil
-	default:
+	if likely == nil && hopeless == nil {
 		return nil, Errorf(http.StatusUnauthorized, "the listener %s takes no passwords; give a token", s.door.listener)
 	}
+	return append(likely, hopeless...), nil
 }
 
 // tryLogin opens one connection, and closes it.

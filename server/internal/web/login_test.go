@@ -100,6 +100,20 @@ func TestAUserActsWithTheirOwnPermissions(t *testing.T) {
 	}
 }
 
+func TestAWrongPasswordFailsAsOftenWhoeverTheUserIs(t *testing.T) {
+	t.Parallel()
+	s := withBrokers(t, 1, secured("SASL_PLAINTEXT", nil))
+	for user, want := range map[string]string{
+		"sam":    "SCRAM-SHA-512 PLAIN SCRAM-SHA-256",
+		"pat":    "PLAIN SCRAM-SHA-256 SCRAM-SHA-512",
+		"nobody": "PLAIN SCRAM-SHA-256 SCRAM-SHA-512",
+	} {
+		if tried, err := s.MechanismsTried(user); strings.Join(tried, " ") != want {
+			t.Errorf("%s is tried with %v, want %s: %v", user, tried, want, err)
+		}
+	}
+}
+
 func TestACookieLastsUntilLogoutOrAChangeOfPassword(t *testing.T) {
 	t.Parallel()
 	s := withBrokers(t, 1, secured("SASL_PLAINTEXT", nil))
