@@ -50,20 +50,15 @@ func (s *Server) As(r *http.Request, serve func(*Caller) error) error {
 		return err
 	}
 	c := &Caller{Principal: sess.principal, server: s, session: sess, request: r}
-	c.access = sess.authorizer.Load().Caller(&kafka.Client{Principal: sess.principal, RemoteAddr: &net.TCPAddr{IP: remoteHost(r).AsSlice()}})
+	c.access = sess.authorizer.Load().Caller(&kafka.Client{Principal: sess.principal, RemoteAddr: &net.TCPAddr{IP: hostOf(r.RemoteAddr).AsSlice()}})
 	defer c.closeExtras()
 	return serve(c)
-}
-
-func remoteHost(r *http.Request) netip.Addr {
-	from, _ := netip.ParseAddrPort(r.RemoteAddr) // net/http has printed it.
-	return from.Addr().Unmap().WithZone("")
 }
 
 // checkHostRules keeps a user on another machine from gaining by this one's
 // address, which is where the brokers see the console's connections come from.
 func checkHostRules(r *http.Request, sess *session) error {
-	authorizer, principal, from := sess.authorizer.Load(), sess.principal, remoteHost(r)
+	authorizer, principal, from := sess.authorizer.Load(), sess.principal, hostOf(r.RemoteAddr)
 	if !authorizer.NamesHosts(principal) {
 		return nil
 	}

@@ -28,7 +28,7 @@ func (s *Server) guard(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
-	if len(s.connections) > maxKeptAlive {
+	if s.bound.crowded() {
 		header.Set("Connection", "close")
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), MaxRequestTime)

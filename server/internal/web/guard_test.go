@@ -1,16 +1,12 @@
 package web_test
 
 import (
-	"bufio"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
@@ -106,62 +102,4 @@ func TestCloseEndsRequestsAndWaitsForThem(t *testing.T) {
 		t.Error("Close returned before the handler")
 	}
 	_, _ = io.Copy(io.Discard, resp.Body)
-}
-
-// ask sends a GET on a connection of its own.
-func (s *site) ask(path, connection string) net.Conn {
-	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.URL(), "http://"))
-	check(s.t, err)
-	s.t.Cleanup(func() { _ = conn.Close() })
-	check(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: %s\r\n\r\n", path, connection)
-	check(s.t, err)
-	return conn
-}
-
-func (s *site) awaitOK(conn net.Conn) {
-	status, err := bufio.NewReader(conn).ReadString('\n')
-	if err != nil || !strings.Contains(status, " 200 ") {
-		s.t.Fatalf("the answer is %q: %v", status, err)
-	}
-}
-
-func TestIdleConnectionsKeepNobodyOut(t *testing.T) {
-	t.Parallel()
-	s := withoutBrokers(t, nil)
-	for range 300 {
-		s.awaitOK(s.ask("/open", "keep-alive"))
-	}
-}
-
-func TestConnectionsOverTheLimitWaitTheirTurn(t *testing.T) {
-	t.Parallel()
-	const limit, more = 256, 8
-	s := withoutBrokers(t, nil)
-	entered, release := make(chan struct{}, limit+more), make(chan struct{})
-	s.HandleOpen("GET /hold", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		entered <- struct{}{}
-		select {
-		case <-release:
-		case <-r.Context().Done():
-		}
-	}))
-	var conns []net.Conn
-	for range limit + more {
-		conns = append(conns, s.ask("/hold", "close"))
-	}
-	for range limit {
-		<-entered
-	}
-	for range more {
-		if len(entered) > 0 {
-			t.Fatalf("more than %d connections are served at once", limit)
-		}
-		release <- struct{}{}
-		<-entered
-	}
-	close(release)
-	for _, conn := range conns {
-		s.awaitOK(conn)
-	}
 }

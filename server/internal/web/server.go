@@ -28,10 +28,6 @@ import (
 const MaxRequestTime = 5 * time.Minute
 
 const (
-	maxConnections = 256
-	// Beyond maxKeptAlive, a connection ends with its request, so that idle ones cannot keep a health check out.
-	maxKeptAlive = 192
-
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 4 << 20
 
@@ -54,7 +50,8 @@ type Options struct {
 // Server is a bound HTTP listener.
 type Server struct {
 	options  Options
-	listener net.Listener
+	bound    *limitedListener
+	listener net.Listener // bound, or TLS over it
 	mux      http.ServeMux
 	server   http.Server
 	origins  http.CrossOriginProtection
@@ -64,7 +61,7 @@ type Server struct {
 	sessions  sessions
 	anonymous *session // nil if users must log in
 	// Each holds a token for what is under way.
-	connections, logins, extraClients chan struct{}
+	logins, extraClients chan struct{}
 
 	stop    context.CancelFunc
 	serving sync.WaitGroup
@@ -77,8 +74,7 @@ type Server struct {
 func Listen(o Options) (*Server, error) {
 	s := &Server{
 		options: o, hosts: ownHosts(o.Config), door: chooseDoor(o.Config),
-		connections: make(chan struct{}, maxConnections),
-		logins:      make(chan struct{}, maxLogins), extraClients: make(chan struct{}, maxExtraClients),
+		logins: make(chan struct{}, maxLogins), extraClients: make(chan struct{}, maxExtraClients),
 	}
 	secure, err := serverTLS(o)
 	if err != nil {
@@ -89,12 +85,13 @@ func Listen(o Options) (*Server, error) {
 		return nil, fmt.Errorf("http.listener: %w", err)
 	}
 	life, stop := context.WithCancel(context.Background())
-	limited := limitedListener{bound, life, s.connections}
-	if s.listener, s.stop = limited, stop; secure != nil {
-		s.listener = tls.NewListener(s.listener, secure)
+	s.bound, s.stop = limit(life, bound), stop
+	s.listener = s.bound
+	if secure != nil {
+		s.listener = tls.NewListener(s.bound, secure)
 	}
 	s.server = http.Server{
-		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life }, ConnState: limited.noteState,
+		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life }, ConnState: s.bound.noteState,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: MaxRequestTime + lateAnswer, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}
