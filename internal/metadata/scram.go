@@ -3,10 +3,12 @@ package metadata
 import (
 	"cmp"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
 	"hash"
 	"iter"
+	"math/big"
 )
 
 // The mechanisms of SCRAM, by their numbers in Kafka's protocol.
@@ -24,6 +26,20 @@ func ScramHash(mechanism int8) func() hash.Hash {
 		return sha512.New
 	}
 	return nil
+}
+
+// NewScramSalt returns a random salt.
+func NewScramSalt() []byte {
+	var random [sha256.Size]byte
+	rand.Read(random[:])
+	return ScramSaltFrom(random[:])
+}
+
+// ScramSaltFrom makes a salt of a digest. Like one from Kafka's tools, it is 130 bits in base 36.
+func ScramSaltFrom(digest []byte) []byte {
+	const bits = 130
+	n := new(big.Int).SetBytes(digest)
+	return n.Rsh(n, uint(8*len(digest)-bits)).Append(nil, 36)
 }
 
 // ScramCredential is what a server keeps of a password (RFC 5802).

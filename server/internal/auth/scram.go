@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"math/big"
 	"strings"
 	"time"
 
@@ -65,10 +64,9 @@ func (s *scram) step(_ context.Context, message []byte) ([]byte, *identity, erro
 }
 
 // derivedSalt serves tokens and unknown users. Like a real user's, it is the same on
-// every broker, and has the form that Kafka's tools give it.
+// every broker, and has the form that Klamm and Kafka's tools give it.
 func (s *scram) derivedSalt() []byte {
-	digest := s.mac([]byte(s.users.Image().ClusterID()), s.first.name)
-	return new(big.Int).SetBytes(digest[:16]).Append(nil, 36)
+	return metadata.ScramSaltFrom(s.mac([]byte(s.users.Image().ClusterID()), s.first.name))
 }
 
 func (s *scram) verify(message string) ([]byte, *identity, error) {

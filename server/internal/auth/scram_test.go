@@ -6,6 +6,8 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"math/big"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -61,6 +63,35 @@ func TestAnUnknownScramUserGetsASteadySaltOfItsOwn(t *testing.T) {
 	}
 	if first, again, other := salt("nobody"), salt("nobody"), salt("other"); first != again || first == other {
 		t.Errorf("got %s, then %s, and %s for another", first, again, other)
+	}
+}
+
+func TestAnUnknownScramUsersSaltLooksLikeARealOne(t *testing.T) {
+	server := newServer(t, 0)
+	decoy := func(i int) []byte {
+		challenge, _, err := server.mechanisms[config.ScramSHA256].begin()(t.Context(), fmt.Appendf(nil, "n,,n=nobody%d,r=x", i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		salt, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.Split(string(challenge), ",")[1], "s="))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return salt
+	}
+	for kind, salt := range map[string]func(int) []byte{"decoy": decoy, "real": func(int) []byte { return metadata.NewScramSalt() }} {
+		widest := 0
+		for i := range 100 {
+			text := string(salt(i))
+			n, ok := new(big.Int).SetString(text, 36)
+			if !ok || n.Text(36) != text {
+				t.Fatalf("the %s salt %q is not in base 36", kind, text)
+			}
+			widest = max(widest, n.BitLen())
+		}
+		if widest != 130 {
+			t.Errorf("%s salts have up to %d bits", kind, widest)
+		}
 	}
 }
 

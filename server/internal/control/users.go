@@ -2,7 +2,6 @@ package control
 
 import (
 	"crypto/pbkdf2"
-	"crypto/rand"
 	"fmt"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -28,7 +27,7 @@ func imageOfUsers(users []config.InitialUser) (*metadata.Image, error) {
 	var records []metadata.Record
 	for _, u := range users {
 		if len(u.Salt) == 0 {
-			u.Salt = []byte(rand.Text())
+			u.Salt = metadata.NewScramSalt()
 		}
 		if u.Password != "" {
 			newHash := metadata.ScramHash(u.Mechanism)

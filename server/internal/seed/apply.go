@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/pbkdf2"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -128,7 +127,7 @@ func (a *application) setUsers(ctx context.Context) error {
 			if u.isIn(a.first.Control.Image(), mechanism) {
 				continue
 			}
-			salt := []byte(rand.Text())
+			salt := metadata.NewScramSalt()
 			salted, err := u.saltedPassword(mechanism, salt, config.MinScramIterations)
 			if err != nil {
 				return err
