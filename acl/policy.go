@@ -1,6 +1,8 @@
 // Package acl decides what a client may do, as Kafka's StandardAuthorizer does.
-// A Policy is an immutable index of ACLs. A decision costs a few map look-ups,
-// however many ACLs there are, and allocates nothing.
+// It is a part of the broker; to embed one, use package server.
+//
+// A Policy is an immutable index of ACLs. A decision allocates nothing, and costs a
+// few map look-ups and one more for each length of prefix in use.
 package acl
 
 import (

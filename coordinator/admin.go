@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
-	"github.com/klamm-broker/klamm/coordinator/internal/share"
+	"github.com/klamm-broker/klamm/coordinator/internal/sharegroup"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -114,7 +114,7 @@ func (m *machine) deleteGroup(s *shard.Step, id string) error {
 	if err := g.members.CheckDelete(); err != nil {
 		return err
 	}
-	if shared, ok := g.members.(*share.Group); ok && len(shared.Listed()) > 0 {
+	if shared, ok := g.members.(*sharegroup.Group); ok && len(shared.Listed()) > 0 {
 		return errShareStateRemains
 	}
 	return m.delete(s, id, g)

@@ -1,4 +1,5 @@
 // Package coordinator serves the group APIs: membership and committed offsets.
+// It is a part of the broker; to embed one, use package server.
 //
 // A group lives in one partition of __consumer_offsets, and the broker that
 // leads the partition coordinates it. Each such partition is a shard whose
@@ -42,7 +43,7 @@ type Options struct {
 
 // Client is where a request came from.
 type Client struct {
-	ID   string
+	ID   string // the client id in the request's header
 	Host string // as Kafka shows it: "/127.0.0.1"
 	// MayDescribe limits the topics that a consumer's pattern matches. It is kept, and asked
 	// again as topics and ACLs change. It is required if Options.ChecksACLs is set.
@@ -94,19 +95,8 @@ func (c *Coordinator) classicBroker() classic.Broker {
 // goroutine, after the partitions' logs have been given the same image.
 func (c *Coordinator) Apply(im *metadata.Image, settings *config.Broker) {
 	c.settings.Store(settings)
-	if before := c.image.Swap(im); before != nil && deletesTopic(before, im) {
-		c.shards.Refresh()
-	}
+	c.image.Store(im)
 	c.shards.Apply(im)
-}
-
-func deletesTopic(before, after *metadata.Image) bool {
-	for _, topic := range after.ChangedTopics(before) {
-		if topic == nil {
-			return true
-		}
-	}
-	return false
 }
 
 // Close answers waiting requests with NOT_COORDINATOR, and stops all work.

@@ -114,12 +114,12 @@ func (m *machine) Resume(s *shard.Step) {
 	for _, g := range m.groups {
 		g.members.Resume(s)
 	}
-	m.Refresh(s)
+	m.DropDeletedTopics(s)
 	m.planExpiry(s)
 }
 
-// Refresh drops the offsets of deleted topics.
-func (m *machine) Refresh(s *shard.Step) {
+// DropDeletedTopics removes their offsets.
+func (m *machine) DropDeletedTopics(s *shard.Step) {
 	im := m.coordinator.image.Load()
 	for id, g := range m.groups {
 		m.reportCleanup(id, g.offsets.DropDeletedTopics(s, im))
@@ -129,6 +129,6 @@ func (m *machine) Refresh(s *shard.Step) {
 // reportCleanup logs a failure that has no client to hear of it.
 func (m *machine) reportCleanup(id string, err error) {
 	if err != nil {
-		m.coordinator.logger.Warn("Cannot remove a group's obsolete records", "group", id, "error", err)
+		m.coordinator.logger.Warn("cannot remove a group's obsolete records", "group", id, "error", err)
 	}
 }

@@ -161,12 +161,12 @@ func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest)
 	if req.Group == "" {
 		return &kmsg.HeartbeatResponse{Version: req.Version, ErrorCode: kerr.InvalidGroupID.Code}
 	}
-	_, err := shard.Call(c.shards.For(req.Group), func(m *machine, s *shard.Step) (struct{}, error) {
+	err := shard.Do(ctx, c.shards.For(req.Group), func(m *machine, s *shard.Step) error {
 		if g := m.classic(req.Group); g != nil {
-			return struct{}{}, g.Heartbeat(s, req)
+			return g.Heartbeat(s, req)
 		}
-		return struct{}{}, kerr.UnknownMemberID
-	}).Wait(ctx)
+		return kerr.UnknownMemberID
+	})
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		err = nil // clients do not expect that code here, and sessions restart after a load
 	}

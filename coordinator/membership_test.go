@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 )
 
@@ -290,5 +291,26 @@ func TestGroupMaxSize(t *testing.T) {
 		answer := b.tryJoin()
 		wantCode(t, (<-a.tryJoin()).ErrorCode, kerr.GroupMaxSizeReached)
 		wantEqual(t, len(b.joined(answer).Members), 1)
+	})
+}
+
+func TestUnusedMemberIDsAreBoundedAndKeepNobodyOut(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		asked := &kmsg.LeaveGroupRequest{Version: 3, Group: "g"}
+		for range classic.MaxPending + 5 {
+			c := r.client("g")
+			c.askForID()
+			asked.Members = append(asked.Members, kmsg.LeaveGroupRequestMember{MemberID: c.req.MemberID})
+		}
+		last := r.client("g")
+		last.askForID()
+		known := 0
+		for _, m := range r.LeaveGroup(t.Context(), asked).Members {
+			if m.ErrorCode == 0 {
+				known++
+			}
+		}
+		wantEqual(t, known, classic.MaxPending-1)
+		last.join()
 	})
 }

@@ -27,9 +27,7 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 	if !anyKnown {
 		return resp
 	}
-	_, err := shard.Call(c.shards.For(req.Group), func(m *machine, s *shard.Step) (struct{}, error) {
-		return struct{}{}, m.commit(s, im, req, entries)
-	}).Wait(ctx)
+	err := shard.Do(ctx, c.shards.For(req.Group), func(m *machine, s *shard.Step) error { return m.commit(s, im, req, entries) })
 	refuseCommit(resp, err)
 	return resp
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
-	"github.com/klamm-broker/klamm/coordinator/internal/share"
+	"github.com/klamm-broker/klamm/coordinator/internal/sharegroup"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -137,7 +137,7 @@ func (m *machine) replayRoster(r wire.Record) error {
 	case r.Value == nil:
 		return nil
 	case key.Kind == record.Share:
-		members = share.New(key.Group, m.coordinator.broker())
+		members = sharegroup.New(key.Group, m.coordinator.broker())
 	default:
 		members = m.newConsumer(key.Group)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/coordinator/internal/share"
+	"github.com/klamm-broker/klamm/coordinator/internal/sharegroup"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
@@ -18,14 +18,14 @@ import (
 // returns the member's partitions when they change.
 func (c *Coordinator) ShareGroupHeartbeat(ctx context.Context, client Client, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
 	var resp *kmsg.ShareGroupHeartbeatResponse
-	err := cmp.Or(checkIDs(req.GroupID, req.MemberID), share.CheckHeartbeat(req))
-	beat := func(g *share.Group, s *shard.Step) (*kmsg.ShareGroupHeartbeatResponse, error) {
+	err := cmp.Or(checkIDs(req.GroupID, req.MemberID), sharegroup.CheckHeartbeat(req))
+	beat := func(g *sharegroup.Group, s *shard.Step) (*kmsg.ShareGroupHeartbeatResponse, error) {
 		return g.Heartbeat(s, client.described(), req)
 	}
 	if err == nil {
-		resp, err = inShareGroup(ctx, c, req.GroupID, req.MemberEpoch == share.Joining, beat)
+		resp, err = inShareGroup(ctx, c, req.GroupID, req.MemberEpoch == sharegroup.Joining, beat)
 	}
-	if errors.Is(err, share.ErrAdded) && c.beginAdded(ctx, req.GroupID) == nil {
+	if errors.Is(err, sharegroup.ErrAdded) && c.beginAdded(ctx, req.GroupID) == nil {
 		resp, err = inShareGroup(ctx, c, req.GroupID, false, beat)
 	}
 	if err != nil {
@@ -38,28 +38,28 @@ func (c *Coordinator) ShareGroupHeartbeat(ctx context.Context, client Client, re
 // beginAdded saves a group's start in added partitions. They are listed only
 // afterwards, so after a failure the next heartbeat does it again.
 func (c *Coordinator) beginAdded(ctx context.Context, group string) error {
-	added, err := inShareGroup(ctx, c, group, false, func(g *share.Group, _ *shard.Step) ([]metadata.PartitionID, error) { return g.Added(), nil })
+	added, err := inShareGroup(ctx, c, group, false, func(g *sharegroup.Group, _ *shard.Step) ([]metadata.PartitionID, error) { return g.Added(), nil })
 	if err == nil {
 		err = c.beginState(ctx, group, added)
 	}
 	if err == nil {
-		_, err = inShareGroup(ctx, c, group, false, func(g *share.Group, s *shard.Step) (none struct{}, _ error) { return none, g.Begun(s, added) })
+		_, err = inShareGroup(ctx, c, group, false, func(g *sharegroup.Group, s *shard.Step) (none struct{}, _ error) { return none, g.Begun(s, added) })
 	}
 	return err
 }
 
 // inShareGroup runs a step on a share group. With create it makes one if the id is free.
-func inShareGroup[T any](ctx context.Context, c *Coordinator, id string, create bool, step func(*share.Group, *shard.Step) (T, error)) (T, error) {
+func inShareGroup[T any](ctx context.Context, c *Coordinator, id string, create bool, step func(*sharegroup.Group, *shard.Step) (T, error)) (T, error) {
 	return shard.Call(c.shards.For(id), func(m *machine, s *shard.Step) (none T, _ error) {
 		if create && m.groups[id] == nil {
-			g := share.New(id, c.broker())
+			g := sharegroup.New(id, c.broker())
 			result, err := step(g, s)
 			if err == nil || g.Len() > 0 {
 				m.create(s, id, g)
 			}
 			return result, err
 		}
-		if g, ok := as[*share.Group](m, id); ok {
+		if g, ok := as[*sharegroup.Group](m, id); ok {
 			return step(g, s)
 		}
 		return none, notFound("share", id)
@@ -70,7 +70,7 @@ func inShareGroup[T any](ctx context.Context, c *Coordinator, id string, create 
 // their authorized operations unset.
 func (c *Coordinator) ShareGroupDescribe(ctx context.Context, req *kmsg.ShareGroupDescribeRequest) *kmsg.ShareGroupDescribeResponse {
 	resp := &kmsg.ShareGroupDescribeResponse{Version: req.Version}
-	for i, o := range describeAll(ctx, c, "share", req.GroupIDs, (*share.Group).Describe) {
+	for i, o := range describeAll(ctx, c, "share", req.GroupIDs, (*sharegroup.Group).Describe) {
 		if o.err != nil {
 			o.value = kmsg.NewShareGroupDescribeResponseGroup()
 			o.value.GroupID, o.value.ErrorCode, o.value.ErrorMessage = req.GroupIDs[i], wire.ErrorCode(o.err), wire.ErrorMessage(o.err)
@@ -80,12 +80,13 @@ func (c *Coordinator) ShareGroupDescribe(ctx context.Context, req *kmsg.ShareGro
 	return resp
 }
 
-// ShareTopics returns, in order of name, the ids of the topics that a share group has subscribed to or had its offsets set in.
+// ShareTopics returns, in order of name, the ids of the topics that a share group has
+// subscribed to or had its offsets set in.
 func (c *Coordinator) ShareTopics(ctx context.Context, group string) ([][16]byte, error) {
-	return inShareGroup(ctx, c, group, false, func(g *share.Group, _ *shard.Step) ([][16]byte, error) { return listedTopics(g), nil })
+	return inShareGroup(ctx, c, group, false, func(g *sharegroup.Group, _ *shard.Step) ([][16]byte, error) { return listedTopics(g), nil })
 }
 
-func listedTopics(g *share.Group) (ids [][16]byte) {
+func listedTopics(g *sharegroup.Group) (ids [][16]byte) {
 	for _, t := range g.Listed() {
 		ids = append(ids, t.ID)
 	}
@@ -93,8 +94,8 @@ func listedTopics(g *share.Group) (ids [][16]byte) {
 }
 
 // ClaimShareTopics prepares for setting the offsets of a share group that has no
-// members, and makes the group if need be, unless no id is given. It returns an epoch above
-// all earlier ones of the group. Unknown topics are left out.
+// members. It makes the group if that is missing and ids is not empty, and returns an
+// epoch above all earlier ones of the group. Unknown topics are left out.
 func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids [][16]byte) (epoch int32, err error) {
 	if group == "" || checkIDs(group, "") != nil {
 		return 0, kerr.InvalidGroupID
@@ -111,7 +112,7 @@ func (c *Coordinator) ClaimShareTopics(ctx context.Context, group string, ids []
 			return 0, err
 		}
 	}
-	return inShareGroup(ctx, c, group, true, func(g *share.Group, s *shard.Step) (int32, error) {
+	return inShareGroup(ctx, c, group, true, func(g *sharegroup.Group, s *shard.Step) (int32, error) {
 		err := g.Claim(s, topics)
 		return g.Epoch(), err
 	})
@@ -146,8 +147,8 @@ func (c *Coordinator) DeleteShareTopics(ctx context.Context, group string, ids [
 func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen func([16]byte) bool) (map[[16]byte]error, error) {
 	// A step that was given up on may still run, and then nobody would release its hold.
 	toTheEnd := context.WithoutCancel(ctx)
-	var held *share.Group
-	topics, err := inShareGroup(toTheEnd, c, group, false, func(g *share.Group, _ *shard.Step) ([][16]byte, error) {
+	var held *sharegroup.Group
+	topics, err := inShareGroup(toTheEnd, c, group, false, func(g *sharegroup.Group, _ *shard.Step) ([][16]byte, error) {
 		held = g
 		return listedTopics(g), g.Hold()
 	})
@@ -161,7 +162,7 @@ func (c *Coordinator) deleteShareState(ctx context.Context, group string, chosen
 			gone[id] = outcomes[id] == nil
 		}
 	}
-	_, err = inShareGroup(toTheEnd, c, group, false, func(g *share.Group, s *shard.Step) (none struct{}, _ error) {
+	_, err = inShareGroup(toTheEnd, c, group, false, func(g *sharegroup.Group, s *shard.Step) (none struct{}, _ error) {
 		if g != held {
 			return none, kerr.CoordinatorNotAvailable // It was loaded anew, without the hold.
 		}
@@ -178,8 +179,8 @@ func (c *Coordinator) deleteShareGroup(ctx context.Context, id string) error {
 	for _, outcome := range outcomes {
 		err = cmp.Or(err, outcome)
 	}
-	if err == nil {
-		_, err = shard.Call(c.shards.For(id), func(m *machine, s *shard.Step) (struct{}, error) { return struct{}{}, m.deleteGroup(s, id) }).Wait(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	return shard.Do(ctx, c.shards.For(id), func(m *machine, s *shard.Step) error { return m.deleteGroup(s, id) })
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/internal/consumer"
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/coordinator/internal/roster"
-	"github.com/klamm-broker/klamm/coordinator/internal/share"
+	"github.com/klamm-broker/klamm/coordinator/internal/sharegroup"
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
@@ -23,7 +23,7 @@ type Member struct{ ID, InstanceID, ClientID string }
 
 // Standing is how far a group of any kind has come.
 type Standing struct {
-	Share   bool
+	Share   bool // it is a share group
 	Members []Member
 	// State is as clients see it, but "Reconciling" for as long as a member lacks its final partitions.
 	State string
@@ -48,7 +48,7 @@ func (g *group) roster() *roster.Roster {
 	switch members := g.members.(type) {
 	case *consumer.Group:
 		return members.Roster
-	case *share.Group:
+	case *sharegroup.Group:
 		return members.Roster
 	}
 	return nil
@@ -67,12 +67,13 @@ func (g *group) list() (members []Member) {
 	return members
 }
 
-// Standing looks at a group. Its offsets change, and it becomes stable, only with a write to its partition.
+// Standing describes a group of any kind. Its offsets change, and it becomes stable,
+// only with a write to its partition, so a caller that waits need watch only that.
 func (c *Coordinator) Standing(ctx context.Context, id string) (Standing, error) {
 	const reconciling = "Reconciling"
 	return inGroup(ctx, c, id, func(g *group, s *shard.Step) (Standing, error) {
 		st := Standing{Members: g.list(), State: g.members.Summary().GroupState, Offsets: map[metadata.PartitionID]int64{}}
-		_, st.Share = g.members.(*share.Group)
+		_, st.Share = g.members.(*sharegroup.Group)
 		for _, e := range g.offsets.Sorted() {
 			st.Offsets[metadata.PartitionID{TopicID: e.Commit.TopicID, Index: e.Partition.Index}] = e.Commit.Offset
 		}
@@ -95,8 +96,9 @@ func (c *Coordinator) Standing(ctx context.Context, id string) (Standing, error)
 	})
 }
 
-// Rebalance starts one. A classic group's members join again. In the other kinds,
-// each member's partitions go to the next. A group without members gives UNKNOWN_MEMBER_ID.
+// Rebalance makes a group rebalance. A classic group's members join again. In the
+// other kinds, each member's partitions go to the next. A group without members
+// gives UNKNOWN_MEMBER_ID.
 func (c *Coordinator) Rebalance(ctx context.Context, id string) error {
 	_, err := inGroup(ctx, c, id, func(g *group, s *shard.Step) (none struct{}, _ error) {
 		if len(g.list()) == 0 {
@@ -135,7 +137,7 @@ func (c *Coordinator) Expel(ctx context.Context, id string, chosen func(Member) 
 func (g *group) expel(s *shard.Step, memberID string) error {
 	leaver := []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}
 	switch members := g.members.(type) {
-	case *share.Group:
+	case *sharegroup.Group:
 		return members.Remove(s, members.Member(memberID))
 	case *consumer.Group:
 		return members.Classic().Leave(s, leaver)[0]

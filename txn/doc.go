@@ -1,4 +1,5 @@
-// Package txn coordinates transactions.
+// Package txn coordinates transactions. It is a part of the broker; to embed one,
+// use package server.
 //
 // A transactional id lives in one partition of __transaction_state, and the broker
 // that leads the partition coordinates it. Each such partition is a shard whose

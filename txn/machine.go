@@ -86,8 +86,8 @@ func (m *machine) Resume(s *shard.Step) {
 	}
 }
 
-// Refresh has nothing to do: markers look partitions up when they are sent.
-func (m *machine) Refresh(*shard.Step) {}
+// DropDeletedTopics has nothing to do: markers look partitions up when they are sent.
+func (m *machine) DropDeletedTopics(*shard.Step) {}
 
 // watch starts what leads out of a state that began some time ago.
 func (m *machine) watch(s *shard.Step, id string, e *entry, elapsed time.Duration) {

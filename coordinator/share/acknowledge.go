@@ -19,8 +19,8 @@ import (
 
 // Answer is the outcome of a ShareFetch or a ShareAcknowledge.
 type Answer struct {
-	Err          error
-	LockDuration time.Duration
+	Err          error         // of the whole request
+	LockDuration time.Duration // of the records that it acquired or renewed
 	Partitions   []*Outcome
 
 	byID map[metadata.PartitionID]*Outcome

@@ -102,7 +102,8 @@ func (s *Service) remoteEnds(ctx context.Context, image *metadata.Image, leader 
 }
 
 // Move starts a group afresh at each position's Start, and sets its Err. The epoch
-// must be higher than that of any earlier move.
+// must be higher than that of any earlier move; the group's coordinator gives one
+// with ClaimShareTopics.
 func (s *Service) Move(ctx context.Context, group string, epoch int32, positions []*Position) {
 	items := make([]*store.Item, len(positions))
 	for i, p := range positions {

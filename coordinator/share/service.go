@@ -1,8 +1,8 @@
 // Package share delivers records to share groups, Kafka's queues. Membership is in
-// package coordinator.
+// package coordinator. Both are parts of the broker; to embed one, use package server.
 //
-// A partition's leader keeps a queue for each group that reads it. The
-// queue's window says who holds which records; locks live only there. What becomes of
+// A partition's leader keeps a queue for each group that reads it. The queue's
+// window says who holds which records; locks live only there. What becomes of
 // a record is saved with the share coordinator, in internal/store, before its
 // acknowledgement is answered. A queue that cannot save is dropped, and the next
 // fetch loads a new one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,10 +18,7 @@ const (
 	openingEpoch = 0
 	closingEpoch = -1
 
-	maxMemberIDLength    = 36
-	maxSessionPartitions = 100_000
-	// maxWantedPartitions is for all of a broker's sessions, which may name what does not exist.
-	maxWantedPartitions = 1_000_000
+	maxMemberIDLength = 36
 )
 
 // Client is who sends a request. A session is of no use to another principal.
@@ -60,12 +56,6 @@ type session struct {
 	wanted []source                        // to fetch from
 	rounds int                             // fetches so far; each starts at another partition
 	queues map[metadata.PartitionID]*queue // in which it may hold records
-}
-
-// source is a partition that a session fetches from.
-type source struct {
-	id      metadata.PartitionID
-	fetched bool // since the session last added it
 }
 
 func newSessionKey(client Client, group, member *string) (sessionKey, error) {
@@ -224,38 +214,4 @@ func (s *Service) dissolve(ctx context.Context, sess *session) {
 			s.drop(q, kerr.NotLeaderForPartition)
 		}
 	}
-}
-
-func (s *Service) wantNothing(sess *session) {
-	s.wanted.Add(-int64(len(sess.wanted)))
-	sess.wanted = nil
-}
-
-// want changes the partitions that the session fetches from. It needs the turn.
-func (s *Service) want(sess *session, added, forgotten []metadata.PartitionID) error {
-	if len(added)+len(forgotten) == 0 {
-		return nil
-	}
-	seen := make(map[metadata.PartitionID]bool, len(sess.wanted)+len(added))
-	for _, id := range forgotten {
-		seen[id] = true
-	}
-	wanted := slices.Clone(sess.wanted)
-	for _, id := range added {
-		wanted = append(wanted, source{id: id})
-	}
-	wanted = slices.DeleteFunc(wanted, func(from source) bool {
-		again := seen[from.id]
-		seen[from.id] = true
-		return again
-	})
-	if len(wanted) > maxSessionPartitions {
-		return wire.Errorf(kerr.InvalidRequest, "a share session holds at most %d partitions", maxSessionPartitions)
-	}
-	if more := int64(len(wanted) - len(sess.wanted)); s.wanted.Add(more) > maxWantedPartitions && more > 0 {
-		s.wanted.Add(-more)
-		return wire.Errorf(kerr.ShareSessionLimitReached, "a broker's share sessions together hold at most %d partitions", maxWantedPartitions)
-	}
-	sess.wanted = slices.Clone(wanted) // without the room that repeats took
-	return nil
 }

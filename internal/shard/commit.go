@@ -90,7 +90,7 @@ func (sh *Shard[M]) unlocked(f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
-			sh.logger().Error("A coordinator panicked", "error", err, "stack", string(debug.Stack()))
+			sh.logger().Error("a coordinator panicked", "error", err, "stack", string(debug.Stack()))
 		}
 	}()
 	return f()

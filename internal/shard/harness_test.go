@@ -21,12 +21,12 @@ const (
 
 // journal is a machine that remembers each value written.
 type journal struct {
-	values    []string
-	refreshes int
+	values []string
+	sweeps int
 }
 
-func (j *journal) Resume(*Step)  {}
-func (j *journal) Refresh(*Step) { j.refreshes++ }
+func (j *journal) Resume(*Step)            {}
+func (j *journal) DropDeletedTopics(*Step) { j.sweeps++ }
 
 func (j *journal) Replay(b wire.Batch) error {
 	if b.IsControl() {

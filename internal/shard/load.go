@@ -117,7 +117,7 @@ func (sh *Shard[M]) discard() {
 		return
 	}
 	if sh.backoff == 0 && !lostLeadership(cause) {
-		sh.logger().Warn("A coordinator failed, and reloads its partition", "error", cause)
+		sh.logger().Warn("a coordinator failed, and reloads its partition", "error", cause)
 	}
 	limit := maxWriteBackoff
 	if !wasLoaded {

@@ -50,6 +50,12 @@ func Call[M Machine, T any](sh *Shard[M], step func(M, *Step) (T, error)) *Reply
 	return r
 }
 
+// Do runs a step that answers only with an error, and waits for that.
+func Do[M Machine](ctx context.Context, sh *Shard[M], step func(M, *Step) error) error {
+	_, err := Call(sh, func(m M, s *Step) (struct{}, error) { return struct{}{}, step(m, s) }).Wait(ctx)
+	return err
+}
+
 // Park is Call for a step that may keep the reply for a later step to Send.
 // The reply fails if the machine is discarded first.
 func Park[M Machine, T any](sh *Shard[M], step func(M, *Step, *Reply[T])) *Reply[T] {

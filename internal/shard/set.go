@@ -34,7 +34,8 @@ type Set[M Machine] struct {
 	runners sync.WaitGroup
 
 	mu     sync.Mutex
-	topic  *metadata.Topic // as last applied
+	image  *metadata.Image // as last applied
+	topic  *metadata.Topic // in that image
 	closed bool
 }
 
@@ -45,11 +46,17 @@ func NewSet[M Machine](o Options[M]) *Set[M] {
 	return s
 }
 
-// Apply takes and drops shards to match the image's leaders. Shards load in the
-// background; Apply never waits for one.
+// Apply takes and drops shards to match the image's leaders, and tells the machines
+// if a topic is gone. Shards load in the background; Apply never waits for one.
 func (s *Set[M]) Apply(im *metadata.Image) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.image != nil && deletesTopic(s.image, im) {
+		for sh := range s.All() {
+			sh.raise(&sh.sweep) // Unlike a request, this is never refused.
+		}
+	}
+	s.image = im
 	topic := im.Topic(s.options.Topic)
 	if s.closed || topic == s.topic {
 		return
@@ -65,6 +72,15 @@ func (s *Set[M]) Apply(im *metadata.Image) {
 		}
 	}
 	s.replace(next)
+}
+
+func deletesTopic(before, after *metadata.Image) bool {
+	for _, topic := range after.ChangedTopics(before) {
+		if topic == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Set[M]) take(id metadata.PartitionID, epoch int32) *Shard[M] {
@@ -122,14 +138,6 @@ func (s *Set[M]) All() iter.Seq[*Shard[M]] {
 				return
 			}
 		}
-	}
-}
-
-// Refresh has every machine run its Refresh step soon. Unlike a request, it is
-// never refused.
-func (s *Set[M]) Refresh() {
-	for sh := range s.All() {
-		sh.raise(&sh.refresh)
 	}
 }
 

@@ -27,7 +27,7 @@ type Shard[M Machine] struct {
 	running   bool  // some goroutine is the runner
 	loaded    bool  // the machine is ready for steps
 	due       bool  // the alarm rang: for the machine's timers, or to load
-	refresh   bool  // Machine.Refresh is owed
+	sweep     bool  // Machine.DropDeletedTopics is owed
 	failure   error // why the machine is to be discarded
 	refusal   error // the answer to requests until a failed load is tried again
 	backoff   time.Duration
@@ -88,7 +88,7 @@ func (sh *Shard[M]) hasWork() bool {
 	case sh.closed.Load():
 		return false
 	}
-	return sh.due || sh.loaded && (len(sh.mail) > 0 || sh.refresh)
+	return sh.due || sh.loaded && (len(sh.mail) > 0 || sh.sweep)
 }
 
 // wake starts a runner if one is needed. It needs mu.
@@ -142,15 +142,15 @@ func (sh *Shard[M]) turn() (more bool) {
 // serve runs a round: the mail, then the timers, so that a heartbeat which
 // arrived in time counts. It needs mu, and releases it meanwhile.
 func (sh *Shard[M]) serve() {
-	mail, refresh := sh.mail, sh.refresh
+	mail, sweep := sh.mail, sh.sweep
 	if sh.due {
 		sh.alarmAt = time.Time{}
 	}
-	sh.mail, sh.refresh, sh.due = sh.spare, false, false
+	sh.mail, sh.sweep, sh.due = sh.spare, false, false
 	ran := 0
 	err := sh.round(false, func() {
-		if refresh {
-			sh.machine.Refresh(&sh.step)
+		if sweep {
+			sh.machine.DropDeletedTopics(&sh.step)
 		}
 		for _, l := range mail {
 			ran++

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/shard/shardtest"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -144,10 +146,11 @@ func TestBacklogIsBounded(t *testing.T) {
 			last = r.write()
 		}
 		r.wantError(kerr.CoordinatorLoadInProgress, r.write("refused"))
-		r.set.Refresh()
+		r.apply(metadata.TopicRecord{Name: "brief", ID: [16]byte{2}})
+		r.apply(metadata.RemoveTopicRecord{ID: [16]byte{2}})
 		release()
 		r.want(last, "")
-		r.want(r.call(func(j *journal, _ *Step) (string, error) { return strings.Repeat("r", j.refreshes), nil }), "r")
+		r.want(r.call(func(j *journal, _ *Step) (string, error) { return fmt.Sprint(j.sweeps), nil }), "1")
 	})
 }
 

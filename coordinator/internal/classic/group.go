@@ -127,7 +127,7 @@ func (g *Group) Leave(s *shard.Step, leavers []kmsg.LeaveGroupRequestMember) []e
 		errs[i] = g.leave(s, l.MemberID, l.InstanceID, l.Reason)
 	}
 	if slices.Contains(errs, nil) && g.state != empty {
-		g.rebalance(s)
+		g.Rebalance(s)
 	}
 	return errs
 }

@@ -22,7 +22,9 @@ const (
 	// MaxMemberIDPrefix is the longest client or instance id whose member id fits a record.
 	MaxMemberIDPrefix = record.MaxString - len("-00000000-0000-0000-0000-000000000000")
 
-	firstVersionWithPendingID      = 4
+	// FirstVersionWithPendingID is the first JoinGroup in which a new member must ask for its id.
+	FirstVersionWithPendingID = 4
+
 	firstVersionWithSkipAssignment = 9
 )
 
@@ -90,7 +92,7 @@ func (g *Group) joinWithoutID(s *shard.Step, client Client, req *kmsg.JoinGroupR
 		g.replaceStatic(s, g.static[*req.InstanceID], req, reply)
 	case req.InstanceID != nil:
 		g.admit(s, newMemberID(*req.InstanceID), client, req, reply)
-	case req.Version < firstVersionWithPendingID:
+	case req.Version < FirstVersionWithPendingID:
 		g.admit(s, newMemberID(client.ID), client, req, reply)
 	default:
 		id := newMemberID(client.ID)
@@ -108,7 +110,7 @@ func (g *Group) admit(s *shard.Step, id string, client Client, req *kmsg.JoinGro
 	if g.delay != nil {
 		g.delay.sawNewMember = true
 	}
-	g.rebalance(s)
+	g.Rebalance(s)
 }
 
 func (g *Group) rejoin(s *shard.Step, req *kmsg.JoinGroupRequest, reply *JoinReply) {
@@ -126,7 +128,7 @@ func (g *Group) rejoin(s *shard.Step, req *kmsg.JoinGroupRequest, reply *JoinRep
 	g.blameRejoin(m, req.Reason)
 	g.setTerms(m, termsOf(req))
 	g.parkJoin(s, m, reply)
-	g.rebalance(s)
+	g.Rebalance(s)
 }
 
 // replaceStatic gives a restarted static member a new id, which fences its former self.
@@ -140,7 +142,7 @@ func (g *Group) replaceStatic(s *shard.Step, m *member, req *kmsg.JoinGroupReque
 	m.extendSession(s)
 	if g.state != stable || g.vote() != g.protocol {
 		g.parkJoin(s, m, reply)
-		g.rebalance(s)
+		g.Rebalance(s)
 		return
 	}
 	resp := g.joined(m)

@@ -119,7 +119,7 @@ func (g *Group) sessionEnded(s *shard.Step, m *member) {
 	if m.isNew || m.join == nil && m.sync == nil {
 		g.blame(m, incident.Silent, nil)
 		g.remove(s, m)
-		g.rebalance(s)
+		g.Rebalance(s)
 	}
 }
 

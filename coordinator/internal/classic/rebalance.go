@@ -21,8 +21,8 @@ type initialDelay struct {
 	sawNewMember bool
 }
 
-// rebalance starts gathering joins, or ends that if all are in.
-func (g *Group) rebalance(s *shard.Step) {
+// Rebalance starts gathering joins, or ends that if all are in.
+func (g *Group) Rebalance(s *shard.Step) {
 	switch g.state {
 	case empty:
 		delay := g.settings().GroupInitialRebalanceDelay
@@ -66,7 +66,7 @@ func (g *Group) deadlinePassed(s *shard.Step) {
 				g.remove(s, m)
 			}
 		}
-		g.rebalance(s)
+		g.Rebalance(s)
 	case g.delay != nil && g.delay.sawNewMember && g.delay.remaining > 0:
 		wait := min(g.settings().GroupInitialRebalanceDelay, g.delay.remaining)
 		g.delay = &initialDelay{remaining: g.delay.remaining - wait}

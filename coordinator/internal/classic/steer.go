@@ -8,11 +8,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/metadata"
-	"github.com/klamm-broker/klamm/internal/shard"
 )
-
-// Rebalance has the members join again. The group must have some.
-func (g *Group) Rebalance(s *shard.Step) { g.rebalance(s) }
 
 // Pending returns the ids that were given out and not yet joined with.
 func (g *Group) Pending() []string { return slices.Collect(maps.Keys(g.pending)) }

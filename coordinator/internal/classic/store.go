@@ -82,7 +82,7 @@ func (g *Group) Resume(s *shard.Step) {
 		m.extendSession(s)
 	}
 	if len(g.members) > g.settings().GroupMaxSize || len(g.members) > 0 && g.leader == nil {
-		g.rebalance(s)
+		g.Rebalance(s)
 	}
 }
 

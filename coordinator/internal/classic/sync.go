@@ -22,7 +22,7 @@ func (g *Group) Sync(s *shard.Step, req *kmsg.SyncGroupRequest, reply *SyncReply
 	switch {
 	case err != nil:
 		reply.Send(s, FailedSync(err))
-	case differs(req.ProtocolType, g.protocolType) || g.protocol != "" && differs(req.Protocol, g.protocol):
+	case Differs(req.ProtocolType, g.protocolType) || g.protocol != "" && Differs(req.Protocol, g.protocol):
 		reply.Send(s, FailedSync(kerr.InconsistentGroupProtocol))
 	case g.state == preparing:
 		reply.Send(s, FailedSync(kerr.RebalanceInProgress))
@@ -39,7 +39,8 @@ func (g *Group) Sync(s *shard.Step, req *kmsg.SyncGroupRequest, reply *SyncReply
 	}
 }
 
-func differs(claimed *string, actual string) bool { return claimed != nil && *claimed != actual }
+// Differs reports whether a sync names a protocol, or its type, and that is not the actual one.
+func Differs(claimed *string, actual string) bool { return claimed != nil && *claimed != actual }
 
 func (g *Group) noteSync(s *shard.Step, m *member) {
 	g.setOwesSync(m, false)
@@ -63,7 +64,7 @@ func (g *Group) assign(s *shard.Step, assignments []kmsg.SyncGroupRequestGroupAs
 		for _, m := range g.members {
 			m.answerSync(s, FailedSync(err))
 		}
-		g.rebalance(s)
+		g.Rebalance(s)
 		return
 	}
 	g.enter(s, stable)

@@ -25,9 +25,8 @@ func (g *Group) Classic() Classic { return Classic{g} }
 
 // Join answers at once. The request's protocols must have unique names.
 func (c Classic) Join(s *shard.Step, client classic.Client, req *kmsg.JoinGroupRequest, reply *classic.JoinReply) {
-	const firstVersionWithPendingID = 4
 	err := c.checkJoin(req)
-	if err == nil && req.MemberID == "" && req.InstanceID == nil && req.Version >= firstVersionWithPendingID {
+	if err == nil && req.MemberID == "" && req.InstanceID == nil && req.Version >= classic.FirstVersionWithPendingID {
 		reply.Send(s, classic.FailedJoin(newMemberID(), kerr.MemberIDRequired))
 		return
 	}
@@ -111,11 +110,10 @@ func (c Classic) sender(s *shard.Step, req *kmsg.JoinGroupRequest) (*roster.Memb
 
 // Sync answers at once with the member's partitions.
 func (c Classic) Sync(s *shard.Step, req *kmsg.SyncGroupRequest, reply *classic.SyncReply) {
-	differs := func(claimed *string, actual string) bool { return claimed != nil && *claimed != actual }
 	switch m, err := c.findCurrent(req.MemberID, req.InstanceID, req.Generation); {
 	case err != nil:
 		reply.Send(s, classic.FailedSync(err))
-	case differs(req.ProtocolType, protocolType) || differs(req.Protocol, m.Classic.Protocols[0].Name):
+	case classic.Differs(req.ProtocolType, protocolType) || classic.Differs(req.Protocol, m.Classic.Protocols[0].Name):
 		reply.Send(s, classic.FailedSync(kerr.InconsistentGroupProtocol))
 	case m.Epoch < c.g.TargetEpoch() && m.Progress != record.Revoking:
 		reply.Send(s, classic.FailedSync(awaitJoin(s, m)))

@@ -102,7 +102,7 @@ func (r *Roster) RemoveAt(s *shard.Step, m *Member, number int32) error {
 // PassEpoch stores the epoch of a group without members, and first raises it unless it is above used.
 func (r *Roster) PassEpoch(s *shard.Step, used int32) error {
 	if r.Epoch() > used {
-		return r.setEpoch(s, record.Epoch{Number: r.Epoch(), Mark: r.epoch.Mark})
+		return r.setEpoch(s, r.epoch)
 	}
 	return r.setEpoch(s, record.Epoch{Number: r.Epoch() + 1})
 }

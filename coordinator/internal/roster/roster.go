@@ -62,9 +62,9 @@ type Roster struct {
 	// Indexes over the members.
 	static        map[string]*Member
 	holders       map[metadata.PartitionID]int // assigned or being revoked; only in consumer groups
-	assignors     map[string]int
-	protocols     map[string]int
-	classic       int
+	assignors     map[string]int               // the members that ask for each
+	protocols     map[string]int               // the classic members that offer each
+	classicLen    int
 	subscriptions subscriptions
 	followed      int32 // the epoch at the last FollowTopics
 	turn          int   // how many members further on each one's partitions are to go, at the next Assign
@@ -101,10 +101,10 @@ func (r *Roster) Outdated() bool { return r.Epoch() > r.TargetEpoch() }
 func (r *Roster) Len() int { return len(r.members) }
 
 // ClassicLen returns the number of members that speak the classic protocol.
-func (r *Roster) ClassicLen() int { return r.classic }
+func (r *Roster) ClassicLen() int { return r.classicLen }
 
 // OfferedByAll reports whether every classic member offers a protocol.
-func (r *Roster) OfferedByAll(protocol string) bool { return r.protocols[protocol] == r.classic }
+func (r *Roster) OfferedByAll(protocol string) bool { return r.protocols[protocol] == r.classicLen }
 
 // Member returns the member with that id, or nil.
 func (r *Roster) Member(id string) *Member { return r.members[id] }
@@ -210,7 +210,7 @@ func (r *Roster) countProfile(m *Member, p *record.Profile, delta int) {
 	r.subscriptions.count(p, delta)
 	count(r.assignors, p.Assignor, delta)
 	if p.Classic != nil {
-		r.classic += delta
+		r.classicLen += delta
 		for _, protocol := range p.Classic.Protocols {
 			count(r.protocols, protocol.Name, delta)
 		}

@@ -78,8 +78,7 @@ func (r *Roster) Assign(s *shard.Step) error {
 		}
 	}
 	epoch := record.Epoch{Number: r.Epoch(), Mark: s.Now().UnixMilli()}
-	err := s.Write(r.epochRecord(record.TargetEpochPart, epoch))
-	if err != nil {
+	if err := s.Write(r.epochRecord(record.TargetEpochPart, epoch)); err != nil {
 		return err
 	}
 	r.targetEpoch, r.turn = epoch, 0

@@ -65,12 +65,12 @@ func (m *machine) replay(key, value []byte) error {
 }
 
 func (m *machine) Resume(s *shard.Step) {
-	m.Refresh(s)
+	m.DropDeletedTopics(s)
 	m.planTrim(s)
 }
 
-// Refresh drops the states of deleted topics.
-func (m *machine) Refresh(s *shard.Step) {
+// DropDeletedTopics removes their states.
+func (m *machine) DropDeletedTopics(s *shard.Step) {
 	image := m.store.image.Load()
 	for k := range m.entries {
 		if image.TopicByID(k.ID.TopicID) == nil {
@@ -92,16 +92,16 @@ func (m *machine) write(s *shard.Step, r shard.Record) error {
 }
 
 // snapshotAll makes every earlier record redundant.
-func (m *machine) snapshotAll(s *shard.Step) (struct{}, error) {
+func (m *machine) snapshotAll(s *shard.Step) error {
 	m.records = 0
 	s.Stop(m.trim)
 	for k, e := range m.entries {
 		e.snapshotEpoch++
 		if err := s.Write(encodeSnapshot(k, e, s.Now().UnixMilli())); err != nil {
-			return struct{}{}, err
+			return err
 		}
 	}
-	return struct{}{}, nil
+	return nil
 }
 
 func (m *machine) do(s *shard.Step, op Op, k Key, given State) (State, error) {

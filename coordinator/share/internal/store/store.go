@@ -105,8 +105,7 @@ func (s *Store) trim(partition int32) {
 		return
 	}
 	s.options.Trim(metadata.PartitionID{TopicID: topic.ID, Index: partition}, func(ctx context.Context) error {
-		_, err := shard.Call(s.shards.At(partition), (*machine).snapshotAll).Wait(ctx)
-		return err
+		return shard.Do(ctx, s.shards.At(partition), (*machine).snapshotAll)
 	})
 }
 
@@ -114,14 +113,7 @@ func (s *Store) trim(partition int32) {
 // topics removed.
 func (s *Store) Apply(im *metadata.Image, settings *config.Broker) {
 	s.settings.Store(settings)
-	if before := s.image.Swap(im); before != nil {
-		for _, topic := range im.ChangedTopics(before) {
-			if topic == nil {
-				s.shards.Refresh()
-				break
-			}
-		}
-	}
+	s.image.Store(im)
 	s.shards.Apply(im)
 }
 

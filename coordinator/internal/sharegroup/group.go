@@ -1,9 +1,9 @@
-// Package share runs the membership of a share group (KIP-932). Members may share
-// a partition, so each is simply told its latest target. The records of those
+// Package sharegroup runs the membership of a share group (KIP-932). Members may
+// share a partition, so each is simply told its latest target. The records of those
 // partitions are handed out by their leaders, not here.
 //
 // A Group belongs to a shard's machine and takes no locks.
-package share
+package sharegroup
 
 import (
 	"slices"
