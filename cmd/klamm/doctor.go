@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 	"github.com/klamm-broker/klamm/internal/doctor"
@@ -44,11 +43,7 @@ func runDoctor(cmd *cobra.Command, o doctor.Options) error {
 	case o.Since > incident.MaxAge:
 		return fmt.Errorf("--since %v is beyond the %v for which brokers remember errors", o.Since, incident.MaxAge)
 	}
-	opts, err := cli.Options(cmd)
-	if err != nil {
-		return err
-	}
-	cl, err := kgo.NewClient(opts...)
+	cl, err := cli.NewClient(cmd)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	b.logIn("admin", "secret")
 	b.see("main", "No ACLs yet")
 	b.click("Create ACL")
-	b.fill("principal", "User:"+hostile, "name", "pub", "pattern", "PREFIXED")
+	b.fill("principal", "User:"+hostile, "resource_name", "pub", "pattern", "PREFIXED")
 	b.submit("Create ACL")
 	b.see("tr", "User:"+hostile, "Allow", "Read", "Topic", "pub", "Prefix")
 	b.click("Topics")

@@ -93,12 +93,13 @@ func FindGroups(ctx context.Context, cl *kgo.Client, names ...string) ([]GroupSu
 // requests. With an error it returns what it could learn.
 func DescribeGroups(ctx context.Context, cl *kgo.Client, names ...string) ([]Group, error) {
 	listed, err := FindGroups(ctx, cl, names...)
-	s := survey{admin: kadm.NewClient(cl), groups: map[string]*surveyed{}, names: map[string][]string{}, err: err}
+	s := survey{admin: kadm.NewClient(cl), groups: map[string]*surveyed{}, err: err}
+	byType := map[string][]string{}
 	for _, g := range listed {
 		s.groups[g.Name] = &surveyed{Group{GroupSummary: g, Members: []Member{}, Partitions: []PartitionLag{}}, map[Partition]*PartitionLag{}}
-		s.names[g.Type] = append(s.names[g.Type], g.Name)
+		byType[g.Type] = append(byType[g.Type], g.Name)
 	}
-	for kind, names := range s.names {
+	for kind, names := range byType {
 		switch kind {
 		case ClassicGroup:
 			s.classicMembers(ctx, names)
@@ -122,7 +123,6 @@ func DescribeGroups(ctx context.Context, cl *kgo.Client, names ...string) ([]Gro
 type survey struct {
 	admin  *kadm.Client
 	groups map[string]*surveyed
-	names  map[string][]string // by type
 	err    error
 }
 
@@ -250,7 +250,7 @@ func (s *survey) ends(ctx context.Context, cl *kgo.Client) map[Partition]int64 {
 func (g *surveyed) finish(ends map[Partition]int64) Group {
 	for _, name := range slices.SortedFunc(maps.Keys(g.partitions), Partition.Compare) {
 		p := g.partitions[name]
-		if p.End = Known(ends, name); p.Lag == nil && p.Offset != nil && p.End != nil {
+		if p.End = known(ends, name); p.Lag == nil && p.Offset != nil && p.End != nil {
 			p.Lag = new(max(0, *p.End-*p.Offset))
 		}
 		if p.Lag != nil {

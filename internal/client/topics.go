@@ -130,11 +130,3 @@ func withLeaders(topics kadm.TopicDetails) (led kadm.TopicsSet) {
 	})
 	return led
 }
-
-// Known returns a partition's offset, or nil if it has none.
-func Known(offsets map[Partition]int64, p Partition) *int64 {
-	if offset, ok := offsets[p]; ok && offset >= 0 {
-		return &offset
-	}
-	return nil
-}

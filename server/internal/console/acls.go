@@ -1,10 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,50 +12,26 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
-type aclRow struct {
-	Principal  string                      `json:"principal"`
-	Host       string                      `json:"host"`
-	Permission kmsg.ACLPermissionType      `json:"permission"`
-	Operation  kmsg.ACLOperation           `json:"operation"`
-	Resource   kmsg.ACLResourceType        `json:"resource"`
-	Name       string                      `json:"name"`
-	Pattern    kmsg.ACLResourcePatternType `json:"pattern"`
-}
-
 type aclList struct {
-	Enabled bool     `json:"enabled"`
-	ACLs    []aclRow `json:"acls"`
+	Enabled bool         `json:"enabled"`
+	ACLs    []client.ACL `json:"acls"`
 }
 
 func listACLs(ctx context.Context, _ *http.Request, c *web.Caller) (aclList, error) {
-	request := kmsg.DescribeACLsRequest{
-		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
-		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+	acls, err := client.ACLs(ctx, c.Client())
+	if errors.Is(err, kerr.SecurityDisabled) {
+		return aclList{ACLs: acls}, nil
 	}
-	rows := []aclRow{}
-	answer, err := request.RequestWith(ctx, c.Client())
-	if err != nil || answer.ErrorCode == kerr.SecurityDisabled.Code {
-		return aclList{ACLs: rows}, err
-	}
-	for _, resource := range answer.Resources {
-		for _, a := range resource.ACLs {
-			rows = append(rows, aclRow{a.Principal, a.Host, a.PermissionType, a.Operation, resource.ResourceType, resource.ResourceName, resource.ResourcePatternType})
-		}
-	}
-	slices.SortFunc(rows, func(a, b aclRow) int {
-		return cmp.Or(cmp.Compare(a.Principal, b.Principal), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name),
-			cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Permission, b.Permission), cmp.Compare(a.Host, b.Host))
-	})
-	return aclList{true, rows}, client.RefusalOf(answer.ErrorCode, answer.ErrorMessage)
+	return aclList{true, acls}, err
 }
 
 // readACL refuses the wildcards of a filter, with which one deletion would remove many.
-func readACL(r *http.Request) (a aclRow, err error) {
+func readACL(r *http.Request) (a client.ACL, err error) {
 	if err := web.ReadJSON(r, &a); err != nil {
 		return a, err
 	}
 	exactPattern := a.Pattern == kmsg.ACLResourcePatternTypeLiteral || a.Pattern == kmsg.ACLResourcePatternTypePrefixed
-	if !exactPattern || a.Permission <= kmsg.ACLPermissionTypeAny || a.Operation <= kmsg.ACLOperationAny || a.Resource <= kmsg.ACLResourceTypeAny {
+	if !exactPattern || a.Permission <= kmsg.ACLPermissionTypeAny || a.Operation <= kmsg.ACLOperationAny || a.Type <= kmsg.ACLResourceTypeAny {
 		return a, web.Errorf(http.StatusBadRequest, "an ACL needs one permission, operation, resource and pattern")
 	}
 	return a, nil
@@ -67,17 +42,7 @@ func createACL(ctx context.Context, r *http.Request, c *web.Caller) (done, error
 	if err != nil {
 		return done{}, err
 	}
-	request := kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{{
-		ResourceType: a.Resource, ResourceName: a.Name, ResourcePatternType: a.Pattern,
-		Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
-	}}}
-	answer, err := request.RequestWith(ctx, c.Client())
-	if err != nil {
-		return done{}, err
-	}
-	for _, result := range answer.Results {
-		err = cmp.Or(err, client.RefusalOf(result.ErrorCode, result.ErrorMessage))
-	}
+	_, err = client.AddACLs(ctx, c.Client(), a)
 	return done{}, err
 }
 
@@ -86,19 +51,5 @@ func deleteACL(ctx context.Context, r *http.Request, c *web.Caller) (done, error
 	if err != nil {
 		return done{}, err
 	}
-	request := kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{
-		ResourceType: a.Resource, ResourceName: &a.Name, ResourcePatternType: a.Pattern,
-		Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
-	}}}
-	answer, err := request.RequestWith(ctx, c.Client())
-	if err != nil {
-		return done{}, err
-	}
-	for _, result := range answer.Results {
-		err = cmp.Or(err, client.RefusalOf(result.ErrorCode, result.ErrorMessage))
-		for _, match := range result.MatchingACLs {
-			err = cmp.Or(err, client.RefusalOf(match.ErrorCode, match.ErrorMessage))
-		}
-	}
-	return done{}, err
+	return done{}, client.DeleteACLs(ctx, c.Client(), a)
 }

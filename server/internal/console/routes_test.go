@@ -72,7 +72,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		{"GET message?topic=t&partition=0&offset=x", "", http.StatusBadRequest, "whole numbers"},
 		{"GET message?topic=t&partition=0&offset=5", "", http.StatusNotFound, "no message at offset 5"},
 		{"PUT quotas", `{"entity":{"user":"a"},"key":"speed","value":1}`, http.StatusBadRequest, "speed"},
-		{"DELETE acls", `{"permission":"ANY","operation":"ANY","resource":"ANY","pattern":"ANY"}`, http.StatusBadRequest, "needs one"},
+		{"DELETE acls", `{"permission":"ANY","operation":"ANY","resource_type":"ANY","pattern":"ANY"}`, http.StatusBadRequest, "needs one"},
 	} {
 		s.want(c.route, c.body, c.status, c.cause)
 	}
@@ -88,7 +88,7 @@ func TestUserCanDoOnlyWhatACLsAllow(t *testing.T) {
 	admin.want("GET topics", "", http.StatusUnauthorized)
 	guest := admin
 	admin.user, guest.user = "admin", "guest"
-	const acl = `{"principal":"User:guest","host":"*","permission":"ALLOW","operation":"DESCRIBE","resource":"TOPIC","name":"t","pattern":"LITERAL"}`
+	const acl = `{"principal":"User:guest","permission":"ALLOW","operation":"DESCRIBE","resource_type":"TOPIC","resource_name":"t","pattern":"LITERAL","host":"*"}`
 	admin.want("POST acls", acl, http.StatusOK)
 	admin.want("GET acls", "", http.StatusOK, acl)
 	admin.want("POST topics", `{"name":"t"}`, http.StatusOK)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/client"
@@ -21,62 +22,34 @@ const measureTimeout = 8 * time.Second
 
 // topicRow has nil for a figure that is not known for every partition.
 type topicRow struct {
-	Name            string         `json:"name"`
-	Internal        bool           `json:"internal"`
-	Partitions      int            `json:"partitions"`
-	Replicas        int            `json:"replicas"`
-	UnderReplicated int            `json:"under_replicated"`
-	Offline         int            `json:"offline"`
-	Messages        *int64         `json:"messages"`
-	Bytes           *int64         `json:"bytes"`
-	Details         []partitionRow `json:"details,omitempty"`
+	Name            string                  `json:"name"`
+	Internal        bool                    `json:"internal"`
+	Partitions      int                     `json:"partitions"`
+	Replicas        int                     `json:"replicas"`
+	UnderReplicated int                     `json:"under_replicated"`
+	Offline         int                     `json:"offline"`
+	Messages        *int64                  `json:"messages"`
+	Bytes           *int64                  `json:"bytes"`
+	Details         []client.PartitionState `json:"details,omitempty"`
 }
 
-type partitionRow struct {
-	Partition int32   `json:"partition"`
-	Leader    int32   `json:"leader"`
-	Replicas  []int32 `json:"replicas"`
-	ISR       []int32 `json:"isr"`
-	Start     *int64  `json:"start"`
-	End       *int64  `json:"end"`
-	Bytes     *int64  `json:"bytes"`
-}
-
-// measures lack the partitions that could not be asked, or that the caller may not ask about.
-type measures struct {
-	starts, ends, sizes map[client.Partition]int64
-}
-
-// measure asks for the sizes of the partitions in sized, or of all if that is nil.
-func measure(ctx context.Context, c *web.Caller, topics kadm.TopicDetails, sized kadm.TopicsSet) measures {
+// measure takes the sizes from askSizes, if the caller may see them.
+func measure(ctx context.Context, c *web.Caller, topics kadm.TopicDetails, askSizes func(context.Context, *kgo.Client) client.Sizes) (m client.Measures) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	m := measures{sizes: map[client.Partition]int64{}}
 	var wg sync.WaitGroup
-	wg.Go(func() { m.starts, _ = client.Offsets(ctx, c.Client(), topics, client.Start) })
-	wg.Go(func() { m.ends, _ = client.Offsets(ctx, c.Client(), topics, client.End) })
+	wg.Go(func() { m.Starts, _ = client.Offsets(ctx, c.Client(), topics, client.Start) })
+	wg.Go(func() { m.Ends, _ = client.Offsets(ctx, c.Client(), topics, client.End) })
 	if mayDescribeCluster(c) {
-		brokers, _ := c.Admin().DescribeAllLogDirs(ctx, sized)
-		for _, dirs := range brokers {
-			dirs.EachPartition(func(d kadm.DescribedLogDirPartition) {
-				p := client.Partition{Topic: d.Topic, Number: d.Partition}
-				m.sizes[p] = max(m.sizes[p], d.Size)
-			})
-		}
+		m.Sizes = askSizes(ctx, c.Client())
 	}
 	wg.Wait()
 	return m
 }
 
-func (m measures) row(t kadm.TopicDetail) topicRow {
-	row := topicRow{Name: t.Topic, Internal: t.IsInternal, Partitions: len(t.Partitions), Messages: new(int64), Bytes: new(int64)}
-	for _, p := range t.Partitions.Sorted() {
-		name := client.Partition{Topic: t.Topic, Number: p.Partition}
-		detail := partitionRow{
-			p.Partition, p.Leader, p.Replicas, append([]int32{}, p.ISR...),
-			client.Known(m.starts, name), client.Known(m.ends, name), client.Known(m.sizes, name),
-		}
-		row.Details = append(row.Details, detail)
+func rowOf(t kadm.TopicDetail, m client.Measures) topicRow {
+	row := topicRow{Name: t.Topic, Internal: t.IsInternal, Partitions: len(t.Partitions), Messages: new(int64), Bytes: new(int64), Details: m.States(t)}
+	for _, p := range row.Details {
 		row.Replicas = max(row.Replicas, len(p.Replicas))
 		if p.Leader < 0 {
 			row.Offline++
@@ -84,10 +57,10 @@ func (m measures) row(t kadm.TopicDetail) topicRow {
 			row.UnderReplicated++
 		}
 		var messages *int64
-		if detail.Start != nil && detail.End != nil {
-			messages = new(max(0, *detail.End-*detail.Start))
+		if p.Start != nil && p.End != nil {
+			messages = new(max(0, *p.End-*p.Start))
 		}
-		row.Messages, row.Bytes = plus(row.Messages, messages), plus(row.Bytes, detail.Bytes)
+		row.Messages, row.Bytes = plus(row.Messages, messages), plus(row.Bytes, p.Bytes)
 	}
 	return row
 }
@@ -104,10 +77,10 @@ func listTopics(ctx context.Context, _ *http.Request, c *web.Caller) ([]topicRow
 	if topics == nil {
 		return nil, err
 	}
-	m := measure(ctx, c, topics, nil)
+	m := measure(ctx, c, topics, client.AllSizes)
 	rows := make([]topicRow, len(topics))
 	for i, t := range topics.Sorted() {
-		rows[i] = m.row(t)
+		rows[i] = rowOf(t, m)
 		rows[i].Details = nil
 	}
 	return rows, nil
@@ -119,7 +92,10 @@ func describeTopic(ctx context.Context, r *http.Request, c *web.Caller) (topicRo
 	if err != nil {
 		return topicRow{}, err
 	}
-	return measure(ctx, c, topics, topics.TopicsSet()).row(topics[name]), nil
+	m := measure(ctx, c, topics, func(ctx context.Context, cl *kgo.Client) client.Sizes {
+		return client.SizesOf(ctx, cl, topics.TopicsSet())
+	})
+	return rowOf(topics[name], m), nil
 }
 
 func createTopic(ctx context.Context, r *http.Request, c *web.Caller) (done, error) {

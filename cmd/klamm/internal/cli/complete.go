@@ -18,11 +18,7 @@ const completionTime = 3 * time.Second
 // Complete offers the shell the names that list gets from the cluster.
 func Complete(list func(context.Context, *kgo.Client) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		opts, err := Options(cmd)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		cl, err := kgo.NewClient(opts...)
+		cl, err := NewClient(cmd)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

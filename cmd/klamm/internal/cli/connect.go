@@ -28,8 +28,8 @@ func ConnectionFlags(cmd *cobra.Command) *cobra.Command {
 	return JSONFlag(cmd)
 }
 
-// Options returns a client's options, as cmd's ConnectionFlags ask.
-func Options(cmd *cobra.Command) ([]kgo.Opt, error) {
+// NewClient returns a client as cmd's ConnectionFlags ask. It has not connected yet.
+func NewClient(cmd *cobra.Command) (*kgo.Client, error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(defaultServer), kgo.ClientID("klamm-cli"), kgo.DisableClientMetrics(),
 		// kadm answers from the client's metadata while that is younger than this.
@@ -52,7 +52,7 @@ func Options(cmd *cobra.Command) ([]kgo.Opt, error) {
 		}
 		opts = append(opts, kgo.SeedBrokers(servers...))
 	}
-	return opts, nil
+	return kgo.NewClient(opts...)
 }
 
 // Session is a command's connection to a cluster.
@@ -91,11 +91,7 @@ func Servers(cl *kgo.Client) string {
 // Connected makes a cobra RunE that connects first.
 func Connected(run func(s *Session, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		opts, err := Options(cmd)
-		if err != nil {
-			return err
-		}
-		cl, err := kgo.NewClient(opts...)
+		cl, err := NewClient(cmd)
 		if err != nil {
 			return err
 		}

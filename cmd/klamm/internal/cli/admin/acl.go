@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,24 +19,11 @@ func aclCommand() *cobra.Command {
 	return cmd
 }
 
-// acl is one binding. Package kmsg writes its enumerations as Kafka's names.
-type acl struct {
-	Principal  string                      `json:"principal"`
-	Permission kmsg.ACLPermissionType      `json:"permission"`
-	Operation  kmsg.ACLOperation           `json:"operation"`
-	Type       kmsg.ACLResourceType        `json:"resource_type"`
-	Name       string                      `json:"resource_name"`
-	Pattern    kmsg.ACLResourcePatternType `json:"pattern"`
-	Host       string                      `json:"host"`
-}
-
-func (a acl) row() []any {
-	return []any{a.Principal, a.Permission, a.Operation, a.Type, a.Name, a.Pattern, a.Host}
-}
-
-func showACLs(s *cli.Session, acls []acl, err error) error {
-	heading := []any{"PRINCIPAL", "PERMISSION", "OPERATION", "TYPE", "NAME", "PATTERN", "HOST"}
-	return showTable(s, acls, err, "No ACL matches.", heading, acl.row)
+func showACLs(s *cli.Session, acls []client.ACL, err error) error {
+	return showTable(s, acls, err, "No ACL matches.", []any{"PRINCIPAL", "PERMISSION", "OPERATION", "TYPE", "NAME", "PATTERN", "HOST"},
+		func(a client.ACL) []any {
+			return []any{a.Principal, a.Permission, a.Operation, a.Type, a.Name, a.Pattern, a.Host}
+		})
 }
 
 const operationNames = "read write create delete alter describe cluster-action describe-configs alter-configs idempotent-write all"
@@ -48,7 +34,7 @@ type aclFlags struct {
 	cluster, prefix, deny, allow                                    bool
 
 	operations []kmsg.ACLOperation
-	resources  []acl // with only the type and the name
+	resources  []client.ACL // with only the type and the name
 }
 
 func withACLFlags(cmd *cobra.Command, run func(*cli.Session, *aclFlags) error) *cobra.Command {
@@ -101,7 +87,7 @@ func (f *aclFlags) parse() error {
 	}
 	add := func(kind kmsg.ACLResourceType, names ...string) {
 		for _, name := range names {
-			f.resources = append(f.resources, acl{Type: kind, Name: name})
+			f.resources = append(f.resources, client.ACL{Type: kind, Name: name})
 		}
 	}
 	add(kmsg.ACLResourceTypeTopic, f.topics...)
@@ -118,9 +104,9 @@ func anyOrOneOf[T comparable](wanted []T, value T) bool {
 }
 
 // matches takes a name as written, or with applying as one that prefixes and '*' cover.
-func (f *aclFlags) matches(a acl, applying bool) bool {
+func (f *aclFlags) matches(a client.ACL, applying bool) bool {
 	prefixed := a.Pattern == kmsg.ACLResourcePatternTypePrefixed
-	covers := func(r acl) bool {
+	covers := func(r client.ACL) bool {
 		if applying && !f.prefix {
 			return r.Type == a.Type && (a.Name == r.Name || prefixed && strings.HasPrefix(r.Name, a.Name) || !prefixed && a.Name == "*")
 		}
@@ -132,26 +118,9 @@ func (f *aclFlags) matches(a acl, applying bool) bool {
 		(denies || !f.deny) && (!denies || !f.allow)
 }
 
-func (f *aclFlags) find(s *cli.Session, applying bool) (found []acl, err error) {
-	request := kmsg.NewPtrDescribeACLsRequest()
-	request.ResourceType, request.ResourcePatternType = kmsg.ACLResourceTypeAny, kmsg.ACLResourcePatternTypeAny
-	request.Operation, request.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
-	answer, err := request.RequestWith(s.Ctx, s.Client)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range answer.Resources {
-		for _, e := range r.ACLs {
-			if a := (acl{e.Principal, e.PermissionType, e.Operation, r.ResourceType, r.ResourceName, r.ResourcePatternType, e.Host}); f.matches(a, applying) {
-				found = append(found, a)
-			}
-		}
-	}
-	slices.SortFunc(found, func(a, b acl) int {
-		return cmp.Or(cmp.Compare(a.Principal, b.Principal), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Pattern, b.Pattern),
-			cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Permission, b.Permission), cmp.Compare(a.Host, b.Host))
-	})
-	return found, client.RefusalOf(answer.ErrorCode, answer.ErrorMessage)
+func (f *aclFlags) find(s *cli.Session, applying bool) ([]client.ACL, error) {
+	all, err := client.ACLs(s.Ctx, s.Client)
+	return slices.DeleteFunc(all, func(a client.ACL) bool { return !f.matches(a, applying) }), err
 }
 
 func aclList() *cobra.Command {
@@ -178,7 +147,7 @@ func aclAdd() *cobra.Command {
 	return cmd
 }
 
-func (f *aclFlags) bindings() (acls []acl) {
+func (f *aclFlags) bindings() (acls []client.ACL) {
 	hosts := f.hosts
 	if len(hosts) == 0 {
 		hosts = []string{"*"}
@@ -203,26 +172,13 @@ func (f *aclFlags) bindings() (acls []acl) {
 }
 
 func addACLs(s *cli.Session, f *aclFlags) error {
-	wanted, request := f.bindings(), kmsg.NewPtrCreateACLsRequest()
+	wanted := f.bindings()
 	for _, a := range wanted {
 		if stem, starred := strings.CutSuffix(a.Name, "*"); starred && (stem != "" || f.prefix) && a.Type == kmsg.ACLResourceTypeTopic {
 			return client.Advise(fmt.Errorf("no topic can match %q", a.Name), "Write a prefix without the star and add --prefix, or write '*' alone.")
 		}
-		request.Creations = append(request.Creations, kmsg.CreateACLsRequestCreation{
-			ResourceType: a.Type, ResourceName: a.Name, ResourcePatternType: a.Pattern,
-			Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
-		})
 	}
-	answer, err := request.RequestWith(s.Ctx, s.Client)
-	if err != nil {
-		return err
-	}
-	var added []acl
-	for i, result := range answer.Results[:min(len(wanted), len(answer.Results))] {
-		if err = cmp.Or(err, client.RefusalOf(result.ErrorCode, result.ErrorMessage)); result.ErrorCode == 0 {
-			added = append(added, wanted[i])
-		}
-	}
+	added, err := client.AddACLs(s.Ctx, s.Client, wanted...)
 	return showACLs(s, added, err)
 }
 
@@ -251,24 +207,7 @@ func deleteACLs(s *cli.Session, f *aclFlags) error {
 	if err := cli.Confirm(s.Cmd, "delete %s", cli.Count(len(found), "ACL")); err != nil {
 		return err
 	}
-	request := kmsg.NewPtrDeleteACLsRequest()
-	for _, a := range found {
-		request.Filters = append(request.Filters, kmsg.DeleteACLsRequestFilter{
-			ResourceType: a.Type, ResourceName: &a.Name, ResourcePatternType: a.Pattern,
-			Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
-		})
-	}
-	answer, err := request.RequestWith(s.Ctx, s.Client)
-	if err != nil {
-		return err
-	}
-	for _, result := range answer.Results {
-		err = cmp.Or(err, client.RefusalOf(result.ErrorCode, result.ErrorMessage))
-		for _, match := range result.MatchingACLs {
-			err = cmp.Or(err, client.RefusalOf(match.ErrorCode, match.ErrorMessage))
-		}
-	}
-	if err != nil {
+	if err := client.DeleteACLs(s.Ctx, s.Client, found...); err != nil {
 		return err
 	}
 	return cli.Show(s.Cmd, found, func(p *cli.Page) { p.Line("Deleted %s.", cli.Count(len(found), "ACL")) })

@@ -97,7 +97,7 @@ func readLayout(s *cli.Session, names []string) (l layout, err error) {
 	if l.topics, err = client.Topics(s.Ctx, s.Client, names...); err != nil {
 		return l, err
 	}
-	sizes := replicaSizes(s, l.topics.TopicsSet())
+	sizes := client.SizesOf(s.Ctx, s.Client, l.topics.TopicsSet())
 	for _, name := range cli.Partitions(l.topics) {
 		p := l.topics[name.Topic].Partitions[name.Number]
 		l.partitions = append(l.partitions, placement.Partition{Partition: name, Replicas: p.Replicas, Bytes: sizes[p.Leader][name]})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 )
@@ -43,11 +42,7 @@ func pingCommand() *cobra.Command {
 }
 
 func ping(cmd *cobra.Command, wait bool, timeout time.Duration, brokers int) error {
-	opts, err := cli.Options(cmd)
-	if err != nil {
-		return err
-	}
-	cl, err := kgo.NewClient(opts...)
+	cl, err := cli.NewClient(cmd)
 	if err != nil {
 		return err
 	}

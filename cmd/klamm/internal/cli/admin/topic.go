@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
-	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -41,7 +41,6 @@ func topicList() *cobra.Command {
 					listed = append(listed, topicSummary{t.Topic, len(t.Partitions), len(t.Partitions[0].Replicas)})
 				}
 			}
-			slices.SortFunc(listed, func(a, b topicSummary) int { return cmp.Compare(a.Name, b.Name) })
 			return showTable(s, listed, err, "There are no topics. `klamm topic create NAME` makes one.",
 				[]any{"TOPIC", "PARTITIONS", "REPLICAS"}, func(t topicSummary) []any { return []any{t.Name, t.Partitions, t.Replicas} })
 		}),
@@ -51,20 +50,10 @@ func topicList() *cobra.Command {
 }
 
 type topicDetail struct {
-	Name       string            `json:"name"`
-	ID         string            `json:"id"`
-	Configs    map[string]string `json:"configs"` // nil if the user may not read them
-	Partitions []partitionDetail `json:"partitions"`
-}
-
-type partitionDetail struct {
-	Partition int32   `json:"partition"`
-	Leader    int32   `json:"leader"`
-	Replicas  []int32 `json:"replicas"`
-	ISR       []int32 `json:"isr"`
-	Start     *int64  `json:"start"`
-	End       *int64  `json:"end"`
-	Bytes     *int64  `json:"bytes"`
+	Name       string                  `json:"name"`
+	ID         string                  `json:"id"`
+	Configs    map[string]string       `json:"configs"` // nil if the user may not read them
+	Partitions []client.PartitionState `json:"partitions"`
 }
 
 func topicDescribe() *cobra.Command {
@@ -88,15 +77,13 @@ func topicDescribe() *cobra.Command {
 }
 
 func describeTopics(s *cli.Session, topics kadm.TopicDetails) (details []topicDetail, err error) {
-	starts, err := client.Offsets(s.Ctx, s.Client, topics, client.Start)
-	var ends map[client.Partition]int64
-	if err == nil {
-		ends, err = client.Offsets(s.Ctx, s.Client, topics, client.End)
+	m := client.Measures{Sizes: client.SizesOf(s.Ctx, s.Client, topics.TopicsSet())}
+	if m.Starts, err = client.Offsets(s.Ctx, s.Client, topics, client.Start); err == nil {
+		m.Ends, err = client.Offsets(s.Ctx, s.Client, topics, client.End)
 	}
-	sizes := replicaSizes(s, topics.TopicsSet())
 	for _, name := range topics.Names() {
 		t := topics[name]
-		detail := topicDetail{Name: name, ID: base64.RawURLEncoding.EncodeToString(t.ID[:])}
+		detail := topicDetail{Name: name, ID: base64.RawURLEncoding.EncodeToString(t.ID[:]), Partitions: m.States(t)}
 		settings, settingsErr := readSettings(s.Ctx, s.Client, resource{kmsg.ConfigResourceTypeTopic, name}, nil)
 		if settingsErr == nil {
 			detail.Configs = map[string]string{}
@@ -108,34 +95,9 @@ func describeTopics(s *cli.Session, topics kadm.TopicDetails) (details []topicDe
 				detail.Configs[setting.Name] = setting.text()
 			}
 		}
-		for _, p := range t.Partitions.Sorted() {
-			id := client.Partition{Topic: name, Number: p.Partition}
-			detail.Partitions = append(detail.Partitions, partitionDetail{
-				p.Partition, p.Leader, p.Replicas, append([]int32{}, p.ISR...),
-				client.Known(starts, id), client.Known(ends, id), client.Known(sizes[p.Leader], id),
-			})
-		}
 		details = append(details, detail)
 	}
 	return details, err
-}
-
-// replicaSizes gives bytes by broker. It leaves out what brokers do not tell this user.
-func replicaSizes(s *cli.Session, partitions kadm.TopicsSet) map[int32]map[client.Partition]int64 {
-	if len(partitions) == 0 {
-		return nil
-	}
-	sizes := map[int32]map[client.Partition]int64{}
-	brokers, _ := s.Admin.DescribeAllLogDirs(s.Ctx, partitions)
-	for id, folders := range brokers {
-		sizes[id] = map[client.Partition]int64{}
-		folders.EachPartition(func(p kadm.DescribedLogDirPartition) {
-			if !p.IsFuture {
-				sizes[id][client.Partition{Topic: p.Topic, Number: p.Partition}] = p.Size
-			}
-		})
-	}
-	return sizes
 }
 
 func (t topicDetail) describe(p *cli.Page) {
@@ -151,7 +113,7 @@ func (t topicDetail) describe(p *cli.Page) {
 	for _, d := range t.Partitions {
 		leader, size := "none", ""
 		if d.Leader >= 0 {
-			leader = cli.List([]int32{d.Leader})
+			leader = strconv.Itoa(int(d.Leader))
 		}
 		if d.Bytes != nil {
 			size = cli.Size(*d.Bytes)

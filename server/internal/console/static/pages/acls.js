@@ -6,20 +6,20 @@ import { poll } from "../lib/poll.js";
 import { Table } from "../lib/table.js";
 import { badge, button, empty, heading, iconButton, muted } from "../lib/ui.js";
 
-/** @typedef {{principal: string, host: string, permission: string, operation: string, resource: string, name: string, pattern: string}} Acl */
+/** @typedef {{principal: string, host: string, permission: string, operation: string, resource_type: string, resource_name: string, pattern: string}} Acl */
 
 /** @type {(names: string) => [string, string][]} */
 const options = (names) => names.split(" ").map((name) => [name, words(name)]);
 
 /** @type {(acl: Acl) => string} */
-function sentence({ principal, host, permission, operation, resource, name, pattern }) {
-  const what = `${words(resource).toLowerCase()} ${name}${pattern === "PREFIXED" ? " (a prefix)" : ""}`;
+function sentence({ principal, host, permission, operation, resource_type, resource_name, pattern }) {
+  const what = `${words(resource_type).toLowerCase()} ${resource_name}${pattern === "PREFIXED" ? " (a prefix)" : ""}`;
   return `${words(permission)} ${principal} to ${words(operation).toLowerCase()} on ${what}, from ${host === "*" ? "any host" : host}`;
 }
 
 /** @type {(reload: () => Promise<void>) => void} */
 function createAcl(reload) {
-  const name = input("name", { required: true, placeholder: "orders, or * for all" });
+  const name = input("resource_name", { required: true, placeholder: "orders, or * for all" });
   const change = ({ target }) => {
     if (target.value === "CLUSTER" || name.readOnly) name.value = target.value === "CLUSTER" ? "kafka-cluster" : "";
     name.readOnly = target.value === "CLUSTER";
@@ -29,7 +29,7 @@ function createAcl(reload) {
       field("From host", input("host", { required: true, value: "*" }))),
     fields(field("Permission", select("permission", options("ALLOW DENY"))),
       field("Operation", select("operation", options("READ WRITE CREATE DELETE ALTER DESCRIBE DESCRIBE_CONFIGS ALTER_CONFIGS CLUSTER_ACTION IDEMPOTENT_WRITE CREATE_TOKENS DESCRIBE_TOKENS ALL")))),
-    fields(field("Resource", select("resource", options("TOPIC GROUP TRANSACTIONAL_ID CLUSTER DELEGATION_TOKEN USER"), "TOPIC", { change })),
+    fields(field("Resource", select("resource_type", options("TOPIC GROUP TRANSACTIONAL_ID CLUSTER DELEGATION_TOKEN USER"), "TOPIC", { change })),
       field("Match", select("pattern", [["LITERAL", "The exact name"], ["PREFIXED", "Names that start so"]]))),
     field("Name", name),
   ], async (data) => {
@@ -60,8 +60,8 @@ export function render(view) {
       { title: "Principal", style: "wrap", order: (a) => a.principal, cell: (a) => a.principal },
       { title: "Permission", order: (a) => a.permission, cell: (a) => badge(words(a.permission), a.permission === "ALLOW" ? "good" : "bad") },
       { title: "Operation", order: (a) => a.operation, cell: (a) => words(a.operation) },
-      { title: "Resource", order: (a) => a.resource, cell: (a) => words(a.resource) },
-      { title: "Name", style: "wrap", order: (a) => a.name, cell: (a) => [h("code", {}, a.name), a.pattern === "PREFIXED" && badge("Prefix")] },
+      { title: "Resource", order: (a) => a.resource_type, cell: (a) => words(a.resource_type) },
+      { title: "Name", style: "wrap", order: (a) => a.resource_name, cell: (a) => [h("code", {}, a.resource_name), a.pattern === "PREFIXED" && badge("Prefix")] },
       { title: "Host", order: (a) => a.host, cell: (a) => (a.host === "*" ? muted("Any") : a.host) },
       { title: "", cell: (a) => h("div", { class: "row end" }, iconButton(`Delete: ${sentence(a)}`, "trash", () => remove(a))) },
     ],

@@ -50,7 +50,7 @@ func (p plan) remaining(s *cli.Session) (partitions int, bytes int64, err error)
 			left = append(left, m.Partition)
 		}
 	}
-	sizes := replicaSizes(s, setOf(left))
+	sizes := client.SizesOf(s.Ctx, s.Client, setOf(left))
 	for _, m := range p.Moves {
 		for _, id := range moving[m.Partition].AddingReplicas {
 			bytes += max(0, m.Bytes-sizes[id][m.Partition])
