@@ -11,6 +11,7 @@ import (
 // Scope is the kind of resource that a dynamic setting belongs to.
 type Scope int8
 
+// The scopes.
 const (
 	ScopeTopic   Scope = iota
 	ScopeBroker        // one broker
@@ -32,6 +33,9 @@ func Validate(scope Scope, overrides map[string]string) error {
 		if err := validateDynamic(scope, name, overrides[name]); err != nil {
 			return fmt.Errorf("%w: %w", ErrNotDynamic, err)
 		}
+	}
+	if err := (layers{{values: overrides}}).checkAddressLimits(); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotDynamic, err)
 	}
 	if raw, ok := overrides["min.insync.replicas"]; ok && scope == ScopeBroker {
 		// The controller judges which replicas may lead by this number.

@@ -132,6 +132,12 @@ func (ls layers) given(key string) (value, bool) {
 	return value{}, false
 }
 
+// ifGiven is 0 for a number that no source sets.
+func (ls layers) ifGiven(name string) int {
+	v, _ := ls.given(name)
+	return v.int()
+}
+
 func (l layer) isDynamic() bool {
 	return l.source == kmsg.ConfigSourceDynamicBrokerConfig || l.source == kmsg.ConfigSourceDynamicDefaultBrokerConfig
 }
@@ -166,20 +172,18 @@ func (n *Node) Broker(clusterWide, perBroker map[string]string) *Broker {
 	}
 	b.defaultTopic = b.newTopic(nil)
 	b.defaultGroup = b.Group(nil)
-	b.readServing(b.layers.get)
-	b.readGroups(b.layers.get)
-	b.readShareState(b.layers.get, n.static)
-	b.readTransactions(b.layers.get, n.static)
-	b.readCluster(b.layers.get)
+	b.readServing()
+	b.readGroups()
+	b.readShareState()
+	b.readTransactions()
+	b.readCluster()
 	b.readLimits(n.Listeners)
-	b.readTokens(b.layers.get)
-	if _, given := n.static["offsets.topic.replication.factor"]; !given {
-		b.OffsetsTopicReplicationFactor = 0
-	}
+	b.readTokens()
 	return b
 }
 
-func (b *Broker) readServing(get func(string) value) {
+func (b *Broker) readServing() {
+	get := b.layers.get
 	b.NumPartitions = get("num.partitions").int()
 	b.DefaultReplicationFactor = get("default.replication.factor").int()
 	b.AutoCreateTopics = get("auto.create.topics.enable").bool()
@@ -204,7 +208,8 @@ func (b *Broker) readServing(get func(string) value) {
 	b.LogCleanerDedupeBufferSize = get("log.cleaner.dedupe.buffer.size").number
 }
 
-func (b *Broker) readGroups(get func(string) value) {
+func (b *Broker) readGroups() {
+	get := b.layers.get
 	b.GroupMinSessionTimeout = get("group.min.session.timeout.ms").millis()
 	b.GroupMaxSessionTimeout = get("group.max.session.timeout.ms").millis()
 	b.GroupInitialRebalanceDelay = get("group.initial.rebalance.delay.ms").millis()
@@ -214,7 +219,7 @@ func (b *Broker) readGroups(get func(string) value) {
 	b.OffsetsRetentionCheckInterval = get("offsets.retention.check.interval.ms").millis()
 	b.OffsetsCommitTimeout = get("offsets.commit.timeout.ms").millis()
 	b.OffsetsTopicPartitions = get("offsets.topic.num.partitions").int()
-	b.OffsetsTopicReplicationFactor = get("offsets.topic.replication.factor").int()
+	b.OffsetsTopicReplicationFactor = b.layers.ifGiven("offsets.topic.replication.factor")
 	b.OffsetsTopicSegmentBytes = get("offsets.topic.segment.bytes").int()
 
 	policy := strings.ToLower(get("group.consumer.migration.policy").text)
@@ -226,7 +231,8 @@ func (b *Broker) readGroups(get func(string) value) {
 	b.MaxShareSessions = get("group.share.max.share.sessions").int()
 }
 
-func (b *Broker) readCluster(get func(string) value) {
+func (b *Broker) readCluster() {
+	get := b.layers.get
 	b.ReplicaLagTimeMax = get("replica.lag.time.max.ms").millis()
 	b.ReplicaFetchWaitMax = get("replica.fetch.wait.max.ms").millis()
 	b.ReplicaFetchMinBytes = get("replica.fetch.min.bytes").int()

@@ -122,8 +122,8 @@ var loginKeys = map[string][]string{
 }
 
 func (u unread) login() (ClientLogin, error) {
-	mechanism, jaas := u.take("sasl.mechanism", "sasl.mechanisms"), u.take("sasl.jaas.config")
-	l := ClientLogin{Mechanism: strings.ToUpper(cmp.Or(mechanism.Value, "GSSAPI")), Options: map[string]string{}}
+	mechanism, jaas := u.take("sasl.mechanism", "sasl.mechanisms"), u.take(jaasKey)
+	l := ClientLogin{Mechanism: strings.ToUpper(cmp.Or(mechanism.Value, GSSAPI)), Options: map[string]string{}}
 	if jaas.Value != "" {
 		module, err := parseJAASModule(jaas.Value)
 		if err != nil {
@@ -135,16 +135,16 @@ func (u unread) login() (ClientLogin, error) {
 		l.Options[option] = cmp.Or(u.take(keys...).Value, l.Options[option])
 	}
 	switch l.Mechanism {
-	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
+	case Plain, ScramSHA256, ScramSHA512:
 		if l.Options["username"] == "" || l.Options["password"] == "" {
 			return l, jaas.Refuse(`%s needs a login module with username="..." password="..."`, l.Mechanism)
 		}
-	case "OAUTHBEARER":
-		l.TokenURL, l.TokenTLS = u.take("sasl.oauthbearer.token.endpoint.url").Value, unread(maps.Clone(l.Options)).tls()
+	case OAuthBearer:
+		l.TokenURL, l.TokenTLS = u.take(tokenEndpointKey).Value, unread(maps.Clone(l.Options)).tls()
 		maps.DeleteFunc(u, func(key, class string) bool {
 			return key == "sasl.login.callback.handler.class" && strings.HasPrefix(class, "org.apache.kafka.")
 		})
-	case "GSSAPI":
+	case GSSAPI:
 		if mechanism.Value == "" && l.Options["username"] != "" {
 			return l, errors.New("sasl.mechanism is not set, and a user with a password needs PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 		}

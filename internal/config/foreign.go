@@ -54,7 +54,7 @@ var jvmKeys = []string{
 
 var featureKeys = []string{
 	"transaction.two.phase.commit.enable",
-	"group.coordinator.rebalance.protocols", "group.share.dlq.", "group.streams.",
+	"group.share.dlq.", "group.streams.",
 	"errors.deadletterqueue.",
 	"sasl.oauthbearer.assertion.", "sasl.oauthbearer.scope.claim.name", "config.providers.",
 	"confluent.", "remote.", "rlmm.config.", "rsm.config.", "follower.fetch.last.tiered.offset.enable",
@@ -77,6 +77,8 @@ func foreignReason(name string) string {
 		return "Klamm does not use ZooKeeper; without " + votersKey + ", a node is a cluster of its own"
 	case slices.Contains(hostNameKeys, name):
 		return "listeners and advertised.listeners have taken its place"
+	case name == "group.coordinator.rebalance.protocols":
+		return "classic groups are always on, and the features group.version and share.version switch the others"
 	case name == javaTrustKey:
 		return "listeners take ssl.truststore.location, and OAUTHBEARER's endpoints the variable SSL_CERT_FILE"
 	case matchesKey(jvmKeys, name):

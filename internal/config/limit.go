@@ -42,6 +42,18 @@ func someOf(words ...string) limit {
 	})
 }
 
+func anyCase(words ...string) limit {
+	return only("one of "+strings.Join(words, ", "), func(v value) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, v.text) })
+	})
+}
+
+// stockClass allows only the classes of Kafka's whose work Klamm does itself.
+func stockClass(classes ...string) limit {
+	known := only(strings.Join(classes, " or ")+", because "+noPlugins, func(v value) bool { return v.text == "" || slices.Contains(classes, v.text) })
+	return limit{"`" + strings.Join(classes, "`, `") + "`", known.check}
+}
+
 // fixedAt allows only the value that asks for nothing which Klamm lacks.
 func fixedAt(allowed, lacking string) limit {
 	return limit{"only " + allowed, func(v value) error {
@@ -53,6 +65,9 @@ func fixedAt(allowed, lacking string) limit {
 }
 
 var (
+	// segmentSize also binds the settings that internal topics are created with.
+	segmentSize = atLeast(1 << 20)
+
 	ratio     = only("from 0 to 1", func(v value) bool { return !(v.fraction < 0) && !(v.fraction > 1) })
 	gzipLevel = only("from 1 to 9, or -1", func(v value) bool { return v.number == -1 || v.number >= 1 && v.number <= 9 })
 	notZero   = only("positive, or negative for no limit", func(v value) bool { return v.number != 0 })

@@ -36,6 +36,15 @@ func TestTheManualsTablesAreCurrent(t *testing.T) {
 	}
 }
 
+func TestTheManualNamesEverySetting(t *testing.T) {
+	tables := manualTables()
+	for _, s := range brokerSettings {
+		if !strings.Contains(tables, "`"+s.name+"`") {
+			t.Errorf("%s is in no table", s.name)
+		}
+	}
+}
+
 func manualTables() string {
 	var out strings.Builder
 	internalTopic := regexp.MustCompile(`__\w+`)
@@ -58,27 +67,30 @@ func manualTables() string {
 		}
 		return ""
 	}
-	topics := func(withEffect bool) []setting {
-		return slices.DeleteFunc(slices.Clone(topicSettings), func(s setting) bool { return s.is(inert) == withEffect })
+	having := func(settings []setting, effect bool) []setting {
+		return slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return s.is(inert) == effect })
 	}
-	table("## Topic settings", "Broker default", topics(true), brokerNames)
-	table("### Accepted, with no effect", "Broker default", topics(false), brokerNames)
+	table("## Topic settings", "Broker default", having(topicSettings, true), brokerNames)
+	table("### Accepted, with no effect", "Broker default", having(topicSettings, false), brokerNames)
 	table("## Group settings", "Broker default", perGroupSettings, brokerNames)
 	table("## Broker settings\n\n### Identity, listeners and folders", "Live", nodeSettings, live)
+	table("### HTTP", "Live", httpSettings, live)
+	table("### Dev mode and seeds", "Live", devSettings, live)
 	table("### Topics", "Live", topicAdminSettings, live)
 	table("### Network", "Live", networkSettings, live)
+	table("### Limits and quotas", "Live", limitSettings, live)
 	table("### Logs", "Live", logSettings, live)
 	table("### Groups", "Live", groupSettings, live)
 	table("### Consumer and share groups", "Live", brokerAssignedSettings, live)
 	table("### Share coordinator", "Live", shareStateSettings, live)
 	table("### Transactions", "Live", transactionSettings, live)
-	table("### TLS", "Live", sslSettings, live)
+	table("### TLS", "Live", having(sslSettings, true), live)
 	table("### SASL", "Live", saslSettings, live)
 	table("### Users and tokens", "Live", userSettings, live)
 	table("### ACLs", "Live", aclSettings, live)
 	table("### Replication", "Live", replicationSettings, live)
 	table("### Cluster", "Live", clusterSettings, live)
-	table("### JVM tuning, accepted with no effect", "Live", jvmTuningSettings, live)
+	table("### JVM tuning, accepted with no effect", "Live", slices.Concat(jvmTuningSettings, having(sslSettings, false)), live)
 	return out.String()
 }
 

@@ -65,14 +65,16 @@ func NewNode(values map[string]string) (n *Node, warnings []string, err error) {
 		}
 	}
 	n.deriveDefaults()
+	n.readDev()
+	n.readAuthorizer()
 	matchOverrides := func() error {
 		unmatched, err := n.matchOverrides()
 		warnings = append(warnings, unmatched...)
 		return err
 	}
 	for _, step := range []func() error{
-		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders, n.readTopics, n.readDev, n.readUsers, n.checkAddressLimits, n.readAuthorizer,
-		n.readHTTP, n.checkJavaTrust, n.checkOrderings,
+		n.readIdentity, n.checkZooKeeper, n.readListeners, matchOverrides, n.readQuorum, n.readFolders,
+		n.readTopics, n.readUsers, n.readHTTP, n.layers().checkAddressLimits, n.checkJavaTrust, n.checkOrderings,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
@@ -95,7 +97,7 @@ func (n *Node) admit(name, raw string) (warning string, err error) {
 	}
 	n.static[name] = raw
 	if name == jaasKey {
-		return ignored(name, "as in Kafka, it needs listener.name.LISTENER.MECHANISM. in front"), nil
+		return ignored(name, needsMechanism), nil
 	}
 	if s.is(inert) {
 		return ignored(name, inertReason(name)), nil

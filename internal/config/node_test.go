@@ -143,6 +143,9 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 		"create.topic.policy.class.name=P": `cannot load Java classes`,
 		"max.connections.per.ip=0":         `nobody could connect`,
 
+		"offsets.topic.segment.bytes=1048575":                                   `must be at least 1048576`,
+		"transaction.state.log.segment.bytes=1048575":                           `must be at least 1048576`,
+		"share.coordinator.state.topic.segment.bytes=1048575":                   `must be at least 1048576`,
 		"security.inter.broker.protocol=SSL":                                    `no listener has that name`,
 		"security.inter.broker.protocol=PLAINTEXT inter.broker.listener.name=X": `cannot be set together`,
 		"advertised.listeners=PLAINTEXT://0.0.0.0:1":                            `nobody can connect to 0.0.0.0`,

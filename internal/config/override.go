@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-const overridePrefix = "listener.name."
+const (
+	overridePrefix = "listener.name."
+	needsMechanism = "as in Kafka, it needs " + overridePrefix + "LISTENER.MECHANISM. in front"
+)
 
 // rowOf returns the row that governs a broker's key: its own, or that of the
 // setting which it overrides for a listener. It is nil for an unknown key.
@@ -71,22 +74,22 @@ func (n *Node) overrideTargets() (targets []string) {
 // matchOverrides gives each override the spelling of its listener and mechanism,
 // since KAFKA_LISTENER_NAME_SASL_SSL_... arrives as listener.name.sasl.ssl....
 func (n *Node) matchOverrides() (warnings []string, err error) {
+	targets := n.overrideTargets()
 	for _, key := range slices.Sorted(maps.Keys(n.static)) {
 		target, s := splitOverride(key)
 		if s == nil {
 			continue
 		}
-		targets := n.overrideTargets()
 		i := slices.IndexFunc(targets, func(t string) bool { return strings.EqualFold(t, target) })
 		if i < 0 {
 			i = slices.IndexFunc(targets, func(t string) bool { return asVariable(t) == asVariable(target) })
 		}
-		if i < 0 {
-			warnings = append(warnings, ignored(key, "this node uses no such listener or mechanism"))
-			continue
+		reason := "this node uses no such listener or mechanism"
+		if i >= 0 {
+			reason = misplaced(s, n.protocols[targets[i]] == "")
 		}
-		if n.protocols[targets[i]] == "" && !s.is(perMechanism) {
-			warnings = append(warnings, ignored(key, s.name+" cannot be set for one mechanism"))
+		if reason != "" {
+			warnings = append(warnings, ignored(key, reason))
 			continue
 		}
 		raw := n.static[key]
@@ -96,4 +99,15 @@ func (n *Node) matchOverrides() (warnings []string, err error) {
 		}
 	}
 	return warnings, nil
+}
+
+// misplaced says why an override for a listener, or for one of its mechanisms, is not read, or "".
+func misplaced(s *setting, forMechanism bool) string {
+	switch {
+	case forMechanism && !s.is(perMechanism):
+		return s.name + " cannot be set for one mechanism"
+	case !forMechanism && s.name == jaasKey:
+		return needsMechanism
+	}
+	return ""
 }

@@ -59,6 +59,15 @@ type Kerberos struct {
 	Rules       []string
 }
 
+// Mechanisms returns the SASL mechanisms that a listener enables.
+func (n *Node) Mechanisms(listener string) []string {
+	if !n.Protocol(listener).UsesSASL() {
+		return nil
+	}
+	enabled, _ := n.layers().forListener(listener, "", mechanismsKey)
+	return enabled.items
+}
+
 // SASL returns the settings of a listener that uses SASL. It may read the JAAS file.
 func (n *Node) SASL(listener string) (*SASL, error) {
 	enabled, key := n.layers().forListener(listener, "", mechanismsKey)

@@ -50,7 +50,7 @@ func (b *Broker) TLS(listener string, protocol Protocol) TLS {
 		CheckHostName:  get("endpoint.identification.algorithm").Value != "",
 		AllowDNChanges: get("allow.dn.changes").Value == "true", AllowSANChanges: get("allow.san.changes").Value == "true",
 	}
-	// The setting without a prefix once had no effect beside SASL, and Kafka keeps it so.
+	// As in Kafka, the setting without a prefix has no effect beside SASL.
 	if auth := get("client.auth"); !protocol.UsesSASL() || strings.HasPrefix(auth.Key, overridePrefix) {
 		t.DemandCertificate = strings.EqualFold(auth.Value, "required")
 		t.AskForCertificate = !strings.EqualFold(auth.Value, "none")

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -29,12 +28,12 @@ func resolveImageSecrets(values map[string]string, dir string) error {
 		if brokerSetting[v.to].kind != password {
 			continue
 		}
-		secret, err := os.ReadFile(values[v.to])
+		secret, err := readSettingsFile(values[v.to])
 		if err != nil {
 			// People put the password itself there by mistake, so the name stays out.
 			return fmt.Errorf("%s must name a readable file in %s", variableName(v.from), dir)
 		}
-		values[v.to] = strings.TrimSpace(strings.TrimPrefix(string(secret), "\ufeff"))
+		values[v.to] = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
 	}
 	return nil
 }

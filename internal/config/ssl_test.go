@@ -104,10 +104,16 @@ func TestAKeySpreadOverUnjoinedLinesIsRefusedUnseen(t *testing.T) {
 	same(t, strings.Contains(fmt.Sprint(warnings, err), "hunter2"), false)
 }
 
-func TestAnOverrideForNoListenerGetsAWarning(t *testing.T) {
-	_, warnings, err := NewNode(pairs("listeners=SSL://:1 listener.name.sls.ssl.client.auth=required"))
-	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "no such listener") {
-		t.Errorf("got %q, %v", warnings, err)
+func TestAnOverrideThatIsNotReadGetsAWarning(t *testing.T) {
+	for override, want := range map[string]string{
+		"sls.ssl.client.auth=required":       "no such listener",
+		"ssl.plain.ssl.client.auth=required": "cannot be set for one mechanism",
+		"ssl.sasl.jaas.config=x":             needsMechanism,
+	} {
+		_, warnings, err := NewNode(pairs("listeners=SSL://:1 " + overridePrefix + override))
+		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("%s: got %q, %v", override, warnings, err)
+		}
 	}
 }
 

@@ -44,12 +44,11 @@ func splitPrincipals(list string) (principals []string) {
 	return principals
 }
 
-func (n *Node) readAuthorizer() error {
+func (n *Node) readAuthorizer() {
 	if n.get("authorizer.class.name").text != "" {
 		n.Authorizer = &Authorizer{
 			SuperUsers:   splitPrincipals(n.get("super.users").text),
 			AllowIfNoACL: n.get("allow.everyone.if.no.acl.found").bool(),
 		}
 	}
-	return nil
 }

@@ -71,7 +71,7 @@ var networkSettings = []setting{
 	{name: "max.incremental.fetch.session.cache.slots", kind: integer, def: "1000", limit: atLeast(0),
 		doc: "Most fetch sessions kept."},
 	{name: "request.timeout.ms", kind: integer, def: "30000", limit: atLeast(1),
-		doc: "How long a broker waits for the answer to a request of its own."},
+		doc: "Longest pause inside a request, and wait for a transaction marker's replicas. An admin request waits half as long for the controller."},
 }
 
 var logSettings = []setting{
@@ -111,13 +111,13 @@ var logSettings = []setting{
 
 var groupSettings = []setting{
 	{name: "group.min.session.timeout.ms", kind: integer, def: "6000",
-		doc: "Shortest session that a member may ask for."},
+		doc: "Shortest session that a classic member may ask for."},
 	{name: "group.max.session.timeout.ms", kind: integer, def: "1800000",
-		doc: "Longest session that a member may ask for."},
+		doc: "Longest session that a classic member may ask for."},
 	{name: "group.initial.rebalance.delay.ms", kind: integer, def: "0", limit: atLeast(0),
-		doc: "How long an empty group waits for more members before its first rebalance."},
+		doc: "How long an empty classic group waits for more members before its first rebalance."},
 	{name: "group.max.size", kind: integer, def: maxInt, limit: atLeast(1),
-		doc: "Most members in a group."},
+		doc: "Most members in a classic group."},
 	{name: "offset.metadata.max.bytes", kind: integer, def: "4096",
 		doc: "Longest note stored with a committed offset."},
 	{name: "offsets.retention.minutes", kind: integer, def: "10080", limit: atLeast(1),
@@ -130,7 +130,7 @@ var groupSettings = []setting{
 		doc: "Partitions that __consumer_offsets is created with."},
 	{name: "offsets.topic.replication.factor", kind: short, def: "3", limit: atLeast(1),
 		doc: "Replicas that __consumer_offsets is created with; if unset, fewer in a smaller cluster."},
-	{name: "offsets.topic.segment.bytes", kind: integer, def: "104857600", limit: atLeast(1),
+	{name: "offsets.topic.segment.bytes", kind: integer, def: "104857600", limit: segmentSize,
 		doc: "Segment size that __consumer_offsets is created with."},
 }
 
@@ -146,7 +146,7 @@ var replicationSettings = []setting{
 	{name: "replica.fetch.response.max.bytes", kind: integer, def: "10485760", limit: atLeast(0),
 		doc: "Bytes that a follower asks for in all."},
 	{name: "replica.fetch.backoff.ms", kind: integer, def: "1000", limit: atLeast(0),
-		doc: "A follower's pause after a failed fetch."},
+		doc: "A follower's longest pause after failed fetches."},
 	{name: "replica.socket.timeout.ms", kind: integer, def: "30000", limit: atLeast(1),
 		doc: "How long a follower waits for its leader's answer."},
 	{name: "replica.selector.class", kind: text, def: noDefault, limit: oneOf(rackAwareSelector, leaderSelector),
@@ -173,9 +173,9 @@ var clusterSettings = []setting{
 	{name: "leader.imbalance.check.interval.seconds", kind: long, def: "300", limit: atLeast(1),
 		doc: "Time between such returns."},
 	{name: "controller.quorum.election.timeout.ms", kind: integer, def: "1000", limit: atLeast(1),
-		doc: "Silence from the active controller after which another stands for election."},
+		doc: "Half the silence from the active controller after which another stands for election."},
 	{name: "controller.quorum.request.timeout.ms", kind: integer, def: "2000", limit: atLeast(1),
-		doc: "How long a node waits for a controller's answer."},
+		doc: "How long a node waits for a controller to answer a greeting or a Raft message."},
 	{name: "metadata.log.max.record.bytes.between.snapshots", kind: long, def: "20971520", limit: atLeast(1),
 		doc: "Bytes of metadata changes after which a snapshot is taken."},
 }

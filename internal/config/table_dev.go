@@ -13,10 +13,9 @@ var devSettings = []setting{
 		doc: "YAML file of topics, configs, records, users and ACLs to apply at start."},
 }
 
-func (n *Node) readDev() error {
+func (n *Node) readDev() {
 	n.Dev, n.SeedFile = n.get("dev.mode").bool(), n.get("seed.file").text
 	n.LowerReplicationFactor = n.Dev && n.get("dev.lower.replication.factor").bool()
 	n.LeaveOnDisconnect = n.Dev && n.get("dev.leave.on.disconnect").bool()
 	n.Disposable = n.Dev && n.get("dev.disposable").bool()
-	return nil
 }

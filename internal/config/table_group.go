@@ -1,9 +1,6 @@
 package config
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // The assignors that Klamm has.
 const (
@@ -81,10 +78,7 @@ var brokerAssignedSettings = append([]setting{
 		doc: "Assignors that members of consumer groups may ask for; the first is the default."},
 	{name: "group.consumer.max.size", kind: integer, def: maxInt, limit: atLeast(1),
 		doc: "Most members in a consumer group."},
-	{name: "group.consumer.migration.policy", kind: text, def: "bidirectional",
-		limit: only("one of bidirectional, upgrade, downgrade, disabled", func(v value) bool {
-			return slices.Contains([]string{"bidirectional", "upgrade", "downgrade", "disabled"}, strings.ToLower(v.text))
-		}),
+	{name: "group.consumer.migration.policy", kind: text, def: "bidirectional", limit: anyCase("bidirectional", "upgrade", "downgrade", "disabled"),
 		doc: "Which way a group with members may change between the classic and the consumer protocol."},
 	{name: "group.share.assignors", kind: list, def: SimpleAssignor, limit: fixedAt(SimpleAssignor, "other assignor for share groups"),
 		doc: "Assignor of share groups."},

@@ -56,12 +56,3 @@ func (n *Node) readHTTP() error {
 	}
 	return nil
 }
-
-// Mechanisms returns the SASL mechanisms that a listener enables.
-func (n *Node) Mechanisms(listener string) []string {
-	if !n.Protocol(listener).UsesSASL() {
-		return nil
-	}
-	enabled, _ := n.layers().forListener(listener, "", mechanismsKey)
-	return enabled.items
-}

@@ -13,12 +13,12 @@ var limitSettings = []setting{
 	{name: "max.connection.creation.rate", kind: integer, def: maxInt, limit: atLeast(0), traits: dynamic | perListener,
 		doc: "New connections a second; more wait to be accepted. A listener's own rate holds in addition."},
 	{name: "max.connections.per.ip", kind: integer, def: maxInt, limit: atLeast(0), traits: dynamic,
-		doc: "Connections at once from one address."},
+		doc: "Connections at once from one address; 0 needs max.connections.per.ip.overrides beside it."},
 	{name: "max.connections.per.ip.overrides", kind: text, def: "", traits: dynamic,
 		limit: limit{"HOST:COUNT pairs", func(v value) error { _, err := parseHostCounts(v.text); return err }},
 		doc:   "Hosts with a limit of their own in place of max.connections.per.ip."},
 	{name: "max.partitions", kind: integer, def: "500000", limit: atLeast(1), traits: dynamic | hidden,
-		doc: "Partitions that the cluster may have. Klamm's own setting, which the active controller reads."},
+		doc: "Partitions that the cluster may have."},
 	{name: "quota.window.num", kind: integer, def: "11", limit: atLeast(1),
 		doc: "A client may use its quota for one window fewer than this in one burst."},
 	{name: "quota.window.size.seconds", kind: integer, def: "1", limit: atLeast(1),
@@ -89,10 +89,10 @@ func parseHostCounts(raw string) (map[string]int, error) {
 	return counts, nil
 }
 
-// checkAddressLimits refuses settings under which nobody could connect.
-func (n *Node) checkAddressLimits() error {
-	if n.get("max.connections.per.ip").number == 0 && n.get("max.connections.per.ip.overrides").text == "" {
-		return n.refuse("max.connections.per.ip", "nobody could connect; name those who may in max.connections.per.ip.overrides")
+// checkAddressLimits refuses settings under which nobody could connect, not even to undo them.
+func (ls layers) checkAddressLimits() error {
+	if most := ls.get("max.connections.per.ip"); most.number == 0 && ls.get("max.connections.per.ip.overrides").text == "" {
+		return badValue("max.connections.per.ip", most.text, "nobody could connect; name those who may in max.connections.per.ip.overrides")
 	}
 	return nil
 }

@@ -9,29 +9,29 @@ const (
 	stockPrincipalBuilder = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
 	stockEngineFactory    = "org.apache.kafka.common.security.ssl.DefaultSslEngineFactory"
 
-	store = dynamic | perListener | oneSocket
+	storeTraits = dynamic | perListener | oneSocket
 )
 
 var sslSettings = []setting{
-	{name: "ssl.keystore.type", kind: text, def: "JKS", limit: storeType, traits: store,
+	{name: "ssl.keystore.type", kind: text, def: "JKS", limit: storeType, traits: storeTraits,
 		doc: "Format of the key store; JKS and PKCS12 each open both."},
-	{name: "ssl.keystore.location", kind: text, def: noDefault, traits: store,
+	{name: "ssl.keystore.location", kind: text, def: noDefault, traits: storeTraits,
 		doc: "File with the node's private key and certificate chain."},
-	{name: "ssl.keystore.password", kind: password, def: noDefault, traits: store,
+	{name: "ssl.keystore.password", kind: password, def: noDefault, traits: storeTraits,
 		doc: "Password of a JKS or PKCS12 key store."},
-	{name: "ssl.key.password", kind: password, def: noDefault, traits: store,
+	{name: "ssl.key.password", kind: password, def: noDefault, traits: storeTraits,
 		doc: "Password of the private key; that of the key store if unset."},
-	{name: "ssl.keystore.key", kind: password, def: noDefault, traits: store,
+	{name: "ssl.keystore.key", kind: password, def: noDefault, traits: storeTraits,
 		doc: "The private key as PEM text, instead of a file."},
-	{name: "ssl.keystore.certificate.chain", kind: password, def: noDefault, traits: store,
+	{name: "ssl.keystore.certificate.chain", kind: password, def: noDefault, traits: storeTraits,
 		doc: "The certificate chain as PEM text, instead of a file."},
-	{name: "ssl.truststore.type", kind: text, def: "JKS", limit: storeType, traits: store,
+	{name: "ssl.truststore.type", kind: text, def: "JKS", limit: storeType, traits: storeTraits,
 		doc: "Format of the trust store; JKS and PKCS12 each open both."},
-	{name: "ssl.truststore.location", kind: text, def: noDefault, traits: store,
+	{name: "ssl.truststore.location", kind: text, def: noDefault, traits: storeTraits,
 		doc: "File with the certificates to trust; the system's if unset."},
-	{name: "ssl.truststore.password", kind: password, def: noDefault, traits: store,
+	{name: "ssl.truststore.password", kind: password, def: noDefault, traits: storeTraits,
 		doc: "Password of a JKS or PKCS12 trust store."},
-	{name: "ssl.truststore.certificates", kind: password, def: noDefault, traits: store,
+	{name: "ssl.truststore.certificates", kind: password, def: noDefault, traits: storeTraits,
 		doc: "The certificates to trust as PEM text, instead of a file."},
 	{name: "ssl.client.auth", kind: text, def: "none", limit: anyCase("none", "requested", "required"), traits: perListener,
 		doc: "Whether clients show a certificate; a SASL_SSL listener heeds only its own override."},
@@ -71,15 +71,3 @@ var (
 		return len(v.items) == 0 || known && (slices.Contains(v.items, "TLSv1.2") || slices.Contains(v.items, "TLSv1.3"))
 	})
 )
-
-func anyCase(words ...string) limit {
-	return only("one of "+strings.Join(words, ", "), func(v value) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, v.text) })
-	})
-}
-
-// stockClass allows only the classes of Kafka's whose work Klamm does itself.
-func stockClass(classes ...string) limit {
-	known := only(strings.Join(classes, " or ")+", because "+noPlugins, func(v value) bool { return v.text == "" || slices.Contains(classes, v.text) })
-	return limit{"`" + strings.Join(classes, "`, `") + "`", known.check}
-}

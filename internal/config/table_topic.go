@@ -51,7 +51,7 @@ var topicSettings = []setting{
 		brokerNames: []string{"log.message.timestamp.after.max.ms"},
 		doc:         "How far a producer's timestamp may lie ahead of the broker's clock."},
 
-	{name: "segment.bytes", kind: integer, def: "1073741824", limit: atLeast(1048576),
+	{name: "segment.bytes", kind: integer, def: "1073741824", limit: segmentSize,
 		brokerNames: []string{"log.segment.bytes"},
 		doc:         "Size at which a new segment starts."},
 	{name: "internal.segment.bytes", kind: integer, def: noDefault, traits: hidden,

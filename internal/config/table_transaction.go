@@ -13,24 +13,17 @@ var transactionSettings = []setting{
 		doc: "Replicas that __transaction_state is created with; if unset, fewer in a smaller cluster."},
 	{name: "transaction.state.log.min.isr", kind: integer, def: "2", limit: atLeast(1),
 		doc: "The min.insync.replicas that __transaction_state is created with; if unset, at most its replicas."},
-	{name: "transaction.state.log.segment.bytes", kind: integer, def: "104857600", limit: atLeast(1),
+	{name: "transaction.state.log.segment.bytes", kind: integer, def: "104857600", limit: segmentSize,
 		doc: "Segment size that __transaction_state is created with."},
 }
 
-func (b *Broker) readTransactions(get func(string) value, static map[string]string) {
+func (b *Broker) readTransactions() {
+	get := b.layers.get
 	b.TransactionMaxTimeout = get("transaction.max.timeout.ms").millis()
 	b.TransactionalIDExpiration = get("transactional.id.expiration.ms").millis()
 	b.TransactionPartitionVerification = get("transaction.partition.verification.enable").bool()
 	b.TransactionsTopicPartitions = get("transaction.state.log.num.partitions").int()
-	b.TransactionsTopicReplicationFactor = ifGiven(get, static, "transaction.state.log.replication.factor")
-	b.TransactionsTopicMinISR = ifGiven(get, static, "transaction.state.log.min.isr")
+	b.TransactionsTopicReplicationFactor = b.layers.ifGiven("transaction.state.log.replication.factor")
+	b.TransactionsTopicMinISR = b.layers.ifGiven("transaction.state.log.min.isr")
 	b.TransactionsTopicSegmentBytes = get("transaction.state.log.segment.bytes").int()
-}
-
-// ifGiven is 0 for a number that the node's own settings leave out.
-func ifGiven(get func(string) value, static map[string]string, name string) int {
-	if _, given := static[name]; !given {
-		return 0
-	}
-	return get(name).int()
 }

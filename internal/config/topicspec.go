@@ -1,18 +1,29 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 )
 
-// TopicSpec is a topic to create at start.
+// TopicSpec is a topic that a node creates by itself.
 type TopicSpec struct {
 	Name       string
 	Partitions int32 // -1 is the default
 	Replicas   int16 // -1 is the default
 	Configs    map[string]string
+}
+
+// AutoCreated returns the topic that this broker creates when a client asks for a
+// missing one. As in Kafka, the broker's own counts beat the controller's.
+func (n *Node) AutoCreated(name string) TopicSpec {
+	return TopicSpec{
+		Name:       name,
+		Partitions: int32(cmp.Or(n.layers().ifGiven("num.partitions"), -1)),
+		Replicas:   int16(cmp.Or(n.layers().ifGiven("default.replication.factor"), -1)),
+	}
 }
 
 // ParseTopicSpec reads NAME[:PARTITIONS[:REPLICAS[:CLEANUP.POLICY]]]. An empty
