@@ -197,11 +197,29 @@ func (b *batch) alterGroup(a alteration) error {
 	if err == nil {
 		err = configError(b.Settings.ValidateGroup(configs))
 	}
-	if err == nil && !maps.Equal(configs, current) {
-		// Staging would copy all groups' settings for each group, and no later step reads them.
-		b.records = append(b.records, metadata.GroupConfigRecord{Group: a.name, Configs: configs})
+	if err != nil || maps.Equal(configs, current) {
+		return err
 	}
-	return err
+	if current == nil {
+		if err := b.checkRoomForGroup(a.name); err != nil {
+			return err
+		}
+	}
+	// Staging would copy all groups' settings for each group, and no later step reads them.
+	b.records = append(b.records, metadata.GroupConfigRecord{Group: a.name, Configs: configs})
+	return nil
+}
+
+// checkRoomForGroup bounds settings that need no group to exist.
+func (b *batch) checkRoomForGroup(id string) error {
+	if err := checkLengths("the group id", id); err != nil {
+		return err
+	}
+	if b.Image.ConfiguredGroupCount()+b.newGroups >= maxConfiguredGroups {
+		return errTooMany("groups with settings", maxConfiguredGroups)
+	}
+	b.newGroups++
+	return nil
 }
 
 // applyTo returns the resource's whole set of settings after the alteration, if it is valid.

@@ -19,7 +19,8 @@ type batch struct {
 	c       *Controller
 	records []metadata.Record
 	changed map[metadata.PartitionID]*metadata.Partition
-	added   int // new partitions
+
+	newPartitions, newGroups int
 
 	// clusterMinISR is set when this batch changes the default that Settings holds.
 	clusterMinISR int

@@ -11,6 +11,7 @@ const (
 	maxACLs             = 100_000
 	maxScramCredentials = 100_000
 	maxQuotaEntities    = 100_000
+	maxConfiguredGroups = 100_000
 	maxTokens           = 20_000
 	// Any client that has logged in may create tokens, so none may take them all.
 	maxTokensOfRequester = 2_000

@@ -16,9 +16,7 @@ const (
 	// maxCreations is Kafka's bound on the partitions, topics and topic
 	// settings, taken together, that one request may create.
 	maxCreations = 10_000
-	// reservedTopic is the name of Kafka's own metadata log.
-	reservedTopic = "__cluster_metadata"
-	useDefault    = -1
+	useDefault   = -1
 )
 
 func tooManyCreations() error {
@@ -33,7 +31,7 @@ func (b *batch) createTopics(req *kmsg.CreateTopicsRequest) (kmsg.Response, erro
 	mentions := tally(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	var total int64
 	for _, topic := range req.Topics {
-		if mentions[topic.Topic] == 1 && topic.Topic != reservedTopic {
+		if mentions[topic.Topic] == 1 && topic.Topic != metadata.QuorumTopic {
 			total += int64(max(b.partitionCount(topic), 0))
 		}
 	}
@@ -131,16 +129,16 @@ func (b *batch) createTopic(placer *placer, topic kmsg.CreateTopicsRequestTopic,
 // checkRoom keeps the cluster within max.partitions. Groups and transactions must still be
 // able to make their topics.
 func (b *batch) checkRoom(topic string, added int) error {
-	total := b.c.census.partitions + b.added + added
+	total := b.c.census.partitions + b.newPartitions + added
 	if limit := b.Settings.Limits.Partitions; total > limit && (!metadata.IsInternalTopic(topic) || b.Image.Topic(topic) != nil) {
 		return wire.Errorf(kerr.PolicyViolation, "the cluster would have %d partitions, and max.partitions is %d", total, limit)
 	}
-	b.added += added
+	b.newPartitions += added
 	return nil
 }
 
 func (b *batch) checkNewName(name string) error {
-	if name == reservedTopic {
+	if name == metadata.QuorumTopic {
 		return wire.Errorf(kerr.InvalidRequest, "the name %q is reserved", name)
 	}
 	if b.Image.Topic(name) != nil {

@@ -36,7 +36,7 @@ func (b *batch) register(req *kmsg.BrokerRegistrationRequest) (kmsg.Response, er
 		return &kmsg.BrokerRegistrationResponse{BrokerEpoch: former.Epoch}, nil
 	}
 	// Folders are locked while in use, so holding one proves the former process gone.
-	keptFolders := keptFolders(former, req.LogDirs)
+	keptFolders := countKeptFolders(former, req.LogDirs)
 	if former != nil && keptFolders == 0 && b.sessionEnd(former.ID).After(b.Now) {
 		return nil, wire.Errorf(kerr.DuplicateBrokerRegistration, "another running broker has the id %d", req.BrokerID)
 	}
@@ -62,7 +62,7 @@ func (b *batch) register(req *kmsg.BrokerRegistrationRequest) (kmsg.Response, er
 	return &kmsg.BrokerRegistrationResponse{BrokerEpoch: broker.Epoch}, nil
 }
 
-func keptFolders(former *metadata.Broker, folders [][16]byte) int {
+func countKeptFolders(former *metadata.Broker, folders [][16]byte) int {
 	if former == nil {
 		return 0
 	}

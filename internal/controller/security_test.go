@@ -66,6 +66,11 @@ func TestAFullSetTakesNothingNewButCanStillChange(t *testing.T) {
 		"quotas": {maxQuotaEntities, func(name string) metadata.Record {
 			return metadata.QuotaRecord{Entity: metadata.QuotaEntity{User: metadata.QuotaNameOf(&name)}, Values: map[string]float64{"k": 1}}
 		}, byteRate},
+		"groups": {maxConfiguredGroups, func(name string) metadata.Record {
+			return metadata.GroupConfigRecord{Group: name, Configs: map[string]string{"k": "v"}}
+		}, func(name string) kmsg.Request {
+			return edit(kmsg.ConfigResourceTypeGroupConfig, name, opSet, "share.auto.offset.reset=earliest")
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1)

@@ -121,6 +121,9 @@ func (im *Image) GroupConfigs(id string) map[string]string { return im.groupConf
 // ConfiguredGroups returns the ids of the groups that have settings, in order.
 func (im *Image) ConfiguredGroups() []string { return slices.Sorted(maps.Keys(im.groupConfigs)) }
 
+// ConfiguredGroupCount returns the number of groups that have settings.
+func (im *Image) ConfiguredGroupCount() int { return len(im.groupConfigs) }
+
 func (im *Image) allConfigs() brokerConfigs {
 	if im.configs == nil {
 		return nil

@@ -12,6 +12,9 @@ const (
 	ShareStateTopic   = "__share_group_state"
 )
 
+// QuorumTopic is the name under which Kafka's tools know the metadata log. No topic can have it.
+const QuorumTopic = "__cluster_metadata"
+
 // NoLeader is the Leader of a partition that has none.
 const NoLeader int32 = -1
 
