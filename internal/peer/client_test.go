@@ -19,7 +19,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/peer/peertest"
 )
 
-// echoClient talks to a node that sends back what it gets, and never answers nothing.
+// echoClient talks to a node that sends back what it gets, and leaves an empty request unanswered.
 func echoClient(t *testing.T) *peer.Client {
 	var network peertest.Network
 	host := network.Host("a")

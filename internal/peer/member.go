@@ -11,6 +11,7 @@ type Member struct {
 	Voter     bool
 }
 
+// fields is also a stored format, so it cannot follow a new version of a message.
 func (m *Member) fields(c *codec) {
 	c.uint64(&m.ID)
 	c.int32(&m.NodeID)

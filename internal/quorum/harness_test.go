@@ -167,8 +167,7 @@ func (g *group) isolate(r *replica) {
 	}
 }
 
-// await returns how long the condition took to hold.
-func (g *group) await(what string, holds func() bool) time.Duration {
+func (g *group) await(what string, holds func() bool) {
 	g.Helper()
 	began := time.Now()
 	for !holds() {
@@ -177,7 +176,6 @@ func (g *group) await(what string, holds func() bool) time.Duration {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return time.Since(began)
 }
 
 // leader waits for a leader in a term after the given one.

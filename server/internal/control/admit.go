@@ -127,11 +127,3 @@ func (n *Node) admitController(ctx context.Context, term uint64, progress []quor
 	}
 	return attemptError(n.quorum.Reconfigure(ctx, term, members, next))
 }
-
-func membersOf(progress []quorum.Progress) []peer.Member {
-	members := make([]peer.Member, len(progress))
-	for i, p := range progress {
-		members[i] = p.Member
-	}
-	return members
-}

@@ -11,10 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/internal/quorum"
 )
-
-const metadataTopic = "__cluster_metadata"
 
 type replicaState = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
 
@@ -25,7 +24,7 @@ func (n *Node) describeQuorum(ctx context.Context, term uint64, req *kmsg.Descri
 		return nil, err
 	}
 	resp := &kmsg.DescribeQuorumResponse{Version: req.Version}
-	if len(req.Topics) != 1 || req.Topics[0].Topic != metadataTopic || len(req.Topics[0].Partitions) != 1 || req.Topics[0].Partitions[0].Partition != 0 {
+	if len(req.Topics) != 1 || req.Topics[0].Topic != metadata.QuorumTopic || len(req.Topics[0].Partitions) != 1 || req.Topics[0].Partitions[0].Partition != 0 {
 		resp.Topics = unknownPartitions(req)
 		return resp, nil
 	}
@@ -45,7 +44,7 @@ func (n *Node) describeQuorum(ctx context.Context, term uint64, req *kmsg.Descri
 		}
 	}
 	slices.SortFunc(partition.Observers, func(a, b replicaState) int { return cmp.Compare(a.ReplicaID, b.ReplicaID) })
-	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadataTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{partition}}}
+	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadata.QuorumTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{partition}}}
 	return resp, nil
 }
 
@@ -71,7 +70,7 @@ func (n *Node) describeListeners(addr string) []kmsg.DescribeQuorumResponseNodeL
 }
 
 func unknownPartitions(req *kmsg.DescribeQuorumRequest) []kmsg.DescribeQuorumResponseTopic {
-	message := "the quorum has only partition 0 of " + metadataTopic + ", which must be asked for alone"
+	message := "the quorum has only partition 0 of " + metadata.QuorumTopic + ", which must be asked for alone"
 	topics := make([]kmsg.DescribeQuorumResponseTopic, len(req.Topics))
 	for i, topic := range req.Topics {
 		topics[i].Topic = topic.Topic

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -22,8 +23,7 @@ type greeting struct {
 
 // greetings says Hello again and again to the seeds, the known members, and the
 // members that those name, even at this node's own address, where its double may
-// listen. Each address has its own loop, so that a frozen node
-// delays no other's answer.
+// listen. Each address has its own loop, so that a frozen node delays no other's answer.
 func (n *Node) greetings(ctx context.Context) iter.Seq[greeting] {
 	return func(yield func(greeting) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -66,7 +66,8 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 	defer client.Close()
 	for pause := firstPause; ; pause = nextPause(pause) {
 		g := greeting{addr: addr}
-		if g.hello, g.err = n.sayHello(ctx, client); g.err == nil {
+		req := &peer.HelloRequest{From: n.identity()}
+		if g.hello, g.err = sayHello(ctx, client, req, n.static.QuorumRequestTimeout); g.err == nil {
 			g.err = g.hello.Err()
 		}
 		if ctx.Err() != nil {
@@ -82,10 +83,10 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 	}
 }
 
-func (n *Node) sayHello(ctx context.Context, client *peer.Client) (*peer.HelloResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, n.static.QuorumRequestTimeout)
+func sayHello(ctx context.Context, client *peer.Client, req *peer.HelloRequest, timeout time.Duration) (*peer.HelloResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity()})
+	resp, err := client.Call(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -96,13 +97,10 @@ func (n *Node) sayHello(ctx context.Context, client *peer.Client) (*peer.HelloRe
 func (n *Node) probe(ctx context.Context, addr string) (peer.Identity, error) {
 	client := peer.NewClient(addr, n.options.Dial, n.clientID)
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, n.static.QuorumRequestTimeout/4)
-	defer cancel()
-	resp, err := client.Call(ctx, &peer.HelloRequest{From: n.identity(), Probe: true})
+	hello, err := sayHello(ctx, client, &peer.HelloRequest{From: n.identity(), Probe: true}, n.static.QuorumRequestTimeout/4)
 	if err != nil {
 		return peer.Identity{}, err
 	}
-	hello := resp.(*peer.HelloResponse)
 	if hello.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
 		return peer.Identity{}, hello.Err()
 	}

@@ -100,10 +100,3 @@ func (m *Membership) isUnfenced(image *metadata.Image) bool {
 	own := image.Broker(m.node.self.NodeID)
 	return own != nil && own.Epoch == m.epoch && !own.Fenced
 }
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
-}

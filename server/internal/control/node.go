@@ -237,7 +237,7 @@ func (n *Node) Halt() {
 
 // Close hands the lead of the quorum over, if it can do so soon, and stops the
 // node. The controller listener should stay open until it returns.
-func (n *Node) Close() (err error) {
+func (n *Node) Close() error {
 	if n.quorum != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), n.static.QuorumElectionTimeout)
 		if err := n.quorum.HandOver(ctx); err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/metadata"
 )
 
 func addVoter(p *process) *kmsg.AddRaftVoterRequest {
@@ -49,7 +51,7 @@ func (c *cluster) describe(via *process, topic string) *kmsg.DescribeQuorumRespo
 func (c *cluster) expectQuorum(via *process, want string) {
 	c.Helper()
 	time.Sleep(time.Second)
-	partition := c.describe(via, metadataTopic).Topics[0].Partitions[0]
+	partition := c.describe(via, metadata.QuorumTopic).Topics[0].Partitions[0]
 	var ids [2][]int32
 	for i, replicas := range [][]replicaState{partition.CurrentVoters, partition.Observers} {
 		for _, replica := range replicas {
@@ -71,7 +73,7 @@ func TestDescribeQuorumShowsVotersObserversAndLag(t *testing.T) {
 		c.kill(followers[0])
 		c.must(broker.createTopic("a", 1))
 		time.Sleep(2 * time.Second)
-		resp := c.describe(broker, metadataTopic)
+		resp := c.describe(broker, metadata.QuorumTopic)
 		partition := resp.Topics[0].Partitions[0]
 		if partition.LeaderID != leader.id || partition.HighWatermark != int64(leader.Image().Index())+1 ||
 			len(resp.Nodes) != 3 || resp.Nodes[1].Listeners[0].Host != "n2" || resp.Nodes[1].Listeners[0].Name != "CONTROLLER" {
