@@ -174,7 +174,11 @@ func (l *Listener) User(c *Conn) (string, error) {
 // Connect runs the client's side of a handshake with another node.
 func (l *Listener) Connect(ctx context.Context, raw net.Conn, host string) (*Conn, error) {
 	current := l.credentials()
-	c := newConn(raw, tls.Client, current.ForServer(current.server, host))
+	return connect(ctx, raw, current.ForServer(current.server, host))
+}
+
+func connect(ctx context.Context, raw net.Conn, client *tls.Config) (*Conn, error) {
+	c := newConn(raw, tls.Client, client)
 	if err := c.HandshakeContext(ctx); err != nil {
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}

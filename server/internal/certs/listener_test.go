@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -201,8 +202,7 @@ func TestCloseDoesNotWaitForAPeerThatNeverReads(t *testing.T) {
 	_, far, err := meet(t, sideOf(id.trusted()), sideOf(id.showing()))
 	stuck, _ := net.Pipe()
 	must(far, err).socket.Conn = stuck
-	began := time.Now()
-	if err := far.Close(); err == nil || time.Since(began) >= 5*time.Second {
-		t.Errorf("got %v after %v", err, time.Since(began))
+	if err := far.Close(); !errors.Is(err, io.ErrClosedPipe) { // rather than crypto/tls's deadline
+		t.Errorf("got %v", err)
 	}
 }

@@ -2,11 +2,13 @@ package certs
 
 import (
 	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os/exec"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,22 +36,18 @@ func jksOf(id *identity, trusted ...*identity) []byte {
 	return data.Bytes()
 }
 
-// encrypted has OpenSSL encrypt the key with keySecret.
-func encrypted(tb testing.TB, id *identity, args string) string {
-	tb.Helper()
-	cmd := exec.CommandContext(tb.Context(), "openssl", strings.Fields(args+" -passout pass:"+keySecret)...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(id.keyPEM()), io.Discard
-	text, err := cmd.Output()
-	if err != nil {
-		tb.Fatalf("openssl %s: %v", args, err)
-	}
-	return string(text)
+// storedKey is the key in testdata.
+var storedKey = must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32)))
+
+// encrypted returns storedKey as OpenSSL encrypts it with keySecret. Each file's first line has the command.
+func encrypted(scheme string) string {
+	return string(must(os.ReadFile(filepath.Join("testdata", scheme+".pem"))))
 }
 
 func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
 	root := issue(nil, "root", authority)
 	middle := issue(root, "middle", authority)
-	id := issue(middle, "node")
+	id := issueFor(storedKey, middle, "node")
 	chain := id.certPEM() + middle.certPEM()
 	pemFile := func(content string) values {
 		return values{"ssl.keystore.type": "pem", "ssl.keystore.location": file(t, content), "ssl.key.password": keySecret}
@@ -69,10 +67,10 @@ func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
 		"PEM, key last":            pemFile("Bag Attributes\n" + middle.certPEM() + id.certPEM() + id.keyPEM()),
 		"PEM from Windows":         pemFile("\ufeff" + strings.ReplaceAll(id.keyPEM()+chain, "\n", "\r\n")),
 		"PEM, EC key":              pemFile(asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(id.key))) + chain),
-		"PEM, AES-256":             pemFile(encrypted(t, id, "pkcs8 -topk8") + chain),
-		"PEM, AES-128 and SHA-512": pemFile(encrypted(t, id, "pkcs8 -topk8 -v2 aes128 -v2prf hmacWithSHA512") + chain),
-		"PEM, 3DES and SHA-1":      pemFile(encrypted(t, id, "pkcs8 -topk8 -v2 des3 -v2prf hmacWithSHA1") + chain),
-		"PEM, PBE-SHA1-3DES":       pemFile(encrypted(t, id, "pkcs8 -topk8 -v1 PBE-SHA1-3DES") + chain),
+		"PEM, AES-256":             pemFile(encrypted("aes256") + chain),
+		"PEM, AES-128 and SHA-512": pemFile(encrypted("aes128-sha512") + chain),
+		"PEM, 3DES and SHA-1":      pemFile(encrypted("des3-sha1") + chain),
+		"PEM, PBE-SHA1-3DES":       pemFile(encrypted("pbe-sha1-3des") + chain),
 		"inline, lines joined":     inline(""),
 		"inline, with spaces":      inline(" "),
 		"inline, with escapes":     inline(`\n`),
@@ -114,13 +112,13 @@ func TestEachFormOfTrustStoreTrustsOnlyItsOwn(t *testing.T) {
 
 func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
 	root := issue(nil, "root", authority)
-	id := issue(root, "node")
+	id := issueFor(storedKey, root, "node")
 	at := func(kind, path, password string) values {
 		return values{"ssl.keystore.type": kind, "listener.name.ssl.ssl.keystore.location": path, "ssl.keystore.password": password}
 	}
 	pemFile := func(content string) values { return at("PEM", file(t, content), "") }
 	with := func(v values, key, value string) values { v[key] = value; return v }
-	sealed := encrypted(t, id, "pkcs8 -topk8") + id.certPEM()
+	sealed := encrypted("aes256") + id.certPEM()
 	for _, c := range []struct {
 		settings values
 		want     string
@@ -144,8 +142,8 @@ func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
 		{pemFile(id.keyPEM() + id.certPEM()[:100]), "block 2 has no end"},
 		{pemFile(sealed), "set ssl.key.password"},
 		{with(pemFile(sealed), "ssl.key.password", secret), "ssl.key.password is wrong"},
-		{pemFile(encrypted(t, id, "pkcs8 -topk8 -scrypt")), "which Klamm lacks"},
-		{pemFile(encrypted(t, id, "ec -aes128")), "OpenSSL's old way"},
+		{pemFile(encrypted("scrypt")), "which Klamm lacks"},
+		{pemFile(encrypted("old")), "OpenSSL's old way"},
 		{with(id.showing(), "ssl.keystore.type", "JKS"), "ssl.keystore.type: must be PEM"},
 		{with(id.showing(), "ssl.keystore.key", ""), "ssl.keystore.key: must be set together"},
 		{with(id.showing(), "ssl.keystore.key", secret), "holds no private key"},
@@ -180,9 +178,9 @@ func FuzzPEM(f *testing.F) {
 }
 
 func FuzzEncryptedKey(f *testing.F) {
-	id := issue(nil, "node")
-	for _, scheme := range []string{"-v2 aes256", "-v2 des3", "-v1 PBE-SHA1-3DES"} {
-		block, _ := pem.Decode([]byte(encrypted(f, id, "pkcs8 -topk8 -iter 2 "+scheme)))
+	id := issueFor(storedKey, nil, "node")
+	for _, scheme := range []string{"aes128-sha512", "des3-sha1", "pbe-sha1-3des"} {
+		block, _ := pem.Decode([]byte(encrypted(scheme)))
 		f.Add(block.Bytes)
 	}
 	f.Fuzz(func(t *testing.T, der []byte) {

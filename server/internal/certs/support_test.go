@@ -43,7 +43,11 @@ func nameless(c *x509.Certificate)  { c.DNSNames = nil }
 
 // issue signs by the new key itself if issuer is nil.
 func issue(issuer *identity, name string, edits ...func(*x509.Certificate)) *identity {
-	id := &identity{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), issuer: issuer, Certificate: &x509.Certificate{
+	return issueFor(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), issuer, name, edits...)
+}
+
+func issueFor(key *ecdsa.PrivateKey, issuer *identity, name string, edits ...func(*x509.Certificate)) *identity {
+	id := &identity{key: key, issuer: issuer, Certificate: &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, DNSNames: []string{"host"},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 	}}

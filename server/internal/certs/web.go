@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 )
@@ -29,9 +28,5 @@ func (l *Listener) ConnectAsGuest(ctx context.Context, raw net.Conn, host string
 			return nil
 		}
 	}
-	c := newConn(raw, tls.Client, guest)
-	if err := c.HandshakeContext(ctx); err != nil {
-		return nil, fmt.Errorf("TLS handshake: %w", err)
-	}
-	return c, nil
+	return connect(ctx, raw, guest)
 }
