@@ -60,7 +60,7 @@ func TestRecoversFromAPowerCutAtEveryWrite(t *testing.T) {
 		if n%4 == 0 { // The power fails again, during the recovery from a kill.
 			m.kill()
 			m.fs.CutPowerAt(1 + m.pick(12))
-			_ = m.log.Open()
+			_ = tryLoad(m.log)
 		}
 		m.crash(uint64(n))
 		m.verifyPrefix()
@@ -76,7 +76,7 @@ func TestSurvivesALackOfRoomAtEveryWrite(t *testing.T) {
 		m.fs.FailAt(n, syscall.ENOSPC)
 		run()
 		m.fs.FailAt(0, nil)
-		if m.log.Open() != nil {
+		if tryLoad(m.log) != nil {
 			m.wantLogged(errSync.Error()) // Nothing else may take a log offline.
 			m.crash(uint64(n))
 		}

@@ -13,15 +13,17 @@ type DirInfo struct {
 // LogInfo describes a log in a data folder.
 type LogInfo struct {
 	ID
-	Size, OffsetLag int64
-	Future          bool // a copy that Move is making
+	Size      int64 // of its batches, in bytes
+	OffsetLag int64 // how far a Future one is behind
+	Future    bool  // a copy that Move is making
 }
 
-// Dirs describes the data folders, in their configured order.
+// Dirs describes the data folders, in their configured order. It loads every log.
 func (s *Store) Dirs() []DirInfo { return s.describeDirs(true) }
 
-// Glance is Dirs without loading any log. One that is not loaded has the Size -1.
-func (s *Store) Glance() []DirInfo { return s.describeDirs(false) }
+// DirsWithoutLoading is Dirs for a caller that must not wait for recovery. A log that is
+// not loaded has the Size -1.
+func (s *Store) DirsWithoutLoading() []DirInfo { return s.describeDirs(false) }
 
 func (s *Store) describeDirs(load bool) []DirInfo {
 	logs := map[*dataDir][]LogInfo{}

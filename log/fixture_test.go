@@ -256,6 +256,11 @@ func (f *fixture) fill(n int) {
 	}
 }
 
+func tryLoad(l *Log) error {
+	_, err := l.Bounds()
+	return err
+}
+
 func (f *fixture) bounds() Bounds {
 	f.t.Helper()
 	b, err := f.log.Bounds()

@@ -26,7 +26,8 @@ func (id ID) name() string { return id.Topic + "-" + strconv.Itoa(int(id.Partiti
 // Bounds are a log's offsets at one moment, in rising order.
 type Bounds struct{ Start, LastStable, HighWatermark, End int64 }
 
-// Log is one partition. Until it is first written it has no folder, file or timer.
+// Log is one partition. Until it is first written it has no folder, file or timer. One that
+// is on disk is loaded and recovered by the first method that needs its content.
 type Log struct {
 	store  *Store
 	id     ID
@@ -141,12 +142,6 @@ func (l *Log) bounds() Bounds {
 		b.LastStable = min(b.HighWatermark, max(b.Start, l.ledger.unstable[0].first))
 	}
 	return b
-}
-
-// Open loads and recovers the log, if that is not yet done. Other methods do it too.
-func (l *Log) Open() error {
-	_, err := l.Bounds()
-	return err
 }
 
 // Loaded reports whether the log can be used without first reading its files.

@@ -85,7 +85,7 @@ func (m *model) step() error {
 		m.pass(10 * time.Millisecond)
 	default:
 		m.pass(61 * time.Second)
-		if m.log.Open() == nil && m.log.syncedTo == m.end() {
+		if tryLoad(m.log) == nil && m.log.syncedTo == m.end() {
 			m.flushed = m.end()
 		}
 	}

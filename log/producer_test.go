@@ -51,7 +51,7 @@ func TestProducerStateOutlivesItsRecordsAndExpiresOnItsOwnClock(t *testing.T) {
 
 		f.add(ended.marker(true))
 		f.restart()
-		f.must(f.log.Open())
+		f.must(tryLoad(f.log))
 		f.pass(2 * time.Hour)
 		var ids []int64
 		for _, state := range f.log.Producers() {

@@ -38,7 +38,7 @@ type Slice struct {
 	Aborted []wire.AbortedTransaction
 	// More says that batches below the limit were left out.
 	More bool
-	// Cut says that MaxBytes left one out after the first.
+	// Cut says that the next batch would have taken Records past MaxBytes.
 	Cut bool
 }
 

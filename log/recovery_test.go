@@ -90,7 +90,7 @@ func TestDamageThatNoCrashExplainsTakesOnlyItsLogOffline(t *testing.T) {
 			f.edit(firstSegment, flip(position))
 			damaged := f.file(firstSegment)
 			f.kill()
-			f.wantError(f.log.Open(), kerr.KafkaStorageError)
+			f.wantError(tryLoad(f.log), kerr.KafkaStorageError)
 			f.wantOffline(testID)
 			f.wantLogged(`00000000000000000000.log\" is damaged at byte`)
 			f.log = f.store.Log(otherID, f.cfg)
@@ -120,7 +120,7 @@ func TestDamageBelowTheRecoveryPointIsReportedWhenMet(t *testing.T) {
 		f.must(f.fs.Remove(testFolder + "/" + tailStateName))
 		f.edit(firstSegment, func(data []byte) []byte { return append(data[:300], make([]byte, 700)...) })
 		f.open()
-		f.wantError(f.log.Open(), kerr.KafkaStorageError)
+		f.wantError(tryLoad(f.log), kerr.KafkaStorageError)
 		same(f.t, "size, though zeros above the recovery point would be cut", len(f.file(firstSegment)), len(damaged))
 	})
 }
@@ -156,7 +156,7 @@ func TestAMissingSegmentIsDamage(t *testing.T) {
 		f.stop()
 		f.must(f.fs.Remove(testFolder + "/00000000000000000004.log"))
 		f.open()
-		f.wantError(f.log.Open(), kerr.KafkaStorageError)
+		f.wantError(tryLoad(f.log), kerr.KafkaStorageError)
 		f.wantLogged("ends at offset 4, but the next segment begins at 8")
 	})
 }

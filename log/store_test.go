@@ -77,7 +77,7 @@ func TestALogBelongsToItsTopicID(t *testing.T) {
 		f.use(again)
 		f.wantCommitted()
 		f.put("new")
-		f.wantError(old.Open(), kerr.NotLeaderForPartition)
+		f.wantError(tryLoad(old), kerr.NotLeaderForPartition)
 		f.pass(time.Second)
 		same(f.t, "names", f.files("/a", ""), []string{catalogName, "orders-0"})
 		f.restart()
@@ -100,7 +100,7 @@ func TestADeletedLogNeverShowsThroughAfterAPowerCut(t *testing.T) {
 			before := f.fs
 			for seed := range uint64(10) {
 				f.restartOn(before.Crash(seed))
-				f.must(f.log.Open())
+				f.must(tryLoad(f.log))
 				f.use(again)
 				if end := f.bounds().End; end > 1 || end == 1 && f.recordsOf(f.scan()[0])[0].text != "new" {
 					f.t.Fatalf("change %d, seed %d: the new log has old records", n, seed)
@@ -158,7 +158,7 @@ func TestAFailedFolderTakesOnlyItsOwnLogsOffline(t *testing.T) {
 			f.failed = failed
 			f.open()
 			same(f.t, "offline", f.log.Offline(), true)
-			f.wantError(f.log.Open(), kerr.KafkaStorageError)
+			f.wantError(tryLoad(f.log), kerr.KafkaStorageError)
 			same(f.t, "placement", f.placement(), []string{"/b/orders-1:200", "/b/orders-3:100"})
 			same(f.t, "lost", f.store.Lost(), nil)
 			f.stop()

@@ -29,6 +29,7 @@ type FetchTarget struct {
 	Offset int64
 	// Only followers set these three. HighWatermark is the last that the follower
 	// heard of, or math.MaxInt64 if it does not want to be woken by a new one.
+	// CleanedTo comes from wire.CompactionOffset.
 	LogStartOffset, HighWatermark, CleanedTo       int64
 	MaxBytes, CurrentLeaderEpoch, LastFetchedEpoch int32
 }

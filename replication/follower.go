@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -12,19 +11,6 @@ import (
 	"github.com/klamm-broker/klamm/replication/internal/rules"
 	"github.com/klamm-broker/klamm/wire"
 )
-
-// CleanedTo returns how far a follower says that it has compacted its log, for
-// FetchTarget. It is 0 if the fetch does not say.
-func CleanedTo(p *kmsg.FetchRequestTopicPartition) int64 { return compactionTag(&p.UnknownTags) }
-
-func compactionTag(tags *kmsg.Tags) (offset int64) {
-	tags.Each(func(tag uint32, value []byte) {
-		if tag == wire.CompactionTag && len(value) == 8 {
-			offset = int64(binary.BigEndian.Uint64(value))
-		}
-	})
-	return offset
-}
 
 // position is what a follower tells its leader about its log.
 type position struct {
@@ -168,7 +154,7 @@ func (p *Partition) copyRecords(leaderEpoch int32, answer *kmsg.FetchResponseTop
 		p.signal(committed)
 	}
 	if p.config.Compact {
-		p.log.AllowRemovalBelow(compactionTag(&answer.UnknownTags))
+		p.log.AllowRemovalBelow(wire.CompactionOffset(&answer.UnknownTags))
 	}
 	bounds, err := p.log.Bounds()
 	if start := min(answer.LogStartOffset, bounds.HighWatermark); err == nil && start > max(bounds.Start, p.trimTo) {

@@ -241,7 +241,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) (moved []replication.Fetch
 		for _, p := range topic.Partitions {
 			target := replication.FetchTarget{
 				ID: metadata.PartitionID{TopicID: topic.TopicID, Index: p.Partition}, Offset: p.FetchOffset,
-				LogStartOffset: p.LogStartOffset, HighWatermark: p.HighWatermark, CleanedTo: replication.CleanedTo(&p),
+				LogStartOffset: p.LogStartOffset, HighWatermark: p.HighWatermark, CleanedTo: wire.CompactionOffset(&p.UnknownTags),
 				MaxBytes: p.PartitionMaxBytes, CurrentLeaderEpoch: p.CurrentLeaderEpoch, LastFetchedEpoch: p.LastFetchedEpoch,
 			}
 			moved = append(moved, target)

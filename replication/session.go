@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"encoding/binary"
 	"math"
 	"time"
 
@@ -206,9 +205,7 @@ func (f *followed) request(settings *config.Broker) kmsg.FetchRequestTopicPartit
 		PartitionMaxBytes:  int32(settings.ReplicaFetchMaxBytes),
 		HighWatermark:      f.heard,
 	}
-	if f.sent.cleanedTo > 0 {
-		p.UnknownTags.Set(wire.CompactionTag, binary.BigEndian.AppendUint64(nil, uint64(f.sent.cleanedTo)))
-	}
+	wire.SetCompactionOffset(&p.UnknownTags, f.sent.cleanedTo)
 	return p
 }
 

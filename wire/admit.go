@@ -11,9 +11,9 @@ import (
 // Rules are a topic's terms for a produced batch.
 type Rules struct {
 	MaxBatchBytes       int
-	MaxRecordBytes      int // for each record of a compressed batch, once inflated; 0 is no limit
-	RequireKeys         bool
-	LogAppendTime       bool
+	MaxRecordBytes      int   // for each record of a compressed batch, once inflated; 0 is no limit
+	RequireKeys         bool  // as a compacted topic does
+	LogAppendTime       bool  // stamp the batch with Now
 	MaxBefore, MaxAfter int64 // how many ms a timestamp may lie before and after Now
 	Now                 int64 // in ms since 1970
 	Recompress          bool  // store the batch in Codec instead of the producer's
@@ -174,7 +174,7 @@ func checkRecords(b Batch, r *Rules) (findings, error) {
 	defer r.Inflation.count(b, c)
 
 	found := findings{maxTimestamp: noTimestamp}
-	first, stamped := b.FirstTimestamp(), b.hasLogAppendTime()
+	first, stamped := b.firstTimestamp(), b.hasLogAppendTime()
 	var record outline
 	for index := range b.RecordCount() {
 		c.outline(&record)

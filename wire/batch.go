@@ -90,8 +90,8 @@ func (b Batch) LeaderEpoch() int32 { return b.int32At(atLeaderEpoch) }
 // Codec is how the records are compressed.
 func (b Batch) Codec() Codec { return Codec(b.attributes() & attrCodec) }
 
-// FirstTimestamp is the time that the records' timestamps count from.
-func (b Batch) FirstTimestamp() int64 { return b.int64At(atFirstTimestamp) }
+// firstTimestamp is the time that the records' timestamps count from.
+func (b Batch) firstTimestamp() int64 { return b.int64At(atFirstTimestamp) }
 
 // MaxTimestamp is the latest timestamp of any record.
 func (b Batch) MaxTimestamp() int64 { return b.int64At(atMaxTimestamp) }
@@ -131,7 +131,7 @@ func (b Batch) DeleteHorizon() (int64, bool) {
 	if b.attributes()&attrDeleteHorizon == 0 {
 		return 0, false
 	}
-	return b.FirstTimestamp(), true
+	return b.firstTimestamp(), true
 }
 
 // ChecksumValid reports whether the CRC matches. It needs the whole batch.
@@ -144,6 +144,12 @@ func (b Batch) SetBaseOffset(offset int64) { b.putInt64(0, offset) }
 
 // SetLeaderEpoch stamps the batch with an epoch. The checksum does not cover it.
 func (b Batch) SetLeaderEpoch(epoch int32) { b.putInt32(atLeaderEpoch, epoch) }
+
+// MarkLogAppendTime says of a batch that the broker made that its time is the broker's.
+func (b Batch) MarkLogAppendTime() {
+	b.setAttributes(b.attributes() | attrLogAppendTime)
+	b.seal()
+}
 
 func (b Batch) checksum() uint32 {
 	// MakeTable builds this table once, and selects the processor's CRC instruction.

@@ -37,7 +37,7 @@ func TestHeaderAccessors(t *testing.T) {
 	whole.SetBaseOffset(50)
 	whole.SetLeaderEpoch(6)
 	b := whole[:BatchHeaderSize:BatchHeaderSize]
-	got := []int64{b.BaseOffset(), b.LastOffset(), int64(b.Size()), int64(b.LeaderEpoch()), b.FirstTimestamp(), b.MaxTimestamp(),
+	got := []int64{b.BaseOffset(), b.LastOffset(), int64(b.Size()), int64(b.LeaderEpoch()), b.firstTimestamp(), b.MaxTimestamp(),
 		b.ProducerID(), int64(b.ProducerEpoch()), int64(b.BaseSequence()), int64(b.LastSequence()), int64(b.RecordCount())}
 	want := []int64{50, 52, int64(len(whole)), 6, 100, 102, 9, 4, math.MaxInt32 - 1, 0, 3}
 	if !slices.Equal(got, want) || !b.IsTransactional() || b.IsControl() || !whole.ChecksumValid() {

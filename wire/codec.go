@@ -19,6 +19,7 @@ const (
 	CodecZstd
 )
 
+// String returns the codec's name, as a producer's compression.type has it.
 func (c Codec) String() string {
 	if c < CodecNone || c > CodecZstd {
 		return fmt.Sprintf("codec %d", int8(c))

@@ -22,6 +22,7 @@ type RecordError struct {
 	Message string
 }
 
+// Error returns the message.
 func (e *Error) Error() string { return e.Message }
 
 // Unwrap returns the kerr value of the code.

@@ -31,13 +31,9 @@ type FetchPartition struct {
 	CurrentLeader                                   *LeaderHint
 	Records                                         FileRange
 	// RemovableBelow tells a follower how far every replica has compacted. If positive,
-	// it goes out under CompactionTag.
+	// it goes out in the tag that CompactionOffset reads.
 	RemovableBelow int64
 }
-
-// CompactionTag is Klamm's own tagged field on the partitions of a follower's Fetch and of
-// its answer. It holds a big-endian int64 offset.
-const CompactionTag = 10_000
 
 // AbortedTransaction tells a read_committed consumer which records to drop.
 type AbortedTransaction struct{ ProducerID, FirstOffset int64 }
@@ -169,7 +165,7 @@ func (e fetchEncoder) partitionTags(p *FetchPartition) {
 	}
 	if p.RemovableBelow > 0 {
 		e.buf[countAt]++
-		e.buf = append(kbin.AppendUvarint(e.buf, CompactionTag), 8)
+		e.buf = append(kbin.AppendUvarint(e.buf, compactionTag), 8)
 		e.buf = kbin.AppendInt64(e.buf, p.RemovableBelow)
 	}
 }

@@ -17,7 +17,7 @@ const StoredInflatingMemory = maxZstdWhole*3/2 + maxZstdStreamWindow
 type Inflation struct {
 	// RequestBytes is the size of the whole request.
 	RequestBytes int
-	// Memory is asked before a batch is inflated. An error refuses the batch.
+	// Memory must be set. It is asked before a batch is inflated, and an error refuses the batch.
 	Memory interface {
 		ReserveInflating(bytes int64) (release func(), err error)
 	}

@@ -38,12 +38,6 @@ func NewMarkerBatch(producerID int64, producerEpoch int16, m Marker, timestamp i
 	return b
 }
 
-// MarkLogAppendTime says of a batch that the broker made that its time is the broker's.
-func (b Batch) MarkLogAppendTime() {
-	b.setAttributes(b.attributes() | attrLogAppendTime)
-	b.seal()
-}
-
 // Marker reads the marker of a control batch. It fails if compaction has emptied the batch.
 func (b Batch) Marker() (Marker, error) {
 	if !b.IsControl() {

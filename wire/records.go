@@ -62,7 +62,7 @@ func (b Batch) storedRecords(whole bool) iter.Seq2[Record, error] {
 				r = Record{Offset: r.Offset, Timestamp: r.Timestamp}
 			}
 			r.Offset += b.BaseOffset()
-			r.Timestamp += b.FirstTimestamp()
+			r.Timestamp += b.firstTimestamp()
 			if !yield(r, nil) {
 				return
 			}

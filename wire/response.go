@@ -15,6 +15,7 @@ type File interface {
 	io.ReaderAt
 	// OSFile returns the file for sendfile, or nil if its bytes must be copied.
 	OSFile() *os.File
+	// Release gives up the reference.
 	Release()
 }
 

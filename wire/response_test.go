@@ -73,9 +73,7 @@ func asKmsg(r *FetchResponse, content []byte) *kmsg.FetchResponse {
 			if p.CurrentLeader != nil {
 				q.CurrentLeader.LeaderID, q.CurrentLeader.LeaderEpoch = p.CurrentLeader.ID, p.CurrentLeader.Epoch
 			}
-			if p.RemovableBelow > 0 {
-				q.UnknownTags.Set(CompactionTag, binary.BigEndian.AppendUint64(nil, uint64(p.RemovableBelow)))
-			}
+			SetCompactionOffset(&q.UnknownTags, p.RemovableBelow)
 			topic.Partitions = append(topic.Partitions, q)
 		}
 		out.Topics = append(out.Topics, topic)

@@ -92,7 +92,7 @@ type recordWriter struct {
 }
 
 func (w *recordWriter) write(r *Record) error {
-	w.pending = appendRecord(w.pending, r.Timestamp-w.header.FirstTimestamp(), r.Offset-w.header.BaseOffset(), r.Key, r.Value, r.headers)
+	w.pending = appendRecord(w.pending, r.Timestamp-w.header.firstTimestamp(), r.Offset-w.header.BaseOffset(), r.Key, r.Value, r.headers)
 	w.count++
 	if len(w.pending) < 4*pieceSize {
 		return nil

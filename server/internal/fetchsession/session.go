@@ -100,7 +100,7 @@ func target(p *kmsg.FetchRequestTopicPartition) replication.FetchTarget {
 		MaxBytes:           p.PartitionMaxBytes,
 		CurrentLeaderEpoch: max(p.CurrentLeaderEpoch, -1), // Any negative one is none.
 		LastFetchedEpoch:   p.LastFetchedEpoch,
-		CleanedTo:          replication.CleanedTo(p),
+		CleanedTo:          wire.CompactionOffset(&p.UnknownTags),
 	}
 }
 

@@ -90,7 +90,7 @@ func cumulate(latency *tally.Latency) (count uint64, buckets map[float64]uint64)
 func readDisks(_ context.Context, n *node.Node, s *sheet) error {
 	var dirs []log.DirInfo
 	if n.Config.IsBroker {
-		dirs = n.Broker().Store.Glance()
+		dirs = n.Broker().Store.DirsWithoutLoading()
 	}
 	if path := n.Config.MetadataDir; !slices.ContainsFunc(dirs, func(d log.DirInfo) bool { return d.Path == path }) {
 		usage, err := disk.OS().Usage(path)
