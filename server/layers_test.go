@@ -11,7 +11,7 @@ const module = "github.com/klamm-broker/klamm/"
 
 // A package imports only from earlier layers and from its own folder.
 var layers = [][]string{
-	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident"},
+	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident", "internal/promises"},
 	{"log", "internal/metadata", "internal/peer", "internal/datadir", "internal/keystore"},
 	{"replication", "internal/controller", "internal/quorum", "internal/shard", "internal/client", "acl"},
 	{"coordinator", "txn", "internal/doctor"},
