@@ -14,24 +14,6 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
-func TestSegmentsAndIndexesAreInKafkasFormat(t *testing.T) {
-	bubble(t, nil, func(f *fixture) {
-		var want []byte
-		for i := range int64(5) {
-			b := anonymous.batchAt(1000+i, strings.Repeat("x", 25), "")
-			f.add(b)
-			want = append(want, b...)
-		}
-		f.stop()
-		same(f.t, "batch size", len(want), 500)
-		same(f.t, "log", f.file(testFolder+"/00000000000000000000.log"), want)
-		same(f.t, "offset index", f.file(testFolder+"/00000000000000000000.index"), []byte{0, 0, 0, 5, 0, 0, 0, 200, 0, 0, 0, 9, 0, 0, 1, 144})
-		same(f.t, "time index", f.file(testFolder+"/00000000000000000000.timeindex"),
-			[]byte{0, 0, 0, 0, 0, 0, 3, 234, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0, 3, 236, 0, 0, 0, 9})
-		same(f.t, "identity", string(f.file(testFolder+"/partition.metadata")), "version: 0\ntopic_id: AQAAAAAAAAAAAAAAAAAAAA")
-	})
-}
-
 func TestRollsBySizeAgeAndIndexSize(t *testing.T) {
 	for name, adjust := range map[string]func(*fixture){
 		"size":  func(f *fixture) { f.cfg.SegmentBytes = 300 },

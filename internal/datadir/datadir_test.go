@@ -83,6 +83,32 @@ func TestAFolderKeepsItsIdentityAndIsLockedWhileOpen(t *testing.T) {
 	}
 }
 
+// Every later release must read these bytes, so this test is never made to fit the code.
+func TestAFolderKeepsItsFormat(t *testing.T) {
+	stored := map[string]string{
+		"klamm.identity":   "format=1\nnode.id=1\nfolder.id=-wAAAAAAAAAAAAAAAAAAAQ\ncluster.id=one\n",
+		"klamm.placements": "0000000000000000042\n",
+		"clean-shutdown":   "7\n",
+	}
+	fs := disktest.New()
+	for name, content := range stored {
+		write(t, fs, "/a/"+name, content)
+	}
+	s := open(t, fs, "/a")
+	if s.ID("/a") != [16]byte{0xfb, 15: 1} || s.ClusterID() != "one" || s.Placements() != 42 || s.CleanEpoch() != 7 {
+		t.Errorf("got id %x, cluster %q, %d placements, epoch %d", s.ID("/a"), s.ClusterID(), s.Placements(), s.CleanEpoch())
+	}
+	must(t, s.SetPlacements(42))
+	must(t, s.Close(7))
+	written := contents(t, fs, "/a")
+	written[filepath.Join("/a", identityFile)] = string(s.folders[0].identity.encode()) // Open does not write it again.
+	for name, want := range stored {
+		if got := written[filepath.Join("/a", name)]; got != want {
+			t.Errorf("%s is written as %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestAForeignFolderStopsTheStartAndNothingIsTouched(t *testing.T) {
 	for want, prepare := range map[string]func(*testing.T, disk.FS){
 		"is locked":          func(t *testing.T, fs disk.FS) { open(t, fs, "/x/bad-1") },
