@@ -89,6 +89,8 @@ func TestDevCommands(t *testing.T) {
 		{"wait-no-lag g t --timeout 10ms", "klamm: .*gave up after 10ms"},
 		{"snapshot s", "Saved the snapshot s."},
 		{"snapshots", `NAME +CREATED +SIZE\ns +20`},
+		{"reset --yes --url=", "klamm: --url is empty"},
+		{"add-fault --drop --topic=", "klamm: --topic is empty"},
 		{"crash-broker one", `klamm: the broker must be a number, not "one"`},
 		{"crash-broker 3", "Broker 3 has crashed."},
 		{"reset", "klamm: this would discard all but the seed.*--yes"},

@@ -51,11 +51,10 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
   klamm serve server.properties --override num.partitions=6`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file := ""
-			if len(args) == 1 {
-				file = args[0]
+			if slices.Contains(args, "") { // An unset variable must not drop the file's security.
+				return errors.New("the name of the properties file is empty")
 			}
-			return f.serve(cmd.Context(), file, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return f.serve(cmd.Context(), cmp.Or(args...), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	flags := cmd.Flags()

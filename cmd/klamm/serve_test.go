@@ -138,3 +138,12 @@ func TestBadArgumentsGiveOneLineThatNamesThem(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnsetVariableDoesNotStartABrokerWithDefaults(t *testing.T) {
+	for _, arg := range []string{"", "--data-dir=", "--listen=", "--seed="} {
+		cmd := klamm(t, []string{"KAFKA_LISTENERS=PLAINTEXT://127.0.0.1:0"}, "serve", arg)
+		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), "is empty") {
+			t.Errorf("%q: exit code %d and output %q", arg, cmd.ProcessState.ExitCode(), output)
+		}
+	}
+}

@@ -28,6 +28,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	})
 	root.InitDefaultCompletionCmd()
 	checkArguments(root)
+	checkHelp(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

@@ -36,7 +36,7 @@ func newRoot() *cobra.Command {
 // execute runs a command line against the broker at addr, unless it names its own.
 func execute(ctx context.Context, addr string, stdin io.Reader, stdout, stderr io.Writer, args ...string) int {
 	root := newRoot()
-	if at := 0; args[0] != "log" && !slices.Contains(args, "-b") {
+	if at := 0; args[0] != "log" && args[0] != "help" && !slices.Contains(args, "-b") {
 		if args[0] == cobra.ShellCompRequestCmd {
 			at = 1
 		}

@@ -22,7 +22,7 @@ func checkArguments(cmd *cobra.Command) {
 			if check != nil {
 				err = check(cmd, args)
 			}
-			return usageError(cmd, reword(cmp.Or(err, cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()), args))
+			return usageError(cmd, reword(cmp.Or(err, checkGiven(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()), args))
 		}
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -32,6 +32,44 @@ func checkArguments(cmd *cobra.Command) {
 	})
 	for _, sub := range cmd.Commands() {
 		checkArguments(sub)
+	}
+}
+
+const mayBeEmpty = "may-be-empty"
+
+// AllowEmpty marks the flags for which "" is a value like any other.
+func AllowEmpty(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(cmd.Flags().SetAnnotation(name, mayBeEmpty, []string{}))
+	}
+}
+
+// checkGiven keeps a script's variables from widening a command. An empty value is
+// refused, since it would stand for the default or for all. A switch that is
+// set to false counts as absent, so it cannot be the one flag that a command needs.
+func checkGiven(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		_, allowed := flag.Annotations[mayBeEmpty]
+		list, isList := flag.Value.(pflag.SliceValue)
+		switch text := flag.Value.String(); {
+		case flag.Value.Type() == "bool":
+			flag.Changed = text != flag.DefValue
+		case !allowed && (text == "" || isList && len(list.GetSlice()) == 0):
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
+
+// checkHelp makes help on a mistyped command an error, where cobra would show its parent's.
+func checkHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // It has just been added.
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if cmd, rest, _ := root.Find(args); cmd.HasSubCommands() {
+			return unknownSubcommand(cmd, rest)
+		}
+		return nil
 	}
 }
 

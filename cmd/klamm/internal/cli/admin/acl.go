@@ -82,9 +82,6 @@ func (f *aclFlags) parse() error {
 		}
 		f.operations = append(f.operations, operation)
 	}
-	if f.operations == nil && f.operationWords != nil {
-		return errors.New("--operation is empty")
-	}
 	add := func(kind kmsg.ACLResourceType, names ...string) {
 		for _, name := range names {
 			f.resources = append(f.resources, client.ACL{Type: kind, Name: name})

@@ -49,9 +49,6 @@ partition holds. With --topic, the group need not exist yet.
 }
 
 func (r *resetting) run(s *cli.Session, names []string) error {
-	if s.Cmd.Flags().Changed("topic") && len(r.topics) == 0 {
-		return errors.New("--topic is empty")
-	}
 	g := client.Group{GroupSummary: client.GroupSummary{Name: names[0]}}
 	switch found, err := client.DescribeGroups(s.Ctx, s.Client, g.Name); {
 	case err == nil:

@@ -31,6 +31,9 @@ func pingCommand() *cobra.Command {
 			if timeout <= 0 {
 				return fmt.Errorf("--timeout %s is not above 0", timeout)
 			}
+			if brokers < 1 {
+				return fmt.Errorf("--brokers %d is below 1", brokers)
+			}
 			return ping(cmd, wait, timeout, brokers)
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,

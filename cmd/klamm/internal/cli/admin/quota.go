@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -50,6 +49,7 @@ func onEntity(cmd *cobra.Command, required bool, run func(*cli.Session, entity, 
 	flags.String("ip", "", "for connections from `ADDRESS`")
 	defaults := flags.StringSlice("default", nil, "for each of `KIND` that has none of its own: user, client-id or ip")
 	cli.CompleteFlag(cmd, "default", cli.Choices(kinds...))
+	cli.AllowEmpty(cmd, "user", "client-id")
 	if required {
 		cmd.MarkFlagsOneRequired("user", "client-id", "ip", "default")
 	}
@@ -66,9 +66,6 @@ func onEntity(cmd *cobra.Command, required bool, run func(*cli.Session, entity, 
 				return fmt.Errorf("--default %q must be user, client-id or ip, and not one that is given a name too", kind)
 			}
 			e[kind] = nil
-		}
-		if required && len(e) == 0 {
-			return errors.New("--default is empty")
 		}
 		return run(s, e, args)
 	})

@@ -54,6 +54,9 @@ func (d *dumping) run(cmd *cobra.Command, paths []string) error {
 	if cmd.Flags().Changed("max") && d.max < 1 {
 		return fmt.Errorf("--max %d is below 1", d.max)
 	}
+	if d.from < 0 {
+		return fmt.Errorf("--from %d is not an offset; only `klamm consume` counts back from the end", d.from)
+	}
 	segments, err := findSegments(paths)
 	d.cmd, d.out, d.decompressor = cmd, bufio.NewWriter(cmd.OutOrStdout()), kgo.DefaultDecompressor()
 	for i := 0; i < len(segments) && err == nil; i++ {

@@ -28,12 +28,12 @@ const (
 )
 
 type consuming struct {
-	from                                  cli.Position
-	fromBeginning, toEnd, committed, meta bool
-	max                                   int64
-	partitions                            []int32
-	group                                 string
-	separator                             separator
+	from                                     cli.Position
+	fromBeginning, toEnd, committed, verbose bool
+	max                                      int64
+	partitions                               []int32
+	group                                    string
+	separator                                separator
 
 	*cli.Session
 	topics    []string
@@ -70,7 +70,7 @@ each record, in the form that "klamm produce --json" reads.
 	flags.StringVarP(&c.group, "group", "g", "", "join the group `NAME`, go on from its offsets, and commit what is printed")
 	flags.BoolVar(&c.committed, "read-committed", false, "leave out aborted transactions, and wait for open ones")
 	separatorFlag(cmd, &c.separator, "print the key, then `TEXT`, then the value")
-	flags.BoolVarP(&c.meta, "verbose", "v", false, "print each record's place, time, key and headers too")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "print each record's place, time, key and headers too")
 	cmd.MarkFlagsMutuallyExclusive("from", "from-beginning")
 	cmd.MarkFlagsMutuallyExclusive("group", "partition")
 	cmd.MarkFlagsMutuallyExclusive("verbose", "key-separator")
@@ -120,11 +120,9 @@ func (c *consuming) checkFlags() error {
 	switch {
 	case flags.Changed("max") && c.max < 1:
 		return fmt.Errorf("--max %d is below 1", c.max)
-	case flags.Changed("group") && c.group == "":
-		return errors.New("--group is empty")
 	case c.group != "" && !c.from.IsStart() && !c.from.IsEnd():
 		return client.Advise(errors.New("a group goes on from its offsets, or else from start or end"), "Move it with `klamm group reset`.")
-	case cli.WantsJSON(c.Cmd) && (c.meta || c.separator != nil):
+	case cli.WantsJSON(c.Cmd) && (c.verbose || c.separator != nil):
 		return errors.New("--json prints everything, so --verbose and --key-separator do not go with it")
 	}
 	return nil
@@ -160,7 +158,7 @@ func (c *consuming) done() bool {
 }
 
 func (c *consuming) poll() error {
-	out := newPrinter(c.Cmd, c.separator, c.meta)
+	out := newPrinter(c.Cmd, c.separator, c.verbose)
 	for wait := firstReview; !c.done(); wait = min(2*wait, reviewInterval) {
 		ctx, cancel := context.WithTimeout(c.Ctx, wait)
 		printed, err := c.printed, error(nil)

@@ -70,6 +70,7 @@ is null. A "timestamp" in milliseconds is kept.`,
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("whole", "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("partition", "keep-partitions")
+	cli.AllowEmpty(cmd, "key")
 	cli.CompleteFlag(cmd, "compression", cli.Choices("none", "gzip", "snappy", "lz4", "zstd"))
 	return cmd
 }
