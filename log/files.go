@@ -231,17 +231,23 @@ func (f *file) cut(size int64) error {
 
 const copyChunk = 1 << 20
 
-// copyTo copies a range to the same place in another file, which is acquired.
-func (f *file) copyTo(to *file, from, end int64) error {
+// copyAs writes a range to a new file, and syncs its bytes but not its name.
+func (f *file) copyAs(path string, from, end int64) error {
+	to := f.cache.file(path)
+	defer to.retire()
+	if err := to.create(); err != nil {
+		return err
+	}
+	defer to.Release()
 	buf := make([]byte, min(end-from, copyChunk))
 	for at := from; at < end; at += copyChunk {
 		chunk := buf[:min(end-at, copyChunk)]
 		if err := f.read(chunk, at); err != nil {
 			return err
 		}
-		if _, err := to.handle.WriteAt(chunk, at); err != nil {
+		if _, err := to.handle.WriteAt(chunk, at-from); err != nil {
 			return err
 		}
 	}
-	return nil
+	return to.syncAcquired()
 }

@@ -170,8 +170,8 @@ func TestALogShorterThanWhatWasSyncedIsReportedAsLost(t *testing.T) {
 		f.open()
 		same(f.t, "lost", f.store.Lost(), []ID{testID})
 		same(f.t, "bounds", f.bounds(), Bounds{0, 9, 9, 9})
+		f.crash(0)
 		same(f.t, "the bytes kept aside", f.file(testFolder+"/00000000000000000000-900.damaged"), remnant)
-		f.restart()
 		same(f.t, "lost at the next start", f.store.Lost(), nil)
 	})
 }

@@ -48,13 +48,13 @@ func (d *loader) reportShrunk() {
 	d.logger().Error("A log is shorter than it was when last synced. Records are lost", "folder", d.path, "end", d.end())
 }
 
-// keepAside saves the bytes that are about to be cut, since they had been synced.
+// keepAside durably saves the bytes that are about to be cut, since they had been synced.
 func (d *loader) keepAside(s *segment, size int64) error {
-	data := make([]byte, size-s.size)
-	if err := s.file.read(data, s.size); err != nil {
+	path := segmentPath(d.path, s.base, fmt.Sprintf("-%d%s", s.size, damagedSuffix))
+	if err := s.file.copyAs(path, s.size, size); err != nil {
 		return err
 	}
-	return writeFile(d.fs, segmentPath(d.path, s.base, fmt.Sprintf("-%d%s", s.size, damagedSuffix)), data)
+	return d.syncFolder(direct)
 }
 
 // torn judges the bytes at the reader's position, where a batch at offset end or

@@ -123,20 +123,12 @@ func (l *Log) removeAfter(i int) error {
 // replaceWithPrefix shortens a segment whose bytes may be on their way to a reader.
 // Truncating would change them even in a socket's queue; unlinking does not.
 func (l *Log) replaceWithPrefix(s *segment, size int64) error {
-	prefix := l.store.files.file(s.file.path + disk.TempSuffix)
-	defer prefix.retire()
-	if err := prefix.create(); err != nil {
-		return err
-	}
-	defer prefix.Release()
-	if err := s.file.copyTo(prefix, 0, size); err != nil {
-		return err
-	}
-	if err := prefix.syncAcquired(); err != nil {
+	prefix := s.file.path + disk.TempSuffix
+	if err := s.file.copyAs(prefix, 0, size); err != nil {
 		return err
 	}
 	s.retire()
-	if err := l.store.fs.Rename(prefix.path, s.file.path); err != nil {
+	if err := l.store.fs.Rename(prefix, s.file.path); err != nil {
 		return err
 	}
 	s.lent = 0
