@@ -9,6 +9,8 @@ import (
 	"github.com/klamm-broker/klamm/wire"
 )
 
+var errInterrupted = errors.New("the log was changed or closed meanwhile")
+
 // removal is the first tombstone or marker that waits to be removed, and from when
 // it may be. It is zero if none waits.
 type removal struct{ offset, time int64 }
@@ -59,8 +61,10 @@ func (s *Store) cleanLogs([]*Log) {
 	})
 	slices.SortStableFunc(logs, func(a, b *Log) int { return cmp.Compare(ratios[b], ratios[a]) })
 	for _, l := range logs {
-		if c := l.planCleaning(); c != nil && c.run(settings.LogCleanerDedupeBufferSize) {
-			next = soon
+		if c := l.planCleaning(); c != nil {
+			if more, _ := c.run(settings.LogCleanerDedupeBufferSize); more { // After an error, the next round tries again.
+				next = soon
+			}
 		}
 	}
 	s.jobs.clean.schedule(next, nil)
@@ -151,33 +155,37 @@ func (g *ledger) anchors() map[int64]bool {
 	return offsets
 }
 
-// run reports whether it left dirty offsets for lack of memory.
-func (c *cleaning) run(mapBytes int64) (more bool) {
+// run reports whether it left dirty offsets for lack of memory. Its error has been acted on.
+func (c *cleaning) run(mapBytes int64) (more bool, err error) {
 	wanted := c.to
-	err := c.mapKeys(mapBytes)
-	for i := 0; err == nil && i < len(c.copies) && c.copies[i].base < c.to; {
+	passErr := c.mapKeys(mapBytes)
+	for i := 0; passErr == nil && i < len(c.copies) && c.copies[i].base < c.to; {
 		n := c.groupSize(i)
-		err = c.rewrite(i, n)
+		passErr = c.rewrite(i, n)
 		i += n
 	}
 	l := c.log
+	err = errInterrupted
 	l.maintain(l.store.jobs.clean, func() error {
-		if errors.Is(err, errRetired) || l.loads != c.loads {
+		if errors.Is(passErr, errRetired) || l.loads != c.loads {
 			return nil // The segments changed under it, so an error means nothing.
 		}
-		if err != nil {
-			return err
+		if err = passErr; err == nil {
+			err = c.recordProgress()
 		}
-		before := l.marks
-		l.cleanedTo, l.nextRemoval = max(l.cleanedTo, c.to), c.nextRemoval
-		if err := l.record(); err != nil {
-			l.marks = before
-			return err
-		}
-		more = c.to < wanted
-		return nil
+		return err
 	})
-	return more
+	return err == nil && c.to < wanted, err
+}
+
+func (c *cleaning) recordProgress() error {
+	l, before := c.log, c.log.marks
+	l.cleanedTo, l.nextRemoval = max(l.cleanedTo, c.to), c.nextRemoval
+	err := l.record()
+	if err != nil {
+		l.marks = before
+	}
+	return err
 }
 
 // abortedIn returns a test for the batches of a segment.

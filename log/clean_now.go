@@ -28,13 +28,13 @@ func (l *Log) Compact(removableBelow int64) error {
 		if c == nil {
 			return err
 		}
-		if c.run(l.store.settings().LogCleanerDedupeBufferSize) {
-			continue
+		more, err := c.run(l.store.settings().LogCleanerDedupeBufferSize)
+		if err != nil {
+			return wire.Errorf(kerr.KafkaStorageError, "cannot compact %q: %v", l.id.name(), err)
 		}
-		if l.CleanedTo() < c.to {
-			return wire.Errorf(kerr.KafkaStorageError, "the compaction of %s failed or was interrupted", l.id.name())
+		if !more {
+			return nil
 		}
-		return nil
 	}
 }
 
@@ -48,7 +48,7 @@ func (l *Log) planNow(removableBelow int64) (*cleaning, error) {
 		return nil, nil
 	}
 	if l.move.Load() != nil {
-		return nil, wire.Errorf(kerr.KafkaStorageError, "%s is moving to another folder", l.id.name())
+		return nil, wire.Errorf(kerr.KafkaStorageError, "%q is moving to another folder", l.id.name())
 	}
 	if err := l.checkpoint(true); err != nil {
 		return nil, l.fault(err)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,9 +20,8 @@ func compacted(f *fixture) { f.cfg.Compact, f.cfg.Delete = true, false }
 
 func (f *fixture) roll() {
 	f.t.Helper()
-	f.must(f.log.lock())
-	defer f.log.mu.Unlock()
-	f.must(f.log.roll())
+	_, err := f.log.Roll()
+	f.must(err)
 }
 
 // clean finishes the active segment, and gives the cleaner a turn.
@@ -146,7 +147,9 @@ func TestPassesWithATinyKeyMapForgetNoAbort(t *testing.T) {
 		all := f.committedFrom(0, 1<<20)
 		passes := 0
 		for more := true; more; passes++ {
-			more = f.log.planCleaning().run(3 * keySlotSize)
+			var err error
+			more, err = f.log.planCleaning().run(3 * keySlotSize)
+			f.must(err)
 			left := f.committedFrom(0, 200)
 			same(f.t, "last values", lastValues(left), lastValues(all))
 			same(f.t, "aborted records", slices.DeleteFunc(left, func(r record) bool { return slices.Contains(all, r) }), nil)
@@ -233,5 +236,40 @@ func TestALoadIsNotUpsetByACleanerThatGivesUp(t *testing.T) {
 		})
 		f.must(f.log.TruncateTo(1))
 		f.wantCommitted("a=1")
+	})
+}
+
+// onRequest leaves all compaction to calls of Compact.
+func onRequest(f *fixture) {
+	compacted(f)
+	f.cfg.MinCleanableDirtyRatio, f.settings.LogCleanerEnable = 1, false
+}
+
+func TestCompactCleansAtOnceHoweverManyPassesItTakes(t *testing.T) {
+	bubble(t, func(f *fixture) { onRequest(f); f.settings.LogCleanerDedupeBufferSize = 3 * keySlotSize }, func(f *fixture) {
+		f.put("a=1", "b=1", "c=1", "d=1", "a=2", "b=2", "c=2")
+		f.roll()
+		f.must(f.log.Compact(0))
+		f.wantCommitted("d=1", "a=2", "b=2", "c=2")
+		same(f.t, "cleaned to", f.log.CleanedTo(), 7)
+	})
+}
+
+func TestCompactReportsEveryPassThatFails(t *testing.T) {
+	bubble(t, onRequest, func(f *fixture) {
+		f.put("a=1", "b=1")
+		f.put("a=")
+		f.roll()
+		// The second pass has no dirty offsets, and only removes the tombstone.
+		for _, left := range [][]string{{"b=1", "a="}, {"b=1"}} {
+			f.pass(2 * time.Hour)
+			f.fs.SetCapacity(f.fs.Used())
+			err := f.log.Compact(math.MaxInt64)
+			f.wantError(err, kerr.KafkaStorageError)
+			same(f.t, "whether it names the cause: "+err.Error(), strings.Contains(err.Error(), syscall.ENOSPC.Error()), true)
+			f.fs.SetCapacity(-1)
+			f.must(f.log.Compact(math.MaxInt64))
+			f.wantCommitted(left...)
+		}
 	})
 }

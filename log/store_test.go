@@ -46,6 +46,17 @@ func TestAnEmptyLogTouchesNoDisk(t *testing.T) {
 	})
 }
 
+func TestFoldersCanBeDescribedWithoutLoadingALog(t *testing.T) {
+	bubble(t, nil, func(f *fixture) {
+		f.fill(2)
+		f.restart()
+		same(f.t, "before the first use", f.store.DirsWithoutLoading()[0].Logs, []LogInfo{{ID: testID, Size: -1}})
+		same(f.t, "loaded", f.log.Loaded(), false)
+		f.must(tryLoad(f.log))
+		same(f.t, "after it", f.store.DirsWithoutLoading()[0].Logs, []LogInfo{{ID: testID, Size: 200}})
+	})
+}
+
 func TestPartitionsMayOutnumberOpenFiles(t *testing.T) {
 	bubble(t, nil, func(f *fixture) {
 		f.store.files.limit = 8
