@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
@@ -32,21 +31,7 @@ func serveSeeded(t *testing.T, seed string, flags ...string) string {
 		t.Fatal(err)
 	}
 	cmd := klamm(t, nil, append([]string{"serve", "--json", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--seed", file}, flags...)...)
-	cmd.Stderr = t.Output()
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() })
-	line, _ := bufio.NewReader(stdout).ReadString('\n')
-	printed := regexp.MustCompile(`^{"bootstrap_servers":"(?:127.0.0.1:\d+,?)+","url":"(http://127.0.0.1:\d+)"}\n$`).FindStringSubmatch(line)
-	if printed == nil {
-		t.Fatalf("it printed %q", line)
-	}
-	return printed[1]
+	return startAndMatch(t, cmd, regexp.MustCompile(`^{"bootstrap_servers":"(?:127.0.0.1:\d+,?)+","url":"(http://127.0.0.1:\d+)"}\n$`))[1]
 }
 
 // expectDev runs `klamm dev` and matches what it prints. Only an error starts with "klamm: ".

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -77,12 +76,5 @@ func TestTheDoctorsCommandsCureWhatItFinds(t *testing.T) {
 	}
 	if printed, status := examine(); status != 0 || printed != "No problems found.\n" {
 		t.Errorf("afterwards it exits with %d, and prints %s", status, printed)
-	}
-}
-
-func TestVersionNamesTheBuild(t *testing.T) {
-	printed, err := klamm(t, nil, "version").Output()
-	if words := strings.Fields(string(printed)); err != nil || len(words) < 4 || words[0] != "klamm" || words[len(words)-1] != runtime.GOOS+"/"+runtime.GOARCH {
-		t.Errorf("it prints %q: %v", printed, err)
 	}
 }

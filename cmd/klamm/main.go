@@ -33,10 +33,9 @@ func run() int {
   klamm produce orders < lines.txt
   klamm consume orders --from-beginning --max 3`,
 	}
-	root.AddCommand(serveCommand())
-	root.AddCommand(devCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(serveCommand(), devCommand(), doctorCommand(), offline.Command())
 	root.AddCommand(records.Commands()...)
 	root.AddCommand(admin.Commands()...)
-	root.AddCommand(offline.Command())
+	addVersion(root)
 	return cli.Execute(ctx, root)
 }

@@ -40,8 +40,8 @@ func klamm(t *testing.T, environ []string, args ...string) *exec.Cmd {
 
 var banner = regexp.MustCompile(`^node \d+ listens on PLAINTEXT://([^ ,]+).* and stores in (.+)\n$`)
 
-// serve returns what the broker printed when it was ready, and a client of it.
-func serve(t *testing.T, cmd *exec.Cmd) (folder string, client *kadm.Client) {
+// startAndMatch starts cmd, and returns the submatches of the first line that it prints.
+func startAndMatch(t *testing.T, cmd *exec.Cmd, pattern *regexp.Regexp) []string {
 	t.Helper()
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
@@ -53,11 +53,19 @@ func serve(t *testing.T, cmd *exec.Cmd) (folder string, client *kadm.Client) {
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, _ := bufio.NewReader(stdout).ReadString('\n')
-	printed := banner.FindStringSubmatch(line)
+	printed := pattern.FindStringSubmatch(line)
 	if printed == nil {
 		t.Fatalf("it printed %q", line)
 	}
-	if client, err = kadm.NewOptClient(kgo.SeedBrokers(printed[1])); err != nil {
+	return printed
+}
+
+// serve returns the broker's data folder once it is ready, and a client of it.
+func serve(t *testing.T, cmd *exec.Cmd) (folder string, client *kadm.Client) {
+	t.Helper()
+	printed := startAndMatch(t, cmd, banner)
+	client, err := kadm.NewOptClient(kgo.SeedBrokers(printed[1]))
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)

@@ -2,9 +2,9 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,24 +21,36 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
-func versionCommand() *cobra.Command {
-	return cli.JSONFlag(&cobra.Command{
+func thisBuild() build {
+	b := build{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		b.Version = cmp.Or(info.Main.Version, b.Version)
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				b.Commit = setting.Value
+			}
+		}
+	}
+	return b
+}
+
+func (b build) String() string {
+	return strings.Join([]string{"klamm", b.Version, b.Go, b.Platform}, " ")
+}
+
+// addVersion gives root the command, and the flag that people try first.
+func addVersion(root *cobra.Command) {
+	b := thisBuild()
+	root.Version = b.String()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "name this build") // Cobra's own would take -v.
+	root.AddCommand(cli.JSONFlag(&cobra.Command{
 		Use:     "version",
 		Short:   "Name this build",
 		Example: "  klamm version\n  klamm version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			info, ok := debug.ReadBuildInfo()
-			if !ok {
-				return errors.New("this binary has no build information")
-			}
-			b := build{Version: cmp.Or(info.Main.Version, "(devel)"), Go: info.GoVersion, Platform: runtime.GOOS + "/" + runtime.GOARCH}
-			for _, setting := range info.Settings {
-				if setting.Key == "vcs.revision" {
-					b.Commit = setting.Value
-				}
-			}
-			return cli.Show(cmd, b, func(p *cli.Page) { p.Line("klamm %s %s %s", b.Version, b.Go, b.Platform) })
+			return cli.Show(cmd, b, func(p *cli.Page) { p.Line("%s", b) })
 		},
-	})
+	}))
 }

@@ -32,7 +32,7 @@ type GroupSummary struct {
 type Group struct {
 	GroupSummary
 	Assignor   string         `json:"assignor"`
-	Lag        int64          `json:"lag"` // the sum of those that are known
+	Lag        *int64         `json:"lag"` // the sum of those that are known, or nil if none is
 	Members    []Member       `json:"members"`
 	Partitions []PartitionLag `json:"partitions"`
 }
@@ -254,7 +254,7 @@ func (g *surveyed) finish(ends map[Partition]int64) Group {
 			p.Lag = new(max(0, *p.End-*p.Offset))
 		}
 		if p.Lag != nil {
-			g.Lag += *p.Lag
+			g.Lag = new(*cmp.Or(g.Lag, new(int64)) + *p.Lag)
 		}
 		g.Partitions = append(g.Partitions, *p)
 	}

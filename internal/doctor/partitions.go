@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/client"
 )
 
 // checkPartitions gives one finding for all the partitions that miss the same brokers.
@@ -80,8 +82,8 @@ func (x *exam) minISRs(ctx context.Context, via *endpoint, cluster *kmsg.Metadat
 	return minISR
 }
 
-func partitionName(topic string, partition int32) string {
-	return fmt.Sprintf("%s-%d", topic, partition)
+func partitionName(topic string, number int32) string {
+	return client.Partition{Topic: topic, Number: number}.String()
 }
 
 func brokerNames(ids []int32) string {

@@ -30,6 +30,6 @@ func TestPartitionsThatMissABroker(t *testing.T) {
 	expectNothing(t, cl)
 
 	check(t, second.Close())
-	await(t, cl, doctor.UnderMinISR, "1 partition without broker 2", ": strict-0 (1 of 2).")
-	await(t, cl, doctor.OfflinePartition, "1 partition on broker 2", ": lost-0.")
+	await(t, cl, doctor.UnderMinISR, "1 partition without broker 2", ": strict/0 (1 of 2).")
+	await(t, cl, doctor.OfflinePartition, "1 partition on broker 2", ": lost/0.")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/doctor"
 )
 
-// beginTransaction leaves one open on orders-0.
+// beginTransaction leaves one open on orders/0.
 func beginTransaction(t *testing.T, addr, id string) *kgo.Client {
 	t.Helper()
 	producer := connect(t, addr, kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
@@ -27,7 +27,7 @@ func TestAnOpenTransactionIsNamedUntilItEnds(t *testing.T) {
 	t.Parallel()
 	addr := start(t)["PLAINTEXT"]
 	producer, cl := beginTransaction(t, addr, "check out"), connect(t, addr)
-	expectOnly(t, cl, doctor.OpenTransaction, `transaction "check out"`, "has been open for", "consumers of orders-0", "timeout of 10m0s", "klamm txn abort 'check out'")
+	expectOnly(t, cl, doctor.OpenTransaction, `transaction "check out"`, "has been open for", "consumers of orders/0", "timeout of 10m0s", "klamm txn abort 'check out'")
 	if report := doctor.Examine(bounded(t), cl, doctor.Options{Timeout: patience, TransactionAge: time.Hour}); len(report.Findings) > 0 {
 		t.Errorf("a young transaction is shown: %+v", report)
 	}
@@ -35,7 +35,7 @@ func TestAnOpenTransactionIsNamedUntilItEnds(t *testing.T) {
 	eventually(t, "the markers", func() bool { return len(examine(t, cl).Findings) == 0 })
 }
 
-// leaveHanging writes to orders-1 behind the coordinator's back.
+// leaveHanging writes to orders/1 behind the coordinator's back.
 func leaveHanging(t *testing.T, addr string, producerID int64) {
 	record := kmsg.Record{Value: []byte("one")}
 	record.Length = int32(len(record.AppendTo(nil)) - 1)
@@ -56,12 +56,12 @@ func TestAHangingTransactionOfAProducerThatGoesOn(t *testing.T) {
 	id, _, err := beginTransaction(t, addr, "checkout").ProducerID(bounded(t))
 	check(t, err)
 	leaveHanging(t, addr, id)
-	await(t, connect(t, addr), doctor.OpenTransaction, "on orders-1", "no coordinator lists it")
+	await(t, connect(t, addr), doctor.OpenTransaction, "on orders/1", "no coordinator lists it")
 }
 
 func TestATransactionThatNoCoordinatorKnows(t *testing.T) {
 	t.Parallel()
 	addr := start(t, map[string]string{"transaction.partition.verification.enable": "false"})["PLAINTEXT"]
 	leaveHanging(t, addr, 42)
-	expectOnly(t, connect(t, addr), doctor.OpenTransaction, "producer 42 on orders-1", "no coordinator lists it", "klamm txn abort --topic orders --partition 1 --offset 0")
+	expectOnly(t, connect(t, addr), doctor.OpenTransaction, "producer 42 on orders/1", "no coordinator lists it", "klamm txn abort --topic orders --partition 1 --offset 0")
 }

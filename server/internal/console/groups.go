@@ -28,11 +28,9 @@ func listGroups(ctx context.Context, _ *http.Request, c *web.Caller) (groupList,
 	}
 	rows := make([]groupRow, len(groups))
 	for i, g := range groups {
-		row := groupRow{GroupSummary: g.GroupSummary, Members: len(g.Members), Topics: []string{}}
+		row := groupRow{GroupSummary: g.GroupSummary, Members: len(g.Members), Topics: []string{}, Lag: g.Lag}
 		for _, p := range g.Partitions {
-			if row.Topics = append(row.Topics, p.Topic); p.Lag != nil {
-				row.Lag = &g.Lag
-			}
+			row.Topics = append(row.Topics, p.Topic)
 		}
 		row.Topics = slices.Compact(row.Topics)
 		rows[i] = row

@@ -15,7 +15,7 @@ const jsonFlag = "json"
 
 // JSONFlag gives cmd and its subcommands --json. It returns cmd.
 func JSONFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.PersistentFlags().Bool(jsonFlag, false, "use JSON")
+	cmd.PersistentFlags().Bool(jsonFlag, false, "print JSON")
 	return cmd
 }
 

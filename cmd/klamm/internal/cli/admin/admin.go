@@ -48,16 +48,20 @@ func showTable[T any](s *cli.Session, items []T, err error, none string, heading
 	})
 }
 
-// showDeleted reports the names of what was deleted.
-func showDeleted(s *cli.Session, kind string, names []string, err error) error {
-	type deleted struct {
+// showNames is showSome for a change that has only names to report.
+func showNames(s *cli.Session, names []string, err error, describe func(*cli.Page)) error {
+	type item struct {
 		Name string `json:"name"`
 	}
-	items := make([]deleted, len(names))
+	items := make([]item, len(names))
 	for i, name := range names {
 		items[i].Name = name
 	}
-	return showSome(s, items, err, func(p *cli.Page) {
+	return showSome(s, items, err, describe)
+}
+
+func showDeleted(s *cli.Session, kind string, names []string, err error) error {
+	return showNames(s, names, err, func(p *cli.Page) {
 		for _, name := range names {
 			p.Line("Deleted %s %q.", kind, name)
 		}

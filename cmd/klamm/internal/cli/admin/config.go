@@ -230,11 +230,9 @@ func changeSettings(s *cli.Session, r resource, verb string, changes []kmsg.Incr
 			return r.about(client.RefusalOf(altered.ErrorCode, altered.ErrorMessage))
 		}
 	}
-	var result struct {
-		Changed []string `json:"changed"`
-	}
+	var names []string
 	for _, change := range changes {
-		result.Changed = append(result.Changed, change.Name)
+		names = append(names, change.Name)
 	}
-	return cli.Show(s.Cmd, result, func(p *cli.Page) { p.Line("%s %s.", verb, cli.List(result.Changed)) })
+	return showNames(s, names, nil, func(p *cli.Page) { p.Line("%s %s.", verb, cli.List(names)) })
 }

@@ -20,8 +20,8 @@ func groupCommand() *cobra.Command {
 func groupList() *cobra.Command {
 	type listed struct {
 		client.GroupSummary
-		Members int   `json:"members"`
-		Lag     int64 `json:"lag"`
+		Members int    `json:"members"`
+		Lag     *int64 `json:"lag"`
 	}
 	return &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List groups of every type, with their lag", Args: cobra.NoArgs,

@@ -78,12 +78,12 @@ func ping(cmd *cobra.Command, wait bool, timeout time.Duration, brokers int) err
 	return fmt.Errorf("%s was not ready within %s: %w", cli.Servers(cl), timeout, cause)
 }
 
-func pong(cmd *cobra.Command, server string, brokers int) error {
+func pong(cmd *cobra.Command, servers string, brokers int) error {
 	result := struct {
-		Server  string `json:"server"`
+		Servers string `json:"bootstrap_servers"`
 		Brokers int    `json:"brokers"`
-	}{server, brokers}
+	}{servers, brokers}
 	return cli.Show(cmd, result, func(p *cli.Page) {
-		p.Line("%s answers, and knows %s.", result.Server, cli.Count(result.Brokers, "broker"))
+		p.Line("%s answers, and knows %s.", result.Servers, cli.Count(result.Brokers, "broker"))
 	})
 }

@@ -168,23 +168,30 @@ func alterUser(s *cli.Session, name string, remove []kadm.DeleteSCRAM, upsert []
 
 func userDelete() *cobra.Command {
 	return cli.YesFlag(&cobra.Command{
-		Use: "delete USER", Aliases: []string{"rm"}, Short: "Delete a user; its ACLs and quotas stay",
+		Use: "delete USER...", Aliases: []string{"rm"}, Short: "Delete users; their ACLs and quotas stay",
 		Example: "  klamm user delete alice",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cli.Complete(userNames),
-		RunE: cli.Connected(func(s *cli.Session, names []string) error {
-			credentials, err := credentialsOf(s, names[0])
-			if err != nil {
-				return err
-			}
-			if err := cli.Confirm(s.Cmd, "delete user %q", names[0]); err != nil {
-				return err
-			}
-			for _, c := range credentials {
-				if err := alterUser(s, names[0], []kadm.DeleteSCRAM{{User: names[0], Mechanism: c.Mechanism}}, nil); err != nil {
-					return err
-				}
-			}
-			return showDeleted(s, "user", names, nil)
-		}),
+		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cli.Complete(userNames),
+		RunE: cli.Connected(deleteUsers),
 	})
+}
+
+func deleteUsers(s *cli.Session, names []string) (err error) {
+	names = distinct(names)
+	credentials := make([][]kadm.CredInfo, len(names))
+	for i, name := range names {
+		if credentials[i], err = credentialsOf(s, name); err != nil {
+			return err
+		}
+	}
+	if err := cli.Confirm(s.Cmd, "delete %s", named("user", names)); err != nil {
+		return err
+	}
+	for i, name := range names {
+		for _, c := range credentials[i] {
+			if err := alterUser(s, name, []kadm.DeleteSCRAM{{User: name, Mechanism: c.Mechanism}}, nil); err != nil {
+				return showDeleted(s, "user", names[:i], err)
+			}
+		}
+	}
+	return showDeleted(s, "user", names, nil)
 }

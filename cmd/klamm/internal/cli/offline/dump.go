@@ -125,7 +125,7 @@ type batchHeader struct {
 	LastOffset    int64  `json:"last_offset"`
 	Records       int32  `json:"records"`
 	MaxTimestamp  int64  `json:"max_timestamp"`
-	Codec         string `json:"codec"`
+	Compression   string `json:"compression"`
 	LeaderEpoch   int32  `json:"leader_epoch"`
 	ProducerID    int64  `json:"producer_id"`
 	ProducerEpoch int16  `json:"producer_epoch"`
@@ -158,8 +158,8 @@ func (h batchHeader) time() string {
 }
 
 func (h batchHeader) String() string {
-	line := fmt.Sprintf("%s byte=%d size=%d offsets=%d-%d records=%d time=%s codec=%s leader-epoch=%d",
-		cli.Text(h.File), h.Position, h.Bytes, h.FirstOffset, h.LastOffset, h.Records, h.time(), h.Codec, h.LeaderEpoch)
+	line := fmt.Sprintf("%s byte=%d size=%d offsets=%d-%d records=%d time=%s compression=%s leader-epoch=%d",
+		cli.Text(h.File), h.Position, h.Bytes, h.FirstOffset, h.LastOffset, h.Records, h.time(), h.Compression, h.LeaderEpoch)
 	if h.ProducerID >= 0 {
 		line += fmt.Sprintf(" producer=%d epoch=%d sequence=%d", h.ProducerID, h.ProducerEpoch, h.Sequence)
 	}
