@@ -41,7 +41,7 @@ func (b *Broker) createMissing(ctx context.Context, call *session.Request, calle
 		case metadata.IsInternalTopic(ref.name):
 			specs = append(specs, b.internalTopic(view, ref.name))
 		case call.Usage.TryMutation(int64(view.Settings.NumPartitions)):
-			specs = append(specs, config.TopicSpec{Name: ref.name, Partitions: -1, Replicas: -1})
+			specs = append(specs, b.Node.AutoCreated(ref.name))
 		}
 	}
 	b.createImplicitly(ctx, specs...)
