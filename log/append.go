@@ -109,7 +109,9 @@ func checkReplicated(batches []byte, maxEpoch int32) ([]byte, error) {
 			return sound, nil
 		case err != nil:
 			return sound, err
-		case !wellFormed(b) || !b.ChecksumValid():
+		case !wellFormed(b):
+			return sound, wire.Errorf(kerr.CorruptMessage, "a batch has the impossible offsets %d to %d", b.BaseOffset(), b.LastOffset())
+		case !b.ChecksumValid():
 			return sound, wire.Errorf(kerr.CorruptMessage, "the batch at offset %d fails its checksum", b.BaseOffset())
 		case b.BaseOffset() < end:
 			return sound, overlapError(b, end)
@@ -142,7 +144,7 @@ func (l *Log) appendAcrossStart(batches []byte) error {
 		return l.fault(err)
 	}
 	l.advanceStart(start)
-	return l.fault(l.record())
+	return l.fault(l.record(direct))
 }
 
 // write adds whole batches, with one write for each segment that they go to.

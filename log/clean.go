@@ -181,7 +181,7 @@ func (c *cleaning) run(mapBytes int64) (more bool, err error) {
 func (c *cleaning) recordProgress() error {
 	l, before := c.log, c.log.marks
 	l.cleanedTo, l.nextRemoval = max(l.cleanedTo, c.to), c.nextRemoval
-	err := l.record()
+	err := l.record(direct)
 	if err != nil {
 		l.marks = before
 	}

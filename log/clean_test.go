@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -226,7 +227,7 @@ func TestALoadIsNotUpsetByACleanerThatGivesUp(t *testing.T) {
 		f.put("a=1")
 		f.put("a=2")
 		temp := firstSegment + ".cleaned.tmp"
-		f.must(writeFile(f.fs, temp, nil))
+		f.must(disk.WriteFile(f.fs, temp, nil))
 		f.fs.SetFault(func(op disktest.Op, path string) error {
 			if op == disktest.OpRemove && path == temp {
 				f.fs.SetFault(nil)

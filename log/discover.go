@@ -83,7 +83,7 @@ func (d *dataDir) survey() (survey, error) {
 		return survey{}, err
 	}
 	if unreadable > 0 {
-		s.logger.Warn("Passed over lines of a catalog that are torn or damaged", "file", d.catalog.path, "lines", unreadable)
+		s.logger.Warn("passed over lines of a catalog that are torn or damaged", "file", d.catalog.path, "lines", unreadable)
 	}
 	listed := map[string]ID{}
 	for id, e := range d.catalog.entries {
@@ -165,7 +165,7 @@ func (s *Store) checkPresent(id ID) {
 	if l != nil {
 		if l.usable() == nil && l.shrunk() {
 			s.lost = append(s.lost, id)
-			l.logger().Error("A log has lost data that was synced", "folder", l.folder())
+			l.logger().Error("a log has lost data that was synced", "folder", l.folder())
 		}
 		return
 	}
@@ -174,7 +174,7 @@ func (s *Store) checkPresent(id ID) {
 		return
 	}
 	s.lost, s.missing[id] = append(s.lost, id), true
-	s.logger.Error("The folder of a log is missing. Its records on this broker are lost", "partition", id.name())
+	s.logger.Error("the folder of a log is missing; its records on this broker are lost", "partition", id.name())
 }
 
 func (s *Store) failedDir() *dataDir {

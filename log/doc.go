@@ -1,6 +1,6 @@
 // Package log stores partitions on disk: segments, indexes, leader epochs,
-// producer state, recovery, retention and compaction. docs/storage.md gives the
-// formats and says what is durable when.
+// producer state, recovery, retention and compaction. docs/storage.md lists the
+// files and says what is durable when.
 //
 // Every method is safe for concurrent use. A fault of the disk is returned as
 // KAFKA_STORAGE_ERROR.

@@ -97,7 +97,7 @@ func (l *Log) fault(err error) error {
 	switch {
 	case isDamage(err):
 		if l.alarm.due() {
-			l.logger().Error("A log is damaged. Its bytes are kept, and the rest of it is served", "error", err)
+			l.logger().Error("a log is damaged; its bytes are kept, and the rest of it is served", "error", err)
 		}
 	case errors.Is(err, fs.ErrNotExist) && dir.present():
 		l.takeOffline(err)
@@ -110,7 +110,7 @@ func (l *Log) fault(err error) error {
 func (l *Log) takeOffline(cause error) {
 	err := storageError(fmt.Errorf("the log of %q is offline: %w", l.id.name(), cause))
 	if l.down.CompareAndSwap(nil, &err) {
-		l.logger().Error("A log is offline. Its files are kept as they are", "error", cause)
+		l.logger().Error("a log is offline; its files are kept as they are", "error", cause)
 		l.store.jobs.notify.schedule(0, l)
 	}
 }
@@ -137,7 +137,7 @@ func (d *dataDir) fault(err error) error {
 			d.store.files.shrink(0)
 		}
 		if d.alarm.due() {
-			d.store.logger.Warn("Storage is short of room or of file descriptors", "folder", d.path, "error", err)
+			d.store.logger.Warn("storage is short of room or of file descriptors", "folder", d.path, "error", err)
 		}
 	case d.fail(err):
 		for _, l := range d.store.logsWhere(func(l *Log) bool { return l.dir.Load() == d }) {
@@ -153,7 +153,7 @@ func (d *dataDir) fail(cause error) bool {
 	if !d.failure.CompareAndSwap(nil, &err) {
 		return false
 	}
-	d.store.logger.Error("A data folder has failed. Its logs are offline until a restart", "folder", d.path, "error", cause)
+	d.store.logger.Error("a data folder has failed; its logs are offline until a restart", "folder", d.path, "error", cause)
 	return true
 }
 

@@ -61,11 +61,8 @@ func (l *Log) unsettled() []*segment {
 func (l *Log) syncData(run runner) error {
 	end, began := l.end(), nowMillis()
 	for _, s := range l.unsettled() {
-		if size := s.size; s.synced < size {
-			if err := run(s.file.sync); err != nil {
-				return err
-			}
-			s.synced = max(s.synced, size)
+		if err := s.syncBatches(run); err != nil {
+			return err
 		}
 	}
 	if err := l.syncNames(run); err != nil {
@@ -75,6 +72,18 @@ func (l *Log) syncData(run runner) error {
 	if l.syncedTo < l.end() {
 		l.noteUnsynced(l.config.Load(), began)
 	}
+	return nil
+}
+
+func (s *segment) syncBatches(run runner) error {
+	size := s.size
+	if s.synced >= size {
+		return nil
+	}
+	if err := run(s.file.sync); err != nil {
+		return err
+	}
+	s.synced = max(s.synced, size)
 	return nil
 }
 
@@ -149,11 +158,8 @@ func (l *Log) checkpoint(onlyRolled bool) error {
 // syncSegments makes segments durable with their indexes.
 func (l *Log) syncSegments(segments []*segment) error {
 	for _, s := range segments {
-		if size := s.size; s.synced < size {
-			if err := l.unlocked(s.file.sync); err != nil {
-				return err
-			}
-			s.synced = max(s.synced, size)
+		if err := s.syncBatches(l.unlocked); err != nil {
+			return err
 		}
 		for _, x := range s.indexes() {
 			if !x.exists {
@@ -193,29 +199,18 @@ func (l *Log) writeStates(segments []*segment, reached point, tail []byte) error
 	if tail == nil {
 		return unlessMissing(fsys.Remove(path))
 	}
-	err := l.unlocked(func() error { return writeFile(fsys, path, tail) })
+	err := l.unlocked(func() error { return disk.WriteFile(fsys, path, tail) })
 	if err == nil {
 		l.tailState = reached
 	}
 	return err
 }
 
-// writeFile does not sync.
-func writeFile(fsys disk.FS, path string, data []byte) error {
-	f, err := fsys.Create(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	_, err = f.WriteAt(data, 0)
-	return err
-}
-
 // record durably puts the log's marks in the catalog.
-func (l *Log) record() error {
+func (l *Log) record(run runner) error {
 	c := &l.dir.Load().catalog
 	c.put(l.id, entry{here, l.marks})
-	return c.commit(true)
+	return run(func() error { return c.commit(true) })
 }
 
 const recordDelay = 5 * time.Second

@@ -43,7 +43,7 @@ type dataDir struct {
 }
 
 func writeIdentity(fsys disk.FS, folder string, id ID) error {
-	return writeFile(fsys, filepath.Join(folder, identityName), []byte(identityPrefix+base64.RawURLEncoding.EncodeToString(id.TopicID[:])))
+	return disk.WriteFile(fsys, filepath.Join(folder, identityName), []byte(identityPrefix+base64.RawURLEncoding.EncodeToString(id.TopicID[:])))
 }
 
 func readIdentity(fsys disk.FS, folder string) (topicID [16]byte, found bool, err error) {
@@ -194,7 +194,7 @@ func (d *dataDir) vacate(name, suffix string) (string, error) {
 func (d *dataDir) setAside(name, why string) error {
 	path, err := d.vacate(name, straySuffix)
 	if err == nil {
-		d.store.logger.Warn("Set a folder aside, to be looked at or removed by hand", "folder", path, "why", why)
+		d.store.logger.Warn("set a folder aside, to be looked at or removed by hand", "folder", path, "why", why)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package log
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -176,28 +175,4 @@ func (g *ledger) expire(before int64) {
 	if len(g.producers) == 0 {
 		g.producers = nil // A map never shrinks.
 	}
-}
-
-// ProducerState is what a log knows of one idempotent producer.
-type ProducerState struct {
-	ID               int64
-	Epoch            int16
-	LastSequence     int32 // -1 if it has written no data in this epoch
-	LastTimestamp    int64
-	CoordinatorEpoch int32 // -1 before its first marker
-	TransactionStart int64 // the first offset of its open transaction, or -1
-}
-
-// Producers lists the producers that have not expired, by id.
-func (l *Log) Producers() []ProducerState {
-	if l.lock() != nil {
-		return nil
-	}
-	defer l.mu.Unlock()
-	var states []ProducerState
-	for id, p := range l.ledger.producers {
-		states = append(states, ProducerState{id, p.epoch, p.lastSequence(), p.lastTimestamp, p.coordinatorEpoch, p.transactionFirst})
-	}
-	slices.SortFunc(states, func(a, b ProducerState) int { return cmp.Compare(a.ID, b.ID) })
-	return states
 }

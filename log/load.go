@@ -266,7 +266,7 @@ func (d *loader) conclude(known marks) error {
 	}
 	l.advanceStart(l.segments[0].base)
 	if l.highWatermark < known.highWatermark || l.recoveryPoint.before(known.recoveryPoint) {
-		if err := l.record(); unlessPassing(err) != nil {
+		if err := l.record(direct); unlessPassing(err) != nil {
 			return err
 		} else if err != nil {
 			l.recordSoon()

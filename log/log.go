@@ -212,14 +212,10 @@ func (l *Log) CleanedTo() int64 {
 		return 0
 	}
 	defer l.mu.Unlock()
-	return max(l.cleanedTo, l.segmentsStart())
-}
-
-func (l *Log) segmentsStart() int64 {
 	if len(l.segments) == 0 {
-		return 0
+		return l.cleanedTo
 	}
-	return l.segments[0].base
+	return max(l.cleanedTo, l.segments[0].base)
 }
 
 // AllowRemovalBelow says that every replica is compacted below an offset. Tombstones

@@ -93,7 +93,7 @@ func (s *Store) moveLogs(logs []*Log) {
 			continue
 		}
 		if err := m.run(); err != nil && m.ctx.Err() == nil {
-			l.logger().Error("Gave up moving a log", "to", m.to.path, "error", err)
+			l.logger().Error("gave up moving a log", "to", m.to.path, "error", err)
 		}
 		m.cancel()
 		l.move.CompareAndSwap(m, nil)

@@ -106,7 +106,7 @@ func TestDamageBelowTheRecoveryPointIsReportedWhenMet(t *testing.T) {
 		f.fill(10)
 		f.stop()
 		f.edit(firstSegment, flip(390))
-		f.edit(firstSegment, flip(500+magicAt))
+		f.edit(firstSegment, flip(500+16)) // the magic byte
 		damaged := f.file(firstSegment)
 		f.open()
 		f.wantError(f.log.Scan(3, func(wire.Batch) error { return nil }), kerr.KafkaStorageError)

@@ -113,7 +113,7 @@ func (d *loader) check(i int) error {
 	}
 	s.indexTime()
 	s.forgetRecent()
-	d.logger().Info("Rebuilt the indexes of a segment", "file", s.file.path)
+	d.logger().Info("rebuilt the indexes of a segment", "file", s.file.path)
 	if err := d.dropIndexes(s); err != nil {
 		return err
 	}

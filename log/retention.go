@@ -44,7 +44,7 @@ func (l *Log) deleteBefore(offset int64) error {
 		return saveErr
 	}
 	l.advanceStart(offset)
-	recordErr := l.recordUnlocked()
+	recordErr := l.record(l.unlocked)
 	if unlessPassing(recordErr) != nil {
 		return recordErr
 	}
@@ -58,14 +58,7 @@ func (l *Log) deleteBefore(offset int64) error {
 	if err := l.checkpoint(false); err != nil {
 		return err
 	}
-	return l.recordUnlocked()
-}
-
-// recordUnlocked is record for the holder of both locks; appends go on meanwhile.
-func (l *Log) recordUnlocked() error {
-	c := &l.dir.Load().catalog
-	c.put(l.id, entry{here, l.marks})
-	return l.unlocked(func() error { return c.commit(true) })
+	return l.record(l.unlocked)
 }
 
 func (l *Log) removeBelowStart(startIsDurable bool) error {

@@ -27,9 +27,9 @@ const (
 type StoreOptions struct {
 	FS       disk.FS
 	Dirs     []string
-	Failed   map[string]error // folders that are unusable from the start
-	Settings func() *config.Broker
-	Logger   *slog.Logger
+	Failed   map[string]error      // folders that are unusable from the start
+	Settings func() *config.Broker // the present ones, asked for at each use
+	Logger   *slog.Logger          // nil discards
 	// OnFailure learns of logs that went offline. It is called with no lock held,
 	// and must not call Close.
 	OnFailure func(logs []ID)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -124,7 +125,7 @@ func TestADeletedLogNeverShowsThroughAfterAPowerCut(t *testing.T) {
 func TestAFolderOfNoKnownLogIsSetAsideNotDeleted(t *testing.T) {
 	bubble(t, nil, func(f *fixture) {
 		f.must(f.fs.MkdirAll(testFolder))
-		f.must(writeFile(f.fs, firstSegment, []byte("somebody's")))
+		f.must(disk.WriteFile(f.fs, firstSegment, []byte("somebody's")))
 		f.restart()
 		f.put("new")
 		f.wantCommitted("new")

@@ -37,7 +37,7 @@ func (d *loader) cutTail(i int, found *damage) error {
 	for _, size := range d.sizes[i:] {
 		lost += size
 	}
-	d.logger().Warn("Cut off the end of a log, which a crash left unfinished", "offset", s.end, "bytes", lost, "found", found)
+	d.logger().Warn("cut off the end of a log, which a crash left unfinished", "offset", s.end, "bytes", lost, "found", found)
 	if err := d.removeAfter(i); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (d *loader) cutTail(i int, found *damage) error {
 }
 
 func (d *loader) reportShrunk() {
-	d.logger().Error("A log is shorter than it was when last synced. Records are lost", "folder", d.path, "end", d.end())
+	d.logger().Error("a log is shorter than it was when last synced; records are lost", "folder", d.path, "end", d.end())
 }
 
 // keepAside durably saves the bytes that are about to be cut, since they had been synced.
@@ -97,7 +97,7 @@ func (r *batchReader) nextSound(fits func(header wire.Batch, at int64) bool) (in
 		if err != nil {
 			return 0, err
 		}
-		if h := wire.Batch(data); data[magicAt] == batchMagic && wellFormed(h) && int64(h.Size()) <= r.size-at && fits(h, at) {
+		if h := wire.Batch(data); wellFormed(h) && int64(h.Size()) <= r.size-at && fits(h, at) {
 			if valid, err := r.checksumValid(at, int64(h.Size())); valid || err != nil {
 				return at, err
 			}

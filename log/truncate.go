@@ -50,7 +50,7 @@ func (l *Log) truncate(offset int64) error {
 	if err := l.reload(); err != nil || l.start == start {
 		return err
 	}
-	return l.record()
+	return l.record(direct)
 }
 
 // cutFiles ends the files at a position in segment i, and leaves the log unloaded.
@@ -98,7 +98,7 @@ func (l *Log) lowerMarks(cut point, end int64) error {
 	if l.marks == before {
 		return nil
 	}
-	err := l.record()
+	err := l.record(direct)
 	if err != nil {
 		l.marks = before
 	}
@@ -158,7 +158,7 @@ func (l *Log) reset(start int64) error {
 		if err := l.syncNames(direct); err != nil {
 			return err
 		}
-		return l.record()
+		return l.record(direct)
 	}
 	if err := l.resetFiles(start); err != nil {
 		return err
@@ -166,7 +166,7 @@ func (l *Log) reset(start int64) error {
 	if err := l.reload(); err != nil {
 		return err
 	}
-	return l.record()
+	return l.record(direct)
 }
 
 // resetFiles leaves one empty segment, and the log unloaded.

@@ -9,10 +9,10 @@ import (
 )
 
 // Compact cleans this replica now, its active segment included, and returns the offset that
-// it is clean up to. A replica that is in sync first waits until it knows all below
-// committed to be so. Tombstones below removableBelow may go, if their time is up.
-func (p *Partition) Compact(ctx context.Context, committed, removableBelow int64) (cleanedTo int64, err error) {
-	if err := p.awaitHighWatermark(ctx, committed); err != nil {
+// it is clean up to. A replica that is in sync first waits for its high watermark to reach
+// leaderEnd. Tombstones below removableBelow may go, if their time is up.
+func (p *Partition) Compact(ctx context.Context, leaderEnd, removableBelow int64) (cleanedTo int64, err error) {
+	if err := p.awaitHighWatermark(ctx, leaderEnd); err != nil {
 		return 0, err
 	}
 	end, err := p.log.Roll()

@@ -64,6 +64,16 @@ func (l *Leadership) start() (int64, error) {
 	return bounds.Start, err
 }
 
+// Read is the log's Read. The caller releases the records.
+func (l *Leadership) Read(offset int64, o log.ReadOptions) (log.Slice, error) {
+	l.partition.mu.Lock()
+	defer l.partition.unlock()
+	if _, err := l.bounds(); err != nil {
+		return log.Slice{}, err
+	}
+	return l.partition.log.Read(offset, o)
+}
+
 // Append writes a batch, unless too few replicas are in sync.
 func (l *Leadership) Append(b wire.Batch) error {
 	p := l.partition

@@ -26,9 +26,10 @@ const (
 
 // OffsetQuery is one partition of a ListOffsets request.
 type OffsetQuery struct {
-	Timestamp                     int64
-	CurrentLeaderEpoch, ReplicaID int32
-	ReadCommitted                 bool
+	Timestamp          int64 // or a negative one that stands for something else, as in the protocol
+	CurrentLeaderEpoch int32 // -1 is not checked
+	ReplicaID          int32 // -1 for a consumer
+	ReadCommitted      bool
 }
 
 func noOffset() log.Found { return log.Found{Offset: -1, Timestamp: -1, LeaderEpoch: -1} }

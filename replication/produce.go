@@ -17,6 +17,7 @@ type Appended struct {
 	// Committed means that the batch is below the high watermark already, so that
 	// there is no need for AwaitCommit.
 	Committed bool
+	// Duplicate means that an idempotent producer had sent it before.
 	Duplicate bool
 
 	end    int64
@@ -42,6 +43,12 @@ func (p *Partition) LogStart() int64 {
 		return -1
 	}
 	return bounds.Start
+}
+
+// NeverWritten reports whether this replica has never held a record.
+func (p *Partition) NeverWritten() bool {
+	bounds, err := p.log.Bounds()
+	return err == nil && bounds.End == 0
 }
 
 // Append writes a batch that has passed wire.Admit, and sets its offsets in place.

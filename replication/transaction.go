@@ -28,7 +28,7 @@ type Guard struct {
 	end        int64
 }
 
-// Guard begins a transactional write.
+// Guard begins a transactional write. It refuses an epoch that the producer has left behind.
 func (p *Partition) Guard(producerID int64, epoch int16) (Guard, error) {
 	p.mu.Lock()
 	defer p.unlock()
@@ -49,7 +49,8 @@ func (p *Partition) Guard(producerID int64, epoch int16) (Guard, error) {
 	}, nil
 }
 
-// Holds is for a caller that itself keeps markers away until it has written.
+// Holds reports whether Append would pass the guard. It is for a caller that itself keeps
+// markers away until it has written.
 func (g Guard) Holds() bool {
 	g.partition.mu.Lock()
 	defer g.partition.unlock()

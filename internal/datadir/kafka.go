@@ -2,7 +2,6 @@ package datadir
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -42,10 +41,5 @@ func (f *folder) writeKafkaFile() error {
 	if text == f.kafkaText {
 		return nil
 	}
-	file, err := f.fs.Create(f.file(kafkaFile))
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteAt([]byte(text), 0)
-	return errors.Join(err, file.Close())
+	return disk.WriteFile(f.fs, f.file(kafkaFile), []byte(text))
 }

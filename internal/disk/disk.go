@@ -100,6 +100,16 @@ func ReadFile(fsys FS, path string) ([]byte, error) {
 	return data, nil
 }
 
+// WriteFile writes a file, and syncs nothing.
+func WriteFile(fsys FS, path string, data []byte) error {
+	f, err := fsys.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteAt(data, 0)
+	return errors.Join(err, f.Close())
+}
+
 // WriteAtomic durably replaces a file, at the cost of two syncs. After a crash
 // the file holds either its old or its new bytes.
 func WriteAtomic(fsys FS, path string, data []byte) error {

@@ -41,7 +41,6 @@ type Fault func(op Op, path string) error
 // Stats counts what an FS has done.
 type Stats struct {
 	Changes   int // operations that change the disk, failed ones too
-	Writes    int
 	Syncs     int // of files and folders
 	Reads     int
 	BytesRead int64

@@ -51,7 +51,6 @@ func (f *file) WriteAt(p []byte, off int64) (n int, err error) {
 			largest := int64(len(f.node.data)) + max(0, f.fs.capacity-f.fs.root.treeSize())
 			n = int(min(int64(n), max(0, largest-off)))
 		}
-		f.fs.stats.Writes++
 		f.node.write(p[:n], off)
 		if n < len(p) {
 			return syscall.ENOSPC

@@ -16,7 +16,6 @@ const (
 
 	checksumAt     = 17
 	checksummedAt  = 21
-	magicAt        = 16
 	batchMagic     = 2
 	baseOffsetSize = 8
 )

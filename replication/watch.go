@@ -1,19 +1,6 @@
 package replication
 
-import (
-	"github.com/klamm-broker/klamm/internal/metadata"
-	"github.com/klamm-broker/klamm/log"
-)
-
-// Read is the log's Read. The caller releases the records.
-func (l *Leadership) Read(offset int64, o log.ReadOptions) (log.Slice, error) {
-	l.partition.mu.Lock()
-	defer l.partition.unlock()
-	if _, err := l.bounds(); err != nil {
-		return log.Slice{}, err
-	}
-	return l.partition.log.Read(offset, o)
-}
+import "github.com/klamm-broker/klamm/internal/metadata"
 
 // Watch tells of new committed records, and of ended leaderships, in some partitions.
 type Watch struct{ poll *poll }
