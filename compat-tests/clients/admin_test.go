@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // An admin manages one topic, and groups that read it. Its lists are in any order.
@@ -65,7 +66,7 @@ func TestAdminManagesTopicsAndGroups(t *testing.T) {
 				a.deleteGroup(a.inspectGroup(franz{}))
 				a.trim()
 			}
-			must(t, a.admin.delete())
+			expect.NoError(t, a.admin.delete())
 			awaitPlacements(t, a.witness, managed, 0)
 		})
 	})
@@ -86,9 +87,9 @@ type audit struct {
 // says waits for an answer, since a library may ask a broker that lags, or its own cache.
 func (a audit) says(what string, ask func() ([]string, error), want ...string) {
 	a.t.Helper()
-	eventually(a.t, func(context.Context) error {
+	expect.Eventually(a.t, patience, func(context.Context) error {
 		got, err := ask()
-		must(a.t, err)
+		expect.NoError(a.t, err)
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("it gives %s as %q, want %q", what, got, want)
 		}
@@ -102,13 +103,13 @@ func (a audit) createAndChangeTopic() {
 	if err := a.admin.create(2, replicas, key, "soon"); !errors.Is(err, kerr.InvalidConfig) {
 		a.t.Fatalf("creating a topic with a bad setting gave %v, want %v", err, kerr.InvalidConfig)
 	}
-	must(a.t, a.admin.create(2, replicas, key, "7200000"))
+	expect.NoError(a.t, a.admin.create(2, replicas, key, "7200000"))
 	a.says("the partitions", a.admin.partitions, awaitPlacements(a.t, a.witness, a.topic, 2)...)
 	a.hasSetting(key, "7200000")
 
-	must(a.t, a.admin.set(key, "3600000"))
+	expect.NoError(a.t, a.admin.set(key, "3600000"))
 	a.hasSetting(key, "3600000")
-	must(a.t, a.admin.grow(partitions))
+	expect.NoError(a.t, a.admin.grow(partitions))
 	a.says("the partitions", a.admin.partitions, awaitPlacements(a.t, a.witness, a.topic, partitions)...)
 }
 
@@ -116,7 +117,7 @@ func (a audit) createAndChangeTopic() {
 func awaitPlacements(t *testing.T, witness *kgo.Client, of topic, count int) (placements []string) {
 	t.Helper()
 	for id := range len(of.brokers) {
-		eventually(t, func(ctx context.Context) error {
+		expect.Eventually(t, patience, func(ctx context.Context) error {
 			request := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &of.name}}}
 			response, err := request.RequestWith(ctx, witness.Broker(id+1))
 			if err != nil {
@@ -141,7 +142,7 @@ func awaitPlacements(t *testing.T, witness *kgo.Client, of topic, count int) (pl
 func (a audit) hasSetting(key, want string) {
 	a.t.Helper()
 	a.says(key+", by the witness,", func() ([]string, error) {
-		return franzAdmin{patiently(a.t), kadm.NewClient(a.witness), a.topic.name}.get(key)
+		return franzAdmin{expect.Within(a.t, patience), kadm.NewClient(a.witness), a.topic.name}.get(key)
 	}, want)
 	a.says(key, func() ([]string, error) { return a.admin.get(key) }, want)
 }
@@ -155,7 +156,7 @@ func (a audit) fill() {
 			records = append(records, &kgo.Record{Topic: a.topic.name, Partition: p})
 		}
 	}
-	must(a.t, producer.ProduceSync(patiently(a.t), records...).FirstErr())
+	expect.NoError(a.t, producer.ProduceSync(expect.Within(a.t, patience), records...).FirstErr())
 }
 
 // inspectGroup returns a group that the member has left.
@@ -163,8 +164,8 @@ func (a audit) inspectGroup(member consumer) string {
 	group, witness := a.topic.name+"-readers", kadm.NewClient(a.witness)
 	leave := join(a.t, member, a.topic, group, func(record) {})
 	awaitCommits(a.t, witness, a.topic, group)
-	described, err := witness.DescribeGroups(patiently(a.t), group)
-	must(a.t, errors.Join(err, described.Error()))
+	described, err := witness.DescribeGroups(expect.Within(a.t, patience), group)
+	expect.NoError(a.t, errors.Join(err, described.Error()))
 	a.says("the members", func() ([]string, error) { return a.admin.members(group) }, described[group].Members[0].MemberID)
 	a.says("the offsets", func() ([]string, error) { return a.admin.offsets(group) }, "0:10", "1:11", "2:12", "3:13")
 	a.says("the groups", a.ownGroups, group)
@@ -180,9 +181,9 @@ func (a audit) ownGroups() ([]string, error) {
 }
 
 func (a audit) deleteGroup(group string) {
-	must(a.t, a.admin.deleteGroup(group))
-	left, err := kadm.NewClient(a.witness).ListGroups(patiently(a.t))
-	must(a.t, err)
+	expect.NoError(a.t, a.admin.deleteGroup(group))
+	left, err := kadm.NewClient(a.witness).ListGroups(expect.Within(a.t, patience))
+	expect.NoError(a.t, err)
 	if _, found := left[group]; found {
 		a.t.Errorf("%s is still there", group)
 	}
@@ -190,9 +191,9 @@ func (a audit) deleteGroup(group string) {
 }
 
 func (a audit) trim() {
-	must(a.t, a.admin.trim(7))
-	starts, err := kadm.NewClient(a.witness).ListStartOffsets(patiently(a.t), a.topic.name)
-	must(a.t, errors.Join(err, starts.Error()))
+	expect.NoError(a.t, a.admin.trim(7))
+	starts, err := kadm.NewClient(a.witness).ListStartOffsets(expect.Within(a.t, patience), a.topic.name)
+	expect.NoError(a.t, errors.Join(err, starts.Error()))
 	if first, second := starts[a.topic.name][0].Offset, starts[a.topic.name][1].Offset; first != 7 || second != 0 {
 		a.t.Errorf("partitions 0 and 1 start at %d and %d, want 7 and 0", first, second)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // segmentBytes is the least that a topic may have.
@@ -79,9 +80,9 @@ func (l *sparseLog) fill() {
 // write sends batches, each given by its keys, from a producer of their own.
 func (l *sparseLog) write(codec codec, valueSize int, batches ...string) {
 	producer, err := franzProducer(l.topic, codec, kgo.ManualFlushing())
-	must(l.t, err)
+	expect.NoError(l.t, err)
 	defer producer.Close()
-	ctx := patiently(l.t)
+	ctx := expect.Within(l.t, patience)
 	for _, keys := range batches {
 		first := kgo.AbortingFirstErrPromise(producer)
 		for key := range strings.FieldsSeq(keys) {
@@ -90,7 +91,7 @@ func (l *sparseLog) write(codec codec, valueSize int, batches ...string) {
 			l.written = append(l.written, record{0, offset, m})
 			producer.Produce(ctx, kgo.KeyStringRecord(m.key, m.value), first.Promise())
 		}
-		must(l.t, errors.Join(producer.Flush(ctx), first.Err()))
+		expect.NoError(l.t, errors.Join(producer.Flush(ctx), first.Err()))
 	}
 }
 
@@ -114,13 +115,13 @@ type holes struct {
 
 // compact turns compaction on, and waits until the batches in a data folder have the holes that fill planned.
 func (l *sparseLog) compact(admin *kadm.Client, dataDir string) {
-	altered, err := admin.AlterTopicConfigs(patiently(l.t), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, l.topic.name)
-	must(l.t, err)
-	must(l.t, altered[0].Err)
+	altered, err := admin.AlterTopicConfigs(expect.Within(l.t, patience), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, l.topic.name)
+	expect.NoError(l.t, err)
+	expect.NoError(l.t, altered[0].Err)
 
 	codecs := int(l.codecs)
 	want := holes{Records: len(l.survivors()), ThinnedBatches: codecs, EmptiedBatches: codecs + 4, Gaps: codecs, EmptiedSegments: 1}
-	eventually(l.t, func(context.Context) error {
+	expect.Eventually(l.t, patience, func(context.Context) error {
 		got, err := countHoles(filepath.Join(dataDir, l.topic.name+"-0"))
 		if err == nil && got != want {
 			return fmt.Errorf("the log has %+v, want %+v", got, want)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // Each client writes a part of the file to one partition, in a codec of its own,
@@ -23,7 +24,7 @@ func TestLargeFileComesBackByteForByte(t *testing.T) {
 		file := createTopic(t, cluster, "go-source", 1)
 		for i, c := range clients {
 			part := numbered(lines, len(lines)*i/len(clients), len(lines)*(i+1)/len(clients))
-			if err := c.produce(patiently(t), file, codec(i)%codecCount, part); err != nil {
+			if err := c.produce(expect.Within(t, patience), file, codec(i)%codecCount, part); err != nil {
 				t.Fatalf("%s: %v", c.name, err)
 			}
 		}
@@ -37,10 +38,10 @@ func TestLargeFileComesBackByteForByte(t *testing.T) {
 // goSourceLines returns the lines of all files in Go's source tree, binary ones too, laid end to end.
 func goSourceLines(t *testing.T) []string {
 	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
-	must(t, err)
+	expect.NoError(t, err)
 	tree := os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
 	var file strings.Builder
-	must(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 type franzAdmin struct {
@@ -16,7 +18,7 @@ type franzAdmin struct {
 }
 
 func openFranzAdmin(t *testing.T, of topic) admin {
-	return franzAdmin{patiently(t), kadm.NewClient(newClient(t, of.brokers)), of.name}
+	return franzAdmin{expect.Within(t, patience), kadm.NewClient(newClient(t, of.brokers)), of.name}
 }
 
 func (a franzAdmin) brokers() ([]string, error) {

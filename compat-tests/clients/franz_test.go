@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 type franz struct{}
@@ -89,7 +91,7 @@ func (f *franzTransactor) write(values []string, read position) (err error) {
 		}
 		f.t.Cleanup(f.session.Close)
 	}
-	ctx := patiently(f.t)
+	ctx := expect.Within(f.t, patience)
 	for next := int64(0); next < read.offset; {
 		fetches := f.session.PollRecords(ctx, 1)
 		if err := fetches.Err(); err != nil {
@@ -104,7 +106,7 @@ func (f *franzTransactor) write(values []string, read position) (err error) {
 }
 
 func (f *franzTransactor) commit() error {
-	committed, err := f.session.End(patiently(f.t), kgo.TryCommit)
+	committed, err := f.session.End(expect.Within(f.t, patience), kgo.TryCommit)
 	if err == nil && !committed {
 		return errors.New("the session aborted instead")
 	}
@@ -112,6 +114,6 @@ func (f *franzTransactor) commit() error {
 }
 
 func (f *franzTransactor) abort() error {
-	_, err := f.session.End(patiently(f.t), kgo.TryAbort)
+	_, err := f.session.End(expect.Within(f.t, patience), kgo.TryAbort)
 	return err
 }

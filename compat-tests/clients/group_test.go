@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
@@ -38,7 +39,7 @@ func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
 					s := &scenario{t: t, client: c, admin: newAdmin(t, cluster), topic: createTopic(t, cluster, c.name, partitions)}
 					s.run(func() {
 						ready()
-						must(t, restart())
+						expect.NoError(t, restart())
 					})
 				})
 			})
@@ -110,7 +111,7 @@ func (s *scenario) produce(p producer, codec codec) {
 		s.sent = append(s.sent, message{fmt.Sprint("key-", start+i%keys), value})
 		s.codecs = append(s.codecs, codec)
 	}
-	must(s.t, p.produce(patiently(s.t), s.topic, codec, slices.Values(s.sent[start:])))
+	expect.NoError(s.t, p.produce(expect.Within(s.t, patience), s.topic, codec, slices.Values(s.sent[start:])))
 }
 
 // A member's records may be read once it has left.
@@ -145,7 +146,7 @@ func (s *scenario) awaitCommits(group string) {
 func (s *scenario) awaitMembers(group string, count int) {
 	s.t.Helper()
 	want := slices.Repeat([]int{partitions / count}, count)
-	eventually(s.t, func(ctx context.Context) error {
+	expect.Eventually(s.t, patience, func(ctx context.Context) error {
 		state, shares, err := s.client.protocol.describe(ctx, s.admin, group)
 		if err != nil {
 			return err

@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // compileJava returns the command line that runs a class of testdata with Kafka 4.4's jars.
 func compileJava(t *testing.T, class string) launcher {
 	jars, err := broker.Classpath(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	return append(javaWith(t, jars, "Client", "Count", "Worker"), class)
 }
 
@@ -22,17 +23,17 @@ func compileJava(t *testing.T, class string) launcher {
 func javaWith(t *testing.T, jars string, classes ...string) launcher {
 	if shared.java[jars] == nil {
 		dir := filepath.Join(shared.dir, fmt.Sprint("java-", len(shared.java)))
-		must(t, os.Mkdir(dir, 0o750))
+		expect.NoError(t, os.Mkdir(dir, 0o750))
 		flags := []string{
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + dir,
 			"-cp", jars + string(os.PathListSeparator) + buildJar(t, dir, jars, classes),
 		}
 		// A transaction loads the classes of both producer and consumer.
 		scratch := createTopic(t, shape{broker.Klamm, 1}.cluster(t), filepath.Base(dir), 1)
-		archive, err := broker.ArchiveClasses(patiently(t), filepath.Join(dir, "archive"),
+		archive, err := broker.ArchiveClasses(expect.Within(t, patience), filepath.Join(dir, "archive"),
 			strings.NewReader(fmt.Sprintf("write %[1]s %[1]s 0 value\ncommit\n", scratch.name)),
 			launcher(append(flags, "Client")).line("transact", scratch, "transactional.id="+scratch.name)...)
-		must(t, err)
+		expect.NoError(t, err)
 		shared.java[jars] = slices.Concat([]string{"java", archive}, broker.QuickJVM(), flags)
 	}
 	return slices.Clone(shared.java[jars])
@@ -41,8 +42,8 @@ func javaWith(t *testing.T, jars string, classes ...string) launcher {
 func buildJar(t *testing.T, dir, jars string, classes []string) string {
 	compiled, jar := filepath.Join(dir, "classes"), filepath.Join(dir, "testdata.jar")
 	javac := []string{"javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-sourcepath", "testdata", "-cp", jars, "-d", compiled}
-	must(t, run(t.Context(), append(javac, each(classes, func(class string) string { return "testdata/" + class + ".java" })...), nil, nil))
-	must(t, run(t.Context(), []string{"jar", "--create", "--file", jar, "-C", compiled, "."}, nil, nil))
+	expect.NoError(t, run(t.Context(), append(javac, each(classes, func(class string) string { return "testdata/" + class + ".java" })...), nil, nil))
+	expect.NoError(t, run(t.Context(), []string{"jar", "--create", "--file", jar, "-C", compiled, "."}, nil, nil))
 	return jar
 }
 
@@ -52,6 +53,6 @@ func java(t *testing.T, protocol groupProtocol) program {
 
 func java2(t *testing.T) program {
 	jars, err := broker.Java2Classpath(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	return javaLike(append(javaWith(t, jars, "Client"), "Client"), classicProtocol, "enable.idempotence=true")
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 type kafkaGoAdmin struct {
@@ -20,7 +22,7 @@ type kafkaGoAdmin struct {
 func openKafkaGoAdmin(t *testing.T, of topic) admin {
 	transport := &kafka.Transport{MetadataTTL: 250 * time.Millisecond}
 	t.Cleanup(transport.CloseIdleConnections)
-	return kafkaGoAdmin{patiently(t), &kafka.Client{Addr: kafka.TCP(of.brokers...), Transport: transport}, of.name}
+	return kafkaGoAdmin{expect.Within(t, patience), &kafka.Client{Addr: kafka.TCP(of.brokers...), Transport: transport}, of.name}
 }
 
 func (a kafkaGoAdmin) brokers() ([]string, error) {

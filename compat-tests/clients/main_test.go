@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // shared holds what is slow to make, for all tests. They run one after the other, so that one
@@ -67,7 +68,7 @@ func (s shape) cluster(t *testing.T) *broker.Cluster {
 	if shared.clusters[s] == nil {
 		config := broker.Config{Kind: s.kind, Nodes: make([]broker.NodeConfig, s.brokers), Settings: clusterSettings()}
 		cluster, err := broker.Start(context.WithoutCancel(t.Context()), config)
-		must(t, err)
+		expect.NoError(t, err)
 		shared.clusters[s] = cluster
 	}
 	return shared.clusters[s]

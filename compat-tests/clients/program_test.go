@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // A program is a client in a process of its own, given by a command line for each of its modes.
@@ -64,14 +65,14 @@ func javaLike(l launcher, protocol groupProtocol, producerSettings ...string) pr
 
 func python(t *testing.T, script string) launcher {
 	python, err := broker.Python(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	// -E keeps out PYTHONUNBUFFERED, under which a signal cuts a long write short.
 	return launcher{python, "-B", "-E", "testdata/" + script}
 }
 
 func node(t *testing.T, script string) launcher {
 	modules, err := broker.NodeModules(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	return launcher{"env", "NODE_PATH=" + modules, "node", "testdata/" + script}
 }
 
@@ -105,11 +106,7 @@ func run(ctx context.Context, line []string, stdin io.Reader, stdout io.Writer) 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = patience
-	exited, err := broker.StartChild(cmd)
-	if err == nil {
-		err = <-exited
-	}
-	if err != nil {
+	if err := broker.RunChild(cmd); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
 	return nil

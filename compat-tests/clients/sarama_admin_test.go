@@ -9,6 +9,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 type saramaAdmin struct {
@@ -20,8 +22,8 @@ func openSaramaAdmin(t *testing.T, of topic) admin {
 	config := sarama.NewConfig()
 	config.Admin.Timeout = config.Net.ReadTimeout
 	client, err := sarama.NewClusterAdmin(of.brokers, config)
-	must(t, err)
-	t.Cleanup(func() { must(t, client.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, client.Close()) })
 	return saramaAdmin{client, of.name}
 }
 

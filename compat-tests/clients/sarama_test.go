@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 type saramaClient struct{}
@@ -120,8 +122,8 @@ func openSaramaTransactor(t *testing.T, to topic, id string) transactor {
 	config.Net.MaxOpenRequests = 1
 	config.Producer.Transaction.ID = id
 	producer, err := sarama.NewSyncProducer(to.brokers, config)
-	must(t, err)
-	t.Cleanup(func() { must(t, producer.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, producer.Close()) })
 	return saramaTransactor{producer, to.name}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
@@ -33,9 +34,9 @@ func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
 		log := deliveryLog{counts: map[int64][]int{}, served: map[int]bool{}}
 		leaveFirst, leaveSecond := join(t, worker, queue, group, log.of(t, 1)), join(t, worker, queue, group, log.of(t, 2))
 		var sent []string
-		eventually(t, func(ctx context.Context) error {
+		expect.Eventually(t, patience, func(ctx context.Context) error {
 			for _, job := range jobs {
-				must(t, client.ProduceSync(ctx, kgo.KeyStringRecord("job", job)).FirstErr())
+				expect.NoError(t, client.ProduceSync(ctx, kgo.KeyStringRecord("job", job)).FirstErr())
 			}
 			sent = append(sent, jobs...)
 			return log.bothServed()
@@ -86,17 +87,17 @@ func shareFromEarliest(t *testing.T, client *kgo.Client, group string) {
 		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}}
-	response, err := request.RequestWith(patiently(t), client)
-	must(t, err)
-	must(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
+	response, err := request.RequestWith(expect.Within(t, patience), client)
+	expect.NoError(t, err)
+	expect.NoError(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
 }
 
 // awaitShareStart waits until the group is done with all records of its only partition below an offset.
 func awaitShareStart(t *testing.T, client *kgo.Client, group string, want int64) {
 	t.Helper()
-	eventually(t, func(ctx context.Context) error {
+	expect.Eventually(t, patience, func(ctx context.Context) error {
 		// Kafka stores a new start offset only with the next acknowledgement.
-		must(t, client.ProduceSync(ctx, kgo.KeyStringRecord("filler", "ACCEPT")).FirstErr())
+		expect.NoError(t, client.ProduceSync(ctx, kgo.KeyStringRecord("filler", "ACCEPT")).FirstErr())
 		request := kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: group}}}
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {

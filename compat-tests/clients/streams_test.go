@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // fatalWord makes the first instance hang in the middle of a transaction.
@@ -26,7 +27,7 @@ const fatalWord = "fatal"
 // Three of Kafka take long to start, so this runs on Kafka only with KLAMM_BROKERS=kafka.
 func TestStreamsCountsExactlyThroughKills(t *testing.T) {
 	kinds, err := broker.Kinds()
-	must(t, err)
+	expect.NoError(t, err)
 	program := compileJava(t, "Count")
 	cluster := broker.StartForTest(t, broker.Config{
 		Kind: kinds[len(kinds)-1], Nodes: make([]broker.NodeConfig, 3),
@@ -53,7 +54,7 @@ func TestStreamsCountsExactlyThroughKills(t *testing.T) {
 	committed.awaitTotals(c.sent)
 	c.sendWhile(func() {
 		committed.awaitMore(500)
-		must(t, cluster.Node(busyCoordinator(t, newAdmin(t, cluster))).Kill())
+		expect.NoError(t, cluster.Node(busyCoordinator(t, newAdmin(t, cluster))).Kill())
 		c.send("after")
 		committed.await("a total from after the kill", func() bool { return len(committed.totals["after"]) > 0 })
 		committed.awaitMore(500)
@@ -99,7 +100,7 @@ func (c *wordCount) startInstance(hangAt string) (kill func()) {
 			c.t.Logf("an instance printed:\n%s", &stderr)
 		}
 	})
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	running.Go(func() {
 		if err := <-exited; ctx.Err() == nil {
 			c.t.Errorf("an instance ended with: %v", err)
@@ -143,7 +144,7 @@ func (c *wordCount) sendWhile(work func()) {
 
 // busyCoordinator returns a broker that coordinates an open transaction.
 func busyCoordinator(t *testing.T, admin *kadm.Client) (id int32) {
-	eventually(t, func(ctx context.Context) error {
+	expect.Eventually(t, patience, func(ctx context.Context) error {
 		open, err := admin.ListTransactions(ctx, nil, []string{"Ongoing"})
 		if len(open) == 0 {
 			return errors.Join(errors.New("no transaction is open"), err)
@@ -170,12 +171,12 @@ func (c *wordCount) follow(level kgo.IsolationLevel) *tally {
 // await reads until done.
 func (y *tally) await(what string, done func() bool) {
 	y.t.Helper()
-	eventually(y.t, func(context.Context) error {
+	expect.Eventually(y.t, patience, func(context.Context) error {
 		fetches := y.reader.PollFetches(nil) //nolint:staticcheck // A nil context asks for what is buffered.
-		must(y.t, fetches.Err())
+		expect.NoError(y.t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			total, err := strconv.Atoi(string(r.Value))
-			must(y.t, err)
+			expect.NoError(y.t, err)
 			y.totals[string(r.Key)] = append(y.totals[string(r.Key)], total)
 			y.count++
 		}

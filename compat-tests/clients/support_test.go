@@ -15,46 +15,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // patience bounds each wait.
 const patience = 2 * time.Minute
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-// eventually polls a state of the broker, which has no way to announce a change.
-func eventually(t *testing.T, check func(context.Context) error) {
-	t.Helper()
-	ctx := patiently(t)
-	var last error
-	for tick := time.Tick(50 * time.Millisecond); ; <-tick {
-		err := check(ctx)
-		switch {
-		case err == nil:
-			return
-		case t.Failed():
-			t.Fatal(err)
-		case ctx.Err() != nil:
-			t.Fatalf("after %v: %v", patience, last)
-		}
-		last = err
-	}
-}
-
 func newClient(t *testing.T, brokers []string, opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -73,8 +42,8 @@ func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions 
 		key, value, _ := strings.Cut(setting, "=")
 		configs[key] = &value
 	}
-	_, err := admin.CreateTopic(patiently(t), partitions, int16(len(cluster.Addrs())), configs, name)
-	must(t, err)
+	_, err := admin.CreateTopic(expect.Within(t, patience), partitions, int16(len(cluster.Addrs())), configs, name)
+	expect.NoError(t, err)
 	created := topic{brokers: cluster.Addrs(), name: name}
 	endOffsets(t, admin, created)
 	return created
@@ -84,7 +53,7 @@ func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions 
 func endOffsets(t *testing.T, admin *kadm.Client, of topic) map[int32]int64 {
 	t.Helper()
 	ends := map[int32]int64{}
-	eventually(t, func(ctx context.Context) error {
+	expect.Eventually(t, patience, func(ctx context.Context) error {
 		listed, err := admin.ListEndOffsets(ctx, of.name)
 		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
 		return cmp.Or(err, listed.Error())
@@ -96,7 +65,7 @@ func endOffsets(t *testing.T, admin *kadm.Client, of topic) map[int32]int64 {
 func awaitCommits(t *testing.T, admin *kadm.Client, of topic, group string) {
 	t.Helper()
 	ends := endOffsets(t, admin, of)
-	eventually(t, func(ctx context.Context) error {
+	expect.Eventually(t, patience, func(ctx context.Context) error {
 		offsets, err := admin.FetchOffsets(ctx, group)
 		if err != nil {
 			return err
@@ -114,12 +83,12 @@ func awaitCommits(t *testing.T, admin *kadm.Client, of topic, group string) {
 func stored(t *testing.T, from topic, count int) iter.Seq2[record, codec] {
 	return func(yield func(record, codec) bool) {
 		reader, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name), franzIsolation(from), kgo.FetchMaxWait(fetchWait))
-		must(t, err)
+		expect.NoError(t, err)
 		defer reader.Close()
-		ctx := patiently(t)
+		ctx := expect.Within(t, patience)
 		for left := count; left > 0; {
 			fetches := reader.PollRecords(ctx, left)
-			must(t, fetches.Err())
+			expect.NoError(t, fetches.Err())
 			for r := range fetches.RecordsAll() {
 				left--
 				if !yield(franzRecord(r), codec(r.Attrs.CompressionType())) {

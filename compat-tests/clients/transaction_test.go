@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // A transactor is a producer with a transactional id.
@@ -34,7 +35,7 @@ func TestTransactionsCommitAbortAndFence(t *testing.T) {
 	clients := slices.DeleteFunc(allClients(t), func(c namedClient) bool { return c.openTransactor == nil })
 	onOneAndThree(t, func(t *testing.T, cluster *broker.Cluster) {
 		input := createTopic(t, cluster, "input", 1)
-		must(t, franz{}.produce(patiently(t), input, uncompressed, slices.Values(make([]message, 10))))
+		expect.NoError(t, franz{}.produce(expect.Within(t, patience), input, uncompressed, slices.Values(make([]message, 10))))
 		sideBySide(t, clients, func(t *testing.T, c namedClient) {
 			output := createTopic(t, cluster, c.name+"-output", partitions)
 			l := &ledger{
@@ -44,14 +45,14 @@ func TestTransactionsCommitAbortAndFence(t *testing.T) {
 			l.write("first")
 			l.commit()
 			l.write("aborted")
-			must(t, l.producer.abort())
+			expect.NoError(t, l.producer.abort())
 			l.checkEnded()
 			l.write("second")
 			l.commit()
 
 			l.write("late")
-			_, _, err := newClient(t, output.brokers, kgo.TransactionalID(output.name)).ProducerID(patiently(t))
-			must(t, err)
+			_, _, err := newClient(t, output.brokers, kgo.TransactionalID(output.name)).ProducerID(expect.Within(t, patience))
+			expect.NoError(t, err)
 			if err := l.producer.commit(); err == nil || !saysFenced(err) {
 				t.Errorf("a commit after another producer took the id gave: %v", err)
 			}
@@ -88,15 +89,15 @@ func (l *ledger) write(name string) {
 		l.written = append(l.written, fmt.Sprint(name, "-", i))
 	}
 	l.read.offset++
-	must(l.t, l.producer.write(l.written[len(l.written)-valuesPerTransaction:], l.read))
+	expect.NoError(l.t, l.producer.write(l.written[len(l.written)-valuesPerTransaction:], l.read))
 	l.checkValues("an uncommitted reader", storedValues(l.t, l.output, len(l.written)), l.written)
-	must(l.t, l.stableAt(patiently(l.t), before))
-	must(l.t, l.offsetIsCommitted(patiently(l.t)))
+	expect.NoError(l.t, l.stableAt(expect.Within(l.t, patience), before))
+	expect.NoError(l.t, l.offsetIsCommitted(expect.Within(l.t, patience)))
 }
 
 func (l *ledger) commit() {
 	l.t.Helper()
-	must(l.t, l.producer.commit())
+	expect.NoError(l.t, l.producer.commit())
 	l.committed = append(l.committed, l.written[len(l.written)-valuesPerTransaction:]...)
 	if l.sendsOffsets {
 		l.committedOffset = l.read.offset
@@ -107,7 +108,7 @@ func (l *ledger) commit() {
 // checkEnded waits for the markers of the last transaction.
 func (l *ledger) checkEnded() {
 	l.t.Helper()
-	eventually(l.t, func(ctx context.Context) error {
+	expect.Eventually(l.t, patience, func(ctx context.Context) error {
 		described, err := l.admin.DescribeTransactions(ctx, l.output.name)
 		if state := described[l.output.name].State; state != "Empty" && !strings.HasPrefix(state, "Complete") {
 			return errors.Join(fmt.Errorf("the transaction's state is %q", state), err)
@@ -140,7 +141,7 @@ func (l *ledger) checkReaders(c consumer) {
 	producer := newClient(l.t, l.output.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	for p := range int32(partitions) {
 		last := &kgo.Record{Topic: l.output.name, Partition: p, Key: []byte("last"), Value: []byte("last")}
-		must(l.t, producer.ProduceSync(patiently(l.t), last).FirstErr())
+		expect.NoError(l.t, producer.ProduceSync(expect.Within(l.t, patience), last).FirstErr())
 		l.committed = append(l.committed, "last")
 	}
 	from, group := l.output, l.output.name+"-readers"

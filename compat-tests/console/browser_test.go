@@ -18,6 +18,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const patience = time.Minute
@@ -60,9 +62,9 @@ func openTab(tb testing.TB, origin string) *tab {
 			tb.Error(offence)
 		}
 	})
-	check(tb, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 860)))
+	expect.NoError(tb, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 860)))
 	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	check(tb, err)
+	expect.NoError(tb, err)
 	return b
 }
 
@@ -104,7 +106,7 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.tb.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	check(b.tb, chromedp.Do(ctx, steps...))
+	expect.NoError(b.tb, chromedp.Do(ctx, steps...))
 }
 
 // call runs a JavaScript function in the page, and waits for its result.
@@ -156,7 +158,7 @@ func (b *tab) visit(address string) {
 		addEventListener("hashchange", () => done(true), { once: true });
 		location.hash = hash;
 	})`, "#/"+address)
-	check(b.tb, err)
+	expect.NoError(b.tb, err)
 }
 
 // visible finds the elements that a user can see and reach.
@@ -185,7 +187,7 @@ func (b *tab) gone(selector string) {
 func (b *tab) lacks(texts ...string) {
 	b.tb.Helper()
 	all, err := call[string](b, `() => document.body.textContent`)
-	check(b.tb, err)
+	expect.NoError(b.tb, err)
 	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(all, text) }); i >= 0 {
 		b.tb.Errorf("the page shows %q: %s", texts[i], all)
 	}
@@ -241,7 +243,7 @@ func (b *tab) fill(pairs ...string) {
 func (b *tab) pressEnter() {
 	b.tb.Helper()
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13})
-	check(b.tb, err)
+	expect.NoError(b.tb, err)
 }
 
 // submit presses a dialog's button, and waits until the dialog has closed.

@@ -11,6 +11,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // hostile would run a script if it were taken for markup, and would break an address that did not escape it.
@@ -130,7 +132,7 @@ func topicList(s *site, b *tab) {
 func (b *tab) back() {
 	b.tb.Helper()
 	_, err := call[bool](b, `() => (history.back(), true)`)
-	check(b.tb, err)
+	expect.NoError(b.tb, err)
 }
 
 func hostileMessages(s *site, b *tab) {
@@ -345,7 +347,7 @@ func hiddenTab(_ *site, b *tab) {
 		delete document.hidden;
 		return [hidden, loads - left];
 	}`)
-	check(b.tb, err)
+	expect.NoError(b.tb, err)
 	if loads[0] != 1 || loads[1] != 0 {
 		b.tb.Errorf("%d loads while hidden and %d after leaving; want only the first", loads[0], loads[1])
 	}

@@ -15,14 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // site is one process of the binary, with its console.
 type site struct {
@@ -38,7 +32,7 @@ type site struct {
 func serve(tb testing.TB, brokers string, settings ...string) *site {
 	tb.Helper()
 	binary, err := broker.KlammBinary(tb.Context())
-	check(tb, err)
+	expect.NoError(tb, err)
 	args := []string{"serve", "--json", "--http", "127.0.0.1:0", "--brokers", brokers}
 	defaults := []string{"listeners=PLAINTEXT://127.0.0.1:0", "log.dirs=" + tb.TempDir(), "group.initial.rebalance.delay.ms=0"}
 	for _, setting := range append(defaults, settings...) {
@@ -48,38 +42,34 @@ func serve(tb testing.TB, brokers string, settings ...string) *site {
 	ctx, stop := context.WithCancel(context.WithoutCancel(tb.Context()))
 	cmd := exec.CommandContext(ctx, binary, args...)
 	ready, output, err := os.Pipe()
-	check(tb, err)
+	expect.NoError(tb, err)
 	var log strings.Builder
 	cmd.Stdout, cmd.Stderr = output, &log
 	exited, err := broker.StartChild(cmd)
-	check(tb, err)
-	check(tb, output.Close())
+	expect.NoError(tb, err)
+	expect.NoError(tb, output.Close())
 	tb.Cleanup(func() {
 		stop()
 		if err := <-exited; cmd.ProcessState.Exited() {
 			tb.Errorf("the broker ended before it was killed: %v", err)
 		}
-		check(tb, ready.Close())
+		expect.NoError(tb, ready.Close())
 		if tb.Failed() {
 			tb.Log(log.String())
 		}
 	})
 	s := &site{tb: tb, pid: cmd.Process.Pid, stop: stop}
-	check(tb, json.NewDecoder(ready).Decode(s))
+	expect.NoError(tb, json.NewDecoder(ready).Decode(s))
 	return s
 }
 
-func (s *site) context() context.Context {
-	ctx, cancel := context.WithTimeout(s.tb.Context(), patience)
-	s.tb.Cleanup(cancel)
-	return ctx
-}
+func (s *site) context() context.Context { return expect.Within(s.tb, patience) }
 
 func (s *site) client(options ...kgo.Opt) *kgo.Client {
 	s.tb.Helper()
 	base := append([]kgo.Opt{kgo.SeedBrokers(strings.Split(s.Servers, ",")...), kgo.RetryTimeout(patience), kgo.RequestTimeoutOverhead(patience)}, s.login...)
 	cl, err := kgo.NewClient(append(base, options...)...)
-	check(s.tb, err)
+	expect.NoError(s.tb, err)
 	s.tb.Cleanup(cl.Close)
 	return cl
 }
@@ -93,27 +83,27 @@ func (s *site) admin() *kadm.Client {
 func (s *site) createTopics(partitions int32, names ...string) {
 	s.tb.Helper()
 	created, err := s.admin().CreateTopics(s.context(), partitions, -1, nil, names...)
-	check(s.tb, err)
-	check(s.tb, created.Error())
+	expect.NoError(s.tb, err)
+	expect.NoError(s.tb, created.Error())
 }
 
 func (s *site) produce(cl *kgo.Client, records ...*kgo.Record) {
 	s.tb.Helper()
-	check(s.tb, cl.ProduceSync(s.context(), records...).FirstErr())
+	expect.NoError(s.tb, cl.ProduceSync(s.context(), records...).FirstErr())
 }
 
 func (s *site) commit(group, topic string, offset int64) {
 	s.tb.Helper()
 	var offsets kadm.Offsets
 	offsets.AddOffset(topic, 0, offset, -1)
-	check(s.tb, s.admin().CommitAllOffsets(s.context(), group, offsets))
+	expect.NoError(s.tb, s.admin().CommitAllOffsets(s.context(), group, offsets))
 }
 
 // openTransaction writes to a topic, and never commits.
 func (s *site) openTransaction(id, topic string) {
 	s.tb.Helper()
 	cl := s.client(kgo.TransactionalID(id), kgo.TransactionTimeout(10*patience))
-	check(s.tb, cl.BeginTransaction())
+	expect.NoError(s.tb, cl.BeginTransaction())
 	s.produce(cl, &kgo.Record{Topic: topic, Value: []byte("uncommitted")})
 }
 
@@ -125,8 +115,8 @@ func (s *site) shareFromStart(group string) {
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}}
 	answer, err := request.RequestWith(s.context(), s.client())
-	check(s.tb, err)
-	check(s.tb, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
+	expect.NoError(s.tb, err)
+	expect.NoError(s.tb, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
 }
 
 // join returns once a new member has been given a record.

@@ -18,13 +18,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // Burrow takes offsets from the records of __consumer_offsets, which it decodes itself. Debian's 1.2.1 is
 // older than Kafka 4 in two ways: it needs a relay for ListOffsets, and it decodes only old records.
 func TestBurrowReportsLag(t *testing.T) {
 	kinds, err := broker.Kinds()
-	must(t, err)
+	expect.NoError(t, err)
 	c := startCluster(t, broker.Config{
 		Kind: kinds[len(kinds)-1],
 		Advertise: func(_ int32, l broker.Listener, bound string) (string, error) {
@@ -59,7 +60,7 @@ func commitWithExpiry(c *cluster, group string, at positions) {
 		Group: group, Generation: -1, RetentionTimeMillis: time.Hour.Milliseconds(), Topics: []kmsg.OffsetCommitRequestTopic{topic},
 	}
 	client := c.newClient(kgo.MaxVersions(kversion.V2_0_0()))
-	eventually(c.t, func(ctx context.Context) error {
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		resp, err := req.RequestWith(ctx, client)
 		if err != nil {
 			return err
@@ -74,7 +75,7 @@ type burrow struct {
 }
 
 func startBurrow(c *cluster) burrow {
-	b := burrow{c.t, freeAddr(c.t)}
+	b := burrow{c.t, broker.FreeAddr(c.t)}
 	settings := save(c.t, "burrow.toml", fmt.Sprintf(`
 		general.pidfile = "burrow.pid"
 		zookeeper.servers = [%q]
@@ -91,7 +92,7 @@ func startBurrow(c *cluster) burrow {
 
 // startZooKeeper returns the address of a new ZooKeeper. Burrow does not start without one.
 func startZooKeeper(t *testing.T) string {
-	addr := freeAddr(t)
+	addr := broker.FreeAddr(t)
 	host, port, _ := strings.Cut(addr, ":")
 	settings := save(t, "zoo.cfg", fmt.Sprintf(`
 		clientPortAddress=%s
@@ -101,7 +102,7 @@ func startZooKeeper(t *testing.T) string {
 	`, host, port, t.TempDir()))
 	startProgram(t, "ZooKeeper", java(t, connectJars(t), "org.apache.zookeeper.server.ZooKeeperServerMain", settings)...)
 	// It listens before it serves, and only then has a mode.
-	eventually(t, func(ctx context.Context) error {
+	expect.Eventually(t, patience, func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		if err != nil {
 			return err
@@ -131,7 +132,7 @@ type groupLag struct {
 // await waits until Burrow reports the lag of each partition.
 func (b burrow) await(group string, want positions) {
 	b.t.Helper()
-	eventually(b.t, func(ctx context.Context) error {
+	expect.Eventually(b.t, patience, func(ctx context.Context) error {
 		report, err := callJSON[groupLag](ctx, http.MethodGet, "http://"+b.addr+"/v3/kafka/local/consumer/"+group+"/lag", nil)
 		got := positions{}
 		for _, p := range report.Status.Partitions {

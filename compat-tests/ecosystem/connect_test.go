@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // A source copies a growing file to a topic, exactly once, and a sink copies that to another file.
@@ -51,9 +54,9 @@ func TestConnectorsMoveBetweenWorkersAndLoseNothing(t *testing.T) {
 	if diff := cmp.Diff(written, inTopic); diff != "" {
 		t.Errorf("the topic differs from the input (-want +got):\n%s", diff)
 	}
-	eventually(t, func(context.Context) error {
+	expect.Eventually(t, patience, func(context.Context) error {
 		text, err := os.ReadFile(output)
-		must(t, err)
+		expect.NoError(t, err)
 		// A sink may write a line again after a move. Lines are numbered so that they sort.
 		if got := slices.Compact(slices.Sorted(strings.FieldsSeq(string(text)))); !slices.Equal(got, written) {
 			return fmt.Errorf("the output has %d distinct lines, and the input %d", len(got), len(written))
@@ -65,7 +68,7 @@ func TestConnectorsMoveBetweenWorkersAndLoseNothing(t *testing.T) {
 // keepAppending adds lines to a file until stop, which returns them.
 func keepAppending(t *testing.T, path string) (stop func() []string) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var writing sync.WaitGroup
 	var lines []string
@@ -95,7 +98,7 @@ type worker struct {
 }
 
 func startWorker(c *cluster) worker {
-	addr := freeAddr(c.t)
+	addr := broker.FreeAddr(c.t)
 	settings := save(c.t, "worker.properties", fmt.Sprintf(`
 		bootstrap.servers=%s
 		listeners=http://%s
@@ -118,8 +121,8 @@ func startWorker(c *cluster) worker {
 func (w worker) create(connector string, settings map[string]string) {
 	w.t.Helper()
 	body, err := json.Marshal(settings)
-	must(w.t, err)
-	eventually(w.t, func(ctx context.Context) error {
+	expect.NoError(w.t, err)
+	expect.Eventually(w.t, patience, func(ctx context.Context) error {
 		_, err := callJSON[struct{}](ctx, http.MethodPut, "http://"+w.addr+"/connectors/"+connector+"/config", body)
 		return err
 	})
@@ -142,7 +145,7 @@ func (w worker) awaitTasksOn(workers ...worker) {
 		want = append(want, host.addr+" RUNNING")
 	}
 	slices.Sort(want)
-	eventually(w.t, func(ctx context.Context) error {
+	expect.Eventually(w.t, patience, func(ctx context.Context) error {
 		connectors, err := callJSON[map[string]connectorStatus](ctx, http.MethodGet, "http://"+w.addr+"/connectors?expand=status", nil)
 		var got []string
 		for _, connector := range connectors {

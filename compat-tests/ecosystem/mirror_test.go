@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const orderPartitions = 3
@@ -28,9 +29,9 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 
 	// Deleted and aborted records are not copied, so the same record has another offset on each side.
 	from.produce(orders("deleted", 10)...)
-	deleted, err := from.admin.DeleteRecords(patiently(t), from.ends("orders").of("orders"))
-	must(t, err)
-	must(t, deleted.Error())
+	deleted, err := from.admin.DeleteRecords(expect.Within(t, patience), from.ends("orders").of("orders"))
+	expect.NoError(t, err)
+	expect.NoError(t, deleted.Error())
 	abort(from, orders("aborted", 5))
 	early, middle, late := orders("early", 100), orders("middle", 100), orders("late", 100)
 	from.produce(early...)
@@ -38,7 +39,7 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	from.produce(middle...)
 	consumer := from.read("orders", kgo.ConsumerGroup("caught-up"))
 	consumer.atLeast(len(early) + len(middle))
-	must(t, consumer.client.CommitUncommittedOffsets(patiently(t)))
+	expect.NoError(t, consumer.client.CommitUncommittedOffsets(expect.Within(t, patience)))
 	consumer.client.Close()
 
 	startProgram(t, "MirrorMaker", java(t, connectJars(t), "org.apache.kafka.connect.mirror.MirrorMaker", documentedSettings(from, to))...)
@@ -52,9 +53,9 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 
 	// What changes while MirrorMaker runs is copied too.
 	from.produce(late...)
-	altered, err := from.admin.AlterTopicConfigs(patiently(t), []kadm.AlterConfig{{Name: "retention.ms", Value: new("172800000")}}, "orders")
-	must(t, err)
-	must(t, altered[0].Err)
+	altered, err := from.admin.AlterTopicConfigs(expect.Within(t, patience), []kadm.AlterConfig{{Name: "retention.ms", Value: new("172800000")}}, "orders")
+	expect.NoError(t, err)
+	expect.NoError(t, altered[0].Err)
 	to.awaitSettings("orders", map[string]string{"retention.ms": "172800000"})
 	all := slices.Concat(early, middle, late)
 	sameRecords(t, copied.atLeast(len(all)), all)
@@ -64,8 +65,8 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	resumed := slices.DeleteFunc(resume(to, "behind"), func(r *kgo.Record) bool { return string(r.Key) == "early" })
 	sameRecords(t, resumed, unread) // A group with lag may see records again, and misses none.
 
-	topics, err := from.admin.ListTopics(patiently(t))
-	must(t, err)
+	topics, err := from.admin.ListTopics(expect.Within(t, patience))
+	expect.NoError(t, err)
 	if names := topics.Names(); !slices.Equal(names, []string{"orders", "users"}) {
 		t.Errorf("Kafka has the topics %v, want none of MirrorMaker's", names)
 	}
@@ -74,7 +75,7 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 // documentedSettings saves the manual's settings, with the addresses of two clusters for its examples.
 func documentedSettings(from, to *cluster) string {
 	manual, err := os.ReadFile("../../docs/migration.md")
-	must(from.t, err)
+	expect.NoError(from.t, err)
 	block := regexp.MustCompile("(?s)```properties\n(.*?)```").FindSubmatch(manual)
 	if block == nil {
 		from.t.Fatal("the manual has no properties block")
@@ -104,14 +105,14 @@ func orders(key string, count int) []*kgo.Record {
 
 func abort(c *cluster, records []*kgo.Record) {
 	client := c.newClient(kgo.TransactionalID("aborter"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	must(c.t, client.BeginTransaction())
-	must(c.t, client.ProduceSync(patiently(c.t), records...).FirstErr())
-	must(c.t, client.EndTransaction(patiently(c.t), kgo.TryAbort))
+	expect.NoError(c.t, client.BeginTransaction())
+	expect.NoError(c.t, client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
+	expect.NoError(c.t, client.EndTransaction(expect.Within(c.t, patience), kgo.TryAbort))
 }
 
 func awaitOffsets(c *cluster, group string) {
 	c.t.Helper()
-	eventually(c.t, func(ctx context.Context) error {
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		committed, err := c.committed(ctx, group, "orders")
 		if err == nil && len(committed) < orderPartitions {
 			return fmt.Errorf("%s has only the offsets %v", group, committed)

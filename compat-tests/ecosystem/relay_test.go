@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // startRelay returns an address that leads to a broker. It turns ListOffsets v0, which Kafka 4 and Klamm
@@ -17,7 +19,7 @@ import (
 // it cannot carry a Produce request without acks.
 func startRelay(t *testing.T, target string) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	ctx, cancel := context.WithCancel(context.Background()) // Clients use it while they close.
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	var relaying sync.WaitGroup

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
@@ -50,7 +51,7 @@ func TestStreamsJoinsAndWindowsGoOnFromChangelogs(t *testing.T) {
 		c.awaitNoLag("shop", topic)
 	}
 	first.kill()
-	must(t, os.RemoveAll(stateDir))
+	expect.NoError(t, os.RemoveAll(stateDir))
 
 	s.pay(1)
 	second := startProgram(t, "the second instance", line...)
@@ -66,7 +67,7 @@ func TestStreamsJoinsAndWindowsGoOnFromChangelogs(t *testing.T) {
 // compileRevenue returns the classpath of testdata/Revenue.java.
 func compileRevenue(t *testing.T) string {
 	jars, err := broker.Classpath(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	dir := t.TempDir()
 	javac := exec.CommandContext(t.Context(), "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", dir, "testdata/Revenue.java")
 	if out, err := javac.CombinedOutput(); err != nil {
@@ -100,7 +101,7 @@ func (s *shop) takeOrders() {
 	for order := range orderCount {
 		records = append(records, s.record("orders", order, strconv.Itoa(order%customerCount), order))
 	}
-	must(s.t, s.client.ProduceSync(patiently(s.t), records...).FirstErr())
+	expect.NoError(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
 }
 
 // pay pays every second order. Some payments come too late to be joined.
@@ -119,7 +120,7 @@ func (s *shop) pay(first int) {
 			s.want[fmt.Sprint(region(order%customerCount), "@", window)] += order + 1
 		}
 	}
-	must(s.t, s.client.ProduceSync(patiently(s.t), records...).FirstErr())
+	expect.NoError(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
 }
 
 func (s *shop) awaitRevenue() {
@@ -128,7 +129,7 @@ func (s *shop) awaitRevenue() {
 		got := map[string]int{}
 		for _, r := range s.revenue.records {
 			total, err := strconv.Atoi(string(r.Value))
-			must(s.t, err)
+			expect.NoError(s.t, err)
 			got[string(r.Key)] = total
 		}
 		if !maps.Equal(got, s.want) {

@@ -17,42 +17,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // patience bounds each wait. Some cover the start of a JVM.
 const patience = 4 * time.Minute
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-// eventually polls a state that has no way to announce a change.
-func eventually(t *testing.T, check func(context.Context) error) {
-	t.Helper()
-	ctx := patiently(t)
-	var last error
-	for tick := time.Tick(200 * time.Millisecond); ; <-tick {
-		err := check(ctx)
-		switch {
-		case err == nil:
-			return
-		case t.Failed():
-			t.Fatal(err)
-		case ctx.Err() != nil:
-			t.Fatalf("after %v: %v", patience, cmp.Or(last, err))
-		}
-		last = err
-	}
-}
 
 // A cluster is running brokers, with a client that writes to the partition that a record names.
 type cluster struct {
@@ -65,7 +34,7 @@ type cluster struct {
 // startTested starts three nodes of Klamm, or of Kafka if only that is selected.
 func startTested(t *testing.T) *cluster {
 	kinds, err := broker.Kinds()
-	must(t, err)
+	expect.NoError(t, err)
 	return startCluster(t, broker.Config{Kind: kinds[len(kinds)-1], Nodes: make([]broker.NodeConfig, 3)})
 }
 
@@ -81,7 +50,7 @@ func (c *cluster) bootstrap() string { return strings.Join(c.Addrs(), ",") }
 func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(c.Addrs()...),
 		kgo.MetadataMinAge(50*time.Millisecond), kgo.FetchMaxWait(200*time.Millisecond))...)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
 }
@@ -89,14 +58,14 @@ func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 // createTopic makes a topic with a replica on each broker.
 func (c *cluster) createTopic(name string, partitions int32, settings map[string]*string) {
 	c.t.Helper()
-	_, err := c.admin.CreateTopic(patiently(c.t), partitions, int16(len(c.Addrs())), settings, name)
-	must(c.t, err)
+	_, err := c.admin.CreateTopic(expect.Within(c.t, patience), partitions, int16(len(c.Addrs())), settings, name)
+	expect.NoError(c.t, err)
 	c.ends(name)
 }
 
 func (c *cluster) produce(records ...*kgo.Record) {
 	c.t.Helper()
-	must(c.t, c.client.ProduceSync(patiently(c.t), records...).FirstErr())
+	expect.NoError(c.t, c.client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
 }
 
 // positions holds an offset for each partition of a topic.
@@ -106,7 +75,7 @@ type positions map[int32]int64
 func (c *cluster) ends(topic string) positions {
 	c.t.Helper()
 	ends := positions{}
-	eventually(c.t, func(ctx context.Context) error {
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		listed, err := c.admin.ListEndOffsets(ctx, topic)
 		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
 		return cmp.Or(err, listed.Error())
@@ -124,7 +93,7 @@ func (p positions) of(topic string) kadm.Offsets {
 
 func (c *cluster) commit(group, topic string, at positions) {
 	c.t.Helper()
-	must(c.t, c.admin.CommitAllOffsets(patiently(c.t), group, at.of(topic)))
+	expect.NoError(c.t, c.admin.CommitAllOffsets(expect.Within(c.t, patience), group, at.of(topic)))
 }
 
 func (c *cluster) committed(ctx context.Context, group, topic string) (positions, error) {
@@ -140,7 +109,7 @@ func (c *cluster) committed(ctx context.Context, group, topic string) (positions
 func (c *cluster) awaitNoLag(group, topic string) {
 	c.t.Helper()
 	ends := c.ends(topic)
-	eventually(c.t, func(ctx context.Context) error {
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		committed, err := c.committed(ctx, group, topic)
 		if err == nil && !maps.Equal(committed, ends) {
 			return fmt.Errorf("%s has committed %v of %s, which ends at %v", group, committed, topic, ends)
@@ -163,7 +132,7 @@ func (c *cluster) read(topic string, opts ...kgo.Opt) *reader {
 // until reads until check passes.
 func (r *reader) until(check func() error) {
 	r.t.Helper()
-	eventually(r.t, func(context.Context) error {
+	expect.Eventually(r.t, patience, func(context.Context) error {
 		fetches := r.client.PollFetches(nil) //nolint:staticcheck // A nil context asks for what is buffered.
 		r.records = append(r.records, fetches.Records()...)
 		return cmp.Or(fetches.Err(), check())
@@ -208,7 +177,7 @@ func callJSON[Answer any](ctx context.Context, method, url string, body []byte) 
 // awaitSettings waits until a topic has the wanted settings, among others.
 func (c *cluster) awaitSettings(topic string, want map[string]string) {
 	c.t.Helper()
-	eventually(c.t, func(ctx context.Context) error {
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		described, err := c.admin.DescribeTopicConfigs(ctx, topic)
 		got := map[string]string{}
 		for _, resource := range described {

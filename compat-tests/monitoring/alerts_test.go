@@ -5,6 +5,8 @@ import (
 	"os"
 	"regexp"
 	"testing"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // story gives a series for half an hour of health, and then for half an hour of trouble.
@@ -41,7 +43,7 @@ func TestEachAlertFiresInTroubleAndOnlyThen(t *testing.T) {
 	}
 	rules := shipped(t, "alerts.yml")
 	text, err := os.ReadFile(rules)
-	check(t, err)
+	expect.NoError(t, err)
 	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(string(text), -1)
 	if len(alerts) != len(stories) {
 		t.Fatalf("%d alerts and %d stories", len(alerts), len(stories))

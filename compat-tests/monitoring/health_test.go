@@ -4,16 +4,17 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func TestANodeIsReadyOnlyWithAQuorum(t *testing.T) {
 	t.Parallel()
 	nodes, addrs := withHTTP(t, broker.ControllerOnly, broker.ControllerOnly, broker.BrokerOnly)
 	cluster, err := broker.New(t.Context(), broker.Config{Kind: broker.Klamm, Nodes: nodes})
-	check(t, err)
-	t.Cleanup(func() { check(t, cluster.Close()) })
-	check(t, cluster.Node(1).Launch())
-	check(t, cluster.Node(3).Launch())
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, cluster.Close()) })
+	expect.NoError(t, cluster.Node(1).Launch())
+	expect.NoError(t, cluster.Node(3).Launch())
 	lonely := []string{addrs[0], addrs[2]}
 	for _, addr := range lonely {
 		awaitPage(t, addr, "/healthz", 200, "ok")
@@ -21,14 +22,14 @@ func TestANodeIsReadyOnlyWithAQuorum(t *testing.T) {
 		awaitPage(t, addr, "/metrics", 200, "klamm_ready{")
 	}
 
-	check(t, cluster.Node(2).Launch())
+	expect.NoError(t, cluster.Node(2).Launch())
 	for _, addr := range addrs {
 		awaitPage(t, addr, "/readyz", 200, "ok")
 		awaitPage(t, addr, "/metrics", 200, "klamm_disk_free_bytes{")
 	}
 	awaitPage(t, addrs[0], "/api/traffic", 403, "only a controller")
 
-	check(t, cluster.Node(2).Kill())
+	expect.NoError(t, cluster.Node(2).Kill())
 	for _, addr := range lonely {
 		awaitPage(t, addr, "/readyz", 503, "no active controller")
 		awaitPage(t, addr, "/healthz", 200, "ok")

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const recordsEach = 100 // in each of the three partitions of orders
@@ -29,7 +30,7 @@ type bed struct {
 
 func (b bed) connect(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(b.cluster.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
-	check(b.t, err)
+	expect.NoError(b.t, err)
 	b.t.Cleanup(client.Close)
 	return client
 }
@@ -45,7 +46,7 @@ func (b bed) createTopic(name, minISR string, replicas ...[]int32) {
 	}
 	req := kmsg.CreateTopicsRequest{TimeoutMillis: 60_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}
 	resp, err := req.RequestWith(b.t.Context(), b.connect())
-	if check(b.t, err); resp.Topics[0].ErrorCode != 0 {
+	if expect.NoError(b.t, err); resp.Topics[0].ErrorCode != 0 {
 		b.t.Fatalf("%s was refused with code %d", name, resp.Topics[0].ErrorCode)
 	}
 }
@@ -66,8 +67,8 @@ func (b bed) fillOrders() float64 {
 		records = append(records, &kgo.Record{Topic: "orders", Partition: int32(i % 3), Value: fmt.Append(nil, "order ", i)})
 	}
 	producer := b.connect(kgo.WithHooks(&sent), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	check(b.t, producer.ProduceSync(b.t.Context(), records...).FirstErr())
-	eventually(b.t, func() error { // The hook runs after the acknowledgement.
+	expect.NoError(b.t, producer.ProduceSync(b.t.Context(), records...).FirstErr())
+	expect.Eventually(b.t, patience, func(context.Context) error { // The hook runs after the acknowledgement.
 		dirs, err := b.admin.DescribeBrokerLogDirs(b.t.Context(), 1, kadm.TopicsSet{"orders": {0: {}, 1: {}, 2: {}}})
 		if err == nil && dirs.Size() != sent.Load() {
 			err = fmt.Errorf("%d bytes were sent and %d stored", sent.Load(), dirs.Size())
@@ -81,7 +82,7 @@ func (b bed) fillOrders() float64 {
 func (b bed) readOrders() (bytes float64) {
 	client := b.connect()
 	for partition := range int32(3) {
-		eventually(b.t, func() error {
+		expect.Eventually(b.t, patience, func(context.Context) error {
 			topics, err := b.admin.ListTopics(b.t.Context(), "orders")
 			if err != nil {
 				return err
@@ -109,8 +110,8 @@ func (b bed) trickle() (stop func()) {
 	altered, err := b.admin.AlterClientQuotas(b.t.Context(), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("greedy")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 10_000}},
 	}})
-	check(b.t, err)
-	check(b.t, altered[0].Err)
+	expect.NoError(b.t, err)
+	expect.NoError(b.t, altered[0].Err)
 	client := b.connect(kgo.ClientID("greedy"), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	ctx, cancel := context.WithCancel(b.t.Context())
 	var running sync.WaitGroup
@@ -133,16 +134,16 @@ func (b bed) commit(group string, offsets ...int64) {
 	for partition, at := range offsets {
 		all.AddOffset("orders", int32(partition), at, -1)
 	}
-	eventually(b.t, func() error { return b.admin.CommitAllOffsets(b.t.Context(), group, all) })
+	expect.Eventually(b.t, patience, func(context.Context) error { return b.admin.CommitAllOffsets(b.t.Context(), group, all) })
 }
 
 func dashboardQueries(t *testing.T) (queries []string) {
 	text, err := os.ReadFile(shipped(t, "grafana.json"))
-	check(t, err)
+	expect.NoError(t, err)
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal(text, &dashboard))
+	expect.NoError(t, json.Unmarshal(text, &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.NewReplacer("$job", "klamm", "$__rate_interval", "1m").Replace(target.Expr))
@@ -157,14 +158,14 @@ func dashboardQueries(t *testing.T) (queries []string) {
 // checkNames holds the rules and the manual against what a broker really serves.
 func checkNames(t *testing.T, page string) {
 	rules, err := os.ReadFile(shipped(t, "alerts.yml"))
-	check(t, err)
+	expect.NoError(t, err)
 	for _, name := range regexp.MustCompile(`\b(klamm|process)_\w+`).FindAllString(string(rules), -1) {
 		if !strings.Contains(page, "\n"+name+"{") && !strings.Contains(page, "\n"+name+" ") {
 			t.Errorf("an alert uses %s, which is not served", name)
 		}
 	}
 	manual, err := os.ReadFile(shipped(t, "../monitoring.md"))
-	check(t, err)
+	expect.NoError(t, err)
 	for _, metric := range regexp.MustCompile(`# TYPE klamm_(\w+)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(string(manual), "`"+metric[1]+"`") {
 			t.Errorf("monitoring.md lacks %s", metric[1])
@@ -189,8 +190,8 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	fetched := b.readOrders()
 	b.commit("billing", 10, 20, 30)
 	transactor := b.connect(kgo.TransactionalID("pay"), kgo.TransactionTimeout(10*time.Minute))
-	check(t, transactor.BeginTransaction())
-	check(t, transactor.ProduceSync(t.Context(), &kgo.Record{Topic: "lone"}).FirstErr())
+	expect.NoError(t, transactor.BeginTransaction())
+	expect.NoError(t, transactor.ProduceSync(t.Context(), &kgo.Record{Topic: "lone"}).FirstErr())
 
 	p.awaitValue(3, `sum(klamm_ready)`)
 	p.awaitValue(1, `sum(klamm_active_controller)`)
@@ -213,16 +214,16 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	var pages string
 	for _, addr := range addrs {
 		_, page, err := get(t, addr, "/metrics")
-		check(t, err)
+		expect.NoError(t, err)
 		promtool(t, page, "check", "metrics")
 		pages += page
 	}
 	checkNames(t, pages)
 
 	stopTrickle()
-	check(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
+	expect.NoError(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	p.awaitValue(0, `sum(klamm_open_transactions)`)
-	check(t, b.cluster.Node(3).Stop(t.Context()))
+	expect.NoError(t, b.cluster.Node(3).Stop(t.Context()))
 	p.awaitValue(1, `max(klamm_cluster_offline_partitions)`)
 	p.awaitValue(1, `sum(klamm_under_min_isr_partitions)`)
 	p.awaitValue(3+1+3+3, `sum(klamm_under_replicated_partitions)`) // orders, strict and the two internal topics

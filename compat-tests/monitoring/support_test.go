@@ -3,6 +3,7 @@
 package monitoring
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,51 +20,30 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+// patience bounds each wait.
+const patience = time.Minute
 
 func shipped(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("..", "..", "docs", "deploy", name))
-	check(t, err)
+	expect.NoError(t, err)
 	return path
-}
-
-func freeAddr(t *testing.T) string {
-	port, err := broker.ReservePort()
-	check(t, err)
-	t.Cleanup(port.Release)
-	return port.Addr()
 }
 
 // withHTTP returns nodes of these roles, and the HTTP address of each.
 func withHTTP(t *testing.T, roles ...broker.Roles) (nodes []broker.NodeConfig, addrs []string) {
 	for i := range roles {
-		addrs = append(addrs, freeAddr(t))
+		addrs = append(addrs, broker.FreeAddr(t))
 		nodes = append(nodes, broker.NodeConfig{Roles: roles[i], Settings: map[string]string{"http.listener": addrs[i]}})
 	}
 	return nodes, addrs
 }
 
-func eventually(t *testing.T, try func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		if err := try(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
-
 func get(t *testing.T, addr, path string) (status int, body string, err error) {
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr+path, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
 	if err != nil {
 		return 0, "", err
@@ -75,7 +55,7 @@ func get(t *testing.T, addr, path string) (status int, body string, err error) {
 
 func awaitPage(t *testing.T, addr, path string, wantStatus int, wantText string) {
 	t.Helper()
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func(context.Context) error {
 		status, body, err := get(t, addr, path)
 		if err == nil && (status != wantStatus || !strings.Contains(body, wantText)) {
 			err = fmt.Errorf("%s%s gave %d, want %d with %q:\n%s", addr, path, status, wantStatus, wantText, body)
@@ -96,9 +76,9 @@ func promtool(t *testing.T, input string, args ...string) {
 // writeYAML relies on JSON being YAML.
 func writeYAML(t *testing.T, content map[string]any) string {
 	text, err := json.Marshal(content)
-	check(t, err)
+	expect.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "file.yml")
-	check(t, os.WriteFile(path, text, 0o600))
+	expect.NoError(t, os.WriteFile(path, text, 0o600))
 	return path
 }
 
@@ -108,7 +88,7 @@ type prometheus struct {
 }
 
 func startPrometheus(t *testing.T, targets []string) prometheus {
-	p := prometheus{t, freeAddr(t)}
+	p := prometheus{t, broker.FreeAddr(t)}
 	config := writeYAML(t, map[string]any{
 		"global":         map[string]string{"scrape_interval": "1s", "evaluation_interval": "500ms"},
 		"rule_files":     []string{shipped(t, "alerts.yml")},
@@ -118,7 +98,7 @@ func startPrometheus(t *testing.T, targets []string) prometheus {
 	cmd := exec.CommandContext(t.Context(), "prometheus", "--config.file="+config, "--web.listen-address="+p.addr, "--storage.tsdb.path="+t.TempDir())
 	cmd.Stdout, cmd.Stderr = &output, &output
 	exited, err := broker.StartChild(cmd)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		if end := <-exited; t.Failed() {
 			t.Log(end, output.String())
@@ -151,7 +131,7 @@ func (p prometheus) query(expr string) (values []float64, err error) {
 
 func (p prometheus) awaitData(expr string) {
 	p.t.Helper()
-	eventually(p.t, func() error {
+	expect.Eventually(p.t, patience, func(context.Context) error {
 		_, err := p.query(expr)
 		return err
 	})
@@ -159,7 +139,7 @@ func (p prometheus) awaitData(expr string) {
 
 func (p prometheus) awaitValue(want float64, expr string) {
 	p.t.Helper()
-	eventually(p.t, func() error {
+	expect.Eventually(p.t, patience, func(context.Context) error {
 		values, err := p.query(expr)
 		if err == nil && (len(values) != 1 || values[0] != want) {
 			err = fmt.Errorf("%s is %v, want %v", expr, values, want)

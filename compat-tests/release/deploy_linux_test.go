@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // isolated gives the test a loopback network of its own, where the files' ports are free.
@@ -32,7 +33,7 @@ func isolated(t *testing.T) (binary string, inside bool) {
 	defer unix.Close(socket)
 	loopback := must(unix.NewIfreq("lo"))(t)
 	loopback.SetUint16(unix.IFF_UP)
-	check(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
+	expect.NoError(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
 	return must(broker.KlammBinary(t.Context()))(t), true
 }
 
@@ -43,8 +44,8 @@ func nameHosts(t *testing.T, names ...string) {
 		hosts += fmt.Sprintf("127.0.1.%d %s\n", i+1, name)
 	}
 	file := filepath.Join(t.TempDir(), "hosts")
-	check(t, os.WriteFile(file, []byte(hosts), 0o600))
-	check(t, unix.Mount(file, "/etc/hosts", "", unix.MS_BIND, ""))
+	expect.NoError(t, os.WriteFile(file, []byte(hosts), 0o600))
+	expect.NoError(t, unix.Mount(file, "/etc/hosts", "", unix.MS_BIND, ""))
 }
 
 // lineOf returns the rest of the line of a file that starts with a pattern.
@@ -57,7 +58,7 @@ func lineOf(t *testing.T, file, start string) string {
 }
 
 func imageCommand(t *testing.T, start string) (words []string) {
-	check(t, json.Unmarshal([]byte(lineOf(t, "Dockerfile", start)), &words))
+	expect.NoError(t, json.Unmarshal([]byte(lineOf(t, "Dockerfile", start)), &words))
 	return words
 }
 
@@ -75,7 +76,7 @@ func expectReady(t *testing.T, addr string) {
 	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
 	for deadline, tick := time.Now().Add(time.Minute), time.Tick(50*time.Millisecond); ; <-tick {
 		resp := must(direct.Get("http://" + addr + "/readyz"))(t)
-		check(t, resp.Body.Close())
+		expect.NoError(t, resp.Body.Close())
 		if resp.StatusCode == http.StatusOK {
 			return
 		} else if time.Now().After(deadline) {
@@ -115,7 +116,7 @@ type service struct {
 // composeUp starts each service, and tries its health check and its two published ports.
 func composeUp(t *testing.T, binary, file string) {
 	var compose struct{ Services map[string]service }
-	check(t, yaml.Unmarshal(must(os.ReadFile(inCheckout(t, file)))(t), &compose))
+	expect.NoError(t, yaml.Unmarshal(must(os.ReadFile(inCheckout(t, file)))(t), &compose))
 	nameHosts(t, slices.Sorted(maps.Keys(compose.Services))...)
 	for _, s := range compose.Services {
 		launchAsImage(t, binary, s.Environment)
@@ -184,13 +185,13 @@ func TestSystemdUnitIsSoundAndItsCommandServes(t *testing.T) {
 	command := strings.Fields(lineOf(t, unit, "ExecStart="))
 	installed := filepath.Join(t.TempDir(), filepath.Base(unit))
 	text := strings.Replace(string(must(os.ReadFile(inCheckout(t, unit)))(t)), command[0], binary, 1)
-	check(t, os.WriteFile(installed, []byte(text), 0o600))
+	expect.NoError(t, os.WriteFile(installed, []byte(text), 0o600))
 	// It only warns of a misspelt key.
 	if warnings := must(exec.CommandContext(t.Context(), "systemd-analyze", "verify", installed).CombinedOutput())(t); strings.Contains(string(warnings), filepath.Base(unit)) {
 		t.Errorf("%s", warnings)
 	}
 	empty := filepath.Join(t.TempDir(), "server.properties")
-	check(t, os.WriteFile(empty, nil, 0o600))
+	expect.NoError(t, os.WriteFile(empty, nil, 0o600))
 	launch(t, binary, nil, append(command[1:len(command)-1], empty)...)
 	awaitBroker(t, binary, "127.0.0.1:9092")
 	expectRoundTrip(t, "127.0.0.1:9092", "127.0.0.1:9092")

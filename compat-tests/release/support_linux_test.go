@@ -14,19 +14,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func must[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
-		check(t, err)
+		expect.NoError(t, err)
 		return value
 	}
 }
@@ -41,7 +35,7 @@ func run(t *testing.T, dir string, environ []string, program string, args ...str
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, environ, &stdout, &stderr
-	if err := <-must(broker.StartChild(cmd))(t); err != nil {
+	if err := broker.RunChild(cmd); err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, &stdout, &stderr)
 	}
 	return bytes.TrimSpace(stdout.Bytes())
@@ -74,11 +68,11 @@ func expectRoundTrip(t *testing.T, writeAt, readAt string) {
 	topic := rand.Text()
 	producer := must(kgo.NewClient(kgo.SeedBrokers(writeAt), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1)))(t)
 	defer producer.Close()
-	check(t, producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte("hello")}).FirstErr())
+	expect.NoError(t, producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte("hello")}).FirstErr())
 	consumer := must(kgo.NewClient(kgo.SeedBrokers(readAt), kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic)))(t)
 	defer consumer.Close()
 	fetches := consumer.PollFetches(ctx)
-	check(t, fetches.Err())
+	expect.NoError(t, fetches.Err())
 	if records := fetches.Records(); len(records) != 1 || string(records[0].Value) != "hello" {
 		t.Fatalf("read %v", records)
 	}
@@ -88,13 +82,12 @@ func expectRoundTrip(t *testing.T, writeAt, readAt string) {
 func expectToServe(t *testing.T, binary, version string) {
 	t.Helper()
 	var build struct{ Version string }
-	check(t, json.Unmarshal(run(t, t.TempDir(), nil, binary, "version", "--json"), &build))
+	expect.NoError(t, json.Unmarshal(run(t, t.TempDir(), nil, binary, "version", "--json"), &build))
 	if build.Version != version {
 		t.Errorf("it calls itself %q, not %q", build.Version, version)
 	}
-	port := must(broker.ReservePort())(t)
-	t.Cleanup(port.Release)
-	launch(t, binary, nil, "serve", "--listen", port.Addr(), "--http", "off")
-	awaitBroker(t, binary, port.Addr())
-	expectRoundTrip(t, port.Addr(), port.Addr())
+	addr := broker.FreeAddr(t)
+	launch(t, binary, nil, "serve", "--listen", addr, "--http", "off")
+	awaitBroker(t, binary, addr)
+	expectRoundTrip(t, addr, addr)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // A server is three nodes that start on first use, and are shared by all tests.
@@ -97,7 +98,7 @@ func onShared(t *testing.T, test func(*operator)) {
 		s.once.Do(func() {
 			s.cluster, s.err = broker.Start(context.WithoutCancel(t.Context()), config(kind, make([]broker.NodeConfig, 3), nil))
 		})
-		must(t, s.err)
+		expect.NoError(t, s.err)
 		test(newOperator(t, s.cluster))
 	})
 }

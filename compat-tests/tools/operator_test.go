@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // A tool is the class that one of Kafka's scripts runs.
@@ -57,9 +58,7 @@ type operator struct {
 }
 
 func newOperator(t *testing.T, cluster *broker.Cluster) *operator {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*patience)
-	t.Cleanup(cancel)
-	o := &operator{T: t, ctx: ctx, cluster: cluster}
+	o := &operator{T: t, ctx: expect.Within(t, 5*patience), cluster: cluster}
 	o.client = o.newClient()
 	o.admin = kadm.NewClient(o.client)
 	return o
@@ -104,16 +103,13 @@ func (o *operator) execute(tool tool, input, args string) (stdout, stderr string
 	var out, errOut bytes.Buffer
 	cmd := exec.CommandContext(ctx, "java", slices.Concat(javaFlags, []string{tool.class()}, strings.Fields(args))...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errOut
-	exited, err := broker.StartChild(cmd)
-	if err == nil {
-		err = <-exited
-	}
+	err = broker.RunChild(cmd)
 	return out.String(), errOut.String(), err
 }
 
 // file returns the path of a new file.
 func (o *operator) file(content string) string {
 	path := filepath.Join(o.TempDir(), "input")
-	must(o.T, os.WriteFile(path, []byte(content), 0o600))
+	expect.NoError(o.T, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func TestTopicsCreatesDescribesGrowsAndDeletes(t *testing.T) {
@@ -65,7 +67,7 @@ func TestLogDirsGivesEachReplicasSize(t *testing.T) {
 				}
 			}
 		}
-		must(o.T, json.Unmarshal([]byte(lines[len(lines)-1]), &report))
+		expect.NoError(o.T, json.Unmarshal([]byte(lines[len(lines)-1]), &report))
 		if len(report.Brokers) != 3 {
 			o.Fatalf("got %q, want 3 brokers", lines)
 		}

@@ -6,15 +6,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // begin leaves a transaction open, with the values in partition 0 of a topic.
 func (o *operator) begin(id, topic string, values ...string) *kgo.Client {
 	o.Helper()
 	producer := o.newClient(kgo.TransactionalID(id), kgo.TransactionTimeout(5*patience), kgo.DefaultProduceTopic(topic))
-	must(o.T, producer.BeginTransaction())
+	expect.NoError(o.T, producer.BeginTransaction())
 	for _, value := range values {
-		must(o.T, producer.ProduceSync(o.ctx, kgo.StringRecord(value)).FirstErr())
+		expect.NoError(o.T, producer.ProduceSync(o.ctx, kgo.StringRecord(value)).FirstErr())
 	}
 	return producer
 }
@@ -25,7 +27,7 @@ func TestTransactionsDescribesAndEndsOpenOnes(t *testing.T) {
 		o.fill("ledger", 2)
 		stuck, running := o.begin("stuck", "ledger", "a", "b"), o.begin("running", "ledger", "c")
 		id, epoch, err := stuck.ProducerID(o.ctx)
-		must(o.T, err)
+		expect.NoError(o.T, err)
 		coordinator := o.admin.FindTxnCoordinators(o.ctx, "stuck")["stuck"].NodeID
 
 		o.run(transactions, "list").has("stuck %d %d Ongoing", coordinator, id).has("running … Ongoing")

@@ -7,24 +7,18 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // patience bounds each wait.
 const patience = 2 * time.Minute
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // await polls a state of the cluster until it is as wanted: brokers learn of a change one by one.
 func await[T any](o *operator, what string, want T, get func() (T, error)) {
@@ -54,7 +48,7 @@ func awaitOnAll[T any](o *operator, what string, want T, get func(kmsg.Requestor
 func (o *operator) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(o.cluster.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchMaxWait(250*time.Millisecond))...)
-	must(o.T, err)
+	expect.NoError(o.T, err)
 	o.Cleanup(client.Close)
 	return client
 }
@@ -68,8 +62,8 @@ func (o *operator) createTopic(name string, replicas ...[]int32) {
 	}
 	request := kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: int32(patience.Milliseconds())}
 	response, err := request.RequestWith(o.ctx, o.client)
-	must(o.T, err)
-	must(o.T, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	expect.NoError(o.T, err)
+	expect.NoError(o.T, kerr.ErrorForCode(response.Topics[0].ErrorCode))
 	o.awaitReplicas(name, replicas...)
 }
 
@@ -137,7 +131,7 @@ func (o *operator) fill(topic string, counts ...int) time.Time {
 			})
 		}
 	}
-	must(o.T, o.client.ProduceSync(o.ctx, records...).FirstErr())
+	expect.NoError(o.T, o.client.ProduceSync(o.ctx, records...).FirstErr())
 	return start
 }
 
@@ -148,7 +142,7 @@ func (o *operator) read(topic string, count int, opts ...kgo.Opt) (records []*kg
 	defer cancel()
 	for reader := o.newClient(append(opts, kgo.ConsumeTopics(topic))...); len(records) < count; {
 		fetches := reader.PollRecords(ctx, count-len(records))
-		must(o.T, fetches.Err())
+		expect.NoError(o.T, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	return records

@@ -7,19 +7,14 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+)
 
 func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
 	ForEachKind(t, func(t *testing.T, kind Kind) {
 		proxy, err := ReservePort()
-		must(t, err)
+		expect.NoError(t, err)
 		defer proxy.Release()
 		c := StartForTest(t, Config{
 			Kind: kind,
@@ -34,18 +29,18 @@ func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
 		})
 		n := c.Node(1)
 		first := n.PID()
-		must(t, n.Restart(t.Context()))
+		expect.NoError(t, n.Restart(t.Context()))
 		if n.PID() == first || n.PID() == 0 {
 			t.Errorf("pid is %d after a restart, and was %d", n.PID(), first)
 		}
-		must(t, n.Kill())
+		expect.NoError(t, n.Kill())
 		if n.Running() {
 			t.Error("the node runs after Kill")
 		}
-		must(t, n.Start(t.Context()))
+		expect.NoError(t, n.Start(t.Context()))
 
 		resp := kmsg.MetadataResponse{Version: 2}
-		must(t, ask(t.Context(), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
+		expect.NoError(t, ask(t.Context(), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
 		listed := net.JoinHostPort(resp.Brokers[0].Host, strconv.Itoa(int(resp.Brokers[0].Port)))
 		if listed != proxy.Addr() || c.Addrs()[0] != proxy.Addr() {
 			t.Errorf("the broker lists %s and Addrs is %v, want %s", listed, c.Addrs(), proxy.Addr())
@@ -67,16 +62,16 @@ func TestFailedStartQuotesTheOutput(t *testing.T) {
 
 func TestReservedOrListeningPortIsNotGivenOut(t *testing.T) {
 	port, err := ReservePort()
-	must(t, err)
+	expect.NoError(t, err)
 	number := port.reservation.LocalAddr().(*net.UDPAddr).AddrPort().Port()
 	if _, err := reserve(number); err == nil {
 		t.Error("a reserved port was given out")
 	}
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", port.Addr())
-	must(t, err)
+	expect.NoError(t, err)
 	port.Release()
 	if _, err := reserve(number); err == nil {
 		t.Error("a port with a listener was given out")
 	}
-	must(t, listener.Close())
+	expect.NoError(t, listener.Close())
 }

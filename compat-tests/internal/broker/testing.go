@@ -32,3 +32,14 @@ func StartForTest(tb testing.TB, config Config) *Cluster {
 	})
 	return c
 }
+
+// FreeAddr returns a loopback address whose port is reserved until the test ends.
+func FreeAddr(tb testing.TB) string {
+	tb.Helper()
+	port, err := ReservePort()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(port.Release)
+	return port.Addr()
+}
