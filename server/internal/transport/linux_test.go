@@ -96,12 +96,15 @@ func TestAConnectionIsServedWithTheLastDescriptors(t *testing.T) {
 
 func TestAConnectionTakesOneDescriptor(t *testing.T) {
 	const count = 20
-	f := newFixture(t, false)
+	f, gate := newFixture(t, false), make(chan struct{})
+	defer close(gate)
+	f.wrap = func(l net.Listener) net.Listener { return gatedListener{l, gate} }
 	f.serve(echo)
-	f.dial().roundTrip(1)
+	gate <- struct{}{}
 	before := openDescriptors(t)
 	for i := range count {
 		f.dial().roundTrip(i)
+		gate <- struct{}{} // The answer may come before the handover ends; the next Accept cannot.
 	}
 	if got := openDescriptors(t) - before; got != 2*count {
 		t.Errorf("%d connections take %d descriptors, counting both ends", count, got)
