@@ -1,16 +1,17 @@
 package cli_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // awaitReplicas waits until each partition of "wide" is led by its first replica, and lies as accept wants.
@@ -18,15 +19,13 @@ func (s shell) awaitReplicas(accept func(replicas []int32) bool) {
 	s.Helper()
 	s.await("Every partition has its preferred leader", "cluster elect")
 	type topic struct{ Partitions []struct{ Replicas []int32 } }
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+	expect.Eventually(s.T, patience, func(context.Context) error {
 		partitions := decode[[]topic](s, "topic describe wide")[0].Partitions
-		if !slices.ContainsFunc(partitions, func(p struct{ Replicas []int32 }) bool { return len(p.Replicas) != 2 || !accept(p.Replicas) }) {
-			return
+		if slices.ContainsFunc(partitions, func(p struct{ Replicas []int32 }) bool { return len(p.Replicas) != 2 || !accept(p.Replicas) }) {
+			return fmt.Errorf("the replicas are %v", partitions)
 		}
-		if time.Now().After(deadline) {
-			s.Fatalf("the replicas are %v", partitions)
-		}
-	}
+		return nil
+	})
 }
 
 func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
@@ -74,25 +73,19 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3)})
 	s := shell{t, []string{"-b", cluster.Addrs()[0]}}
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	admin, err := kadm.NewOptClient(cluster.ClientOptions()...)
-	must(err)
+	expect.NoError(t, err)
 	defer admin.Close()
 	assign := func(topic string, replicas ...int32) {
 		t.Helper()
 		answers, err := admin.AlterPartitionAssignments(t.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
-		must(errors.Join(err, answers.Error()))
+		expect.NoError(t, errors.Join(err, answers.Error()))
 	}
 	s.run("topic create pair single -p 1 -r 1 -c min.insync.replicas=1")
 	assign("pair", 3, 2)
 	assign("single", 1)
 	s.await("No replica is moving", "cluster moves")
-	must(cluster.Node(2).Stop(t.Context()))
+	expect.NoError(t, cluster.Node(2).Stop(t.Context()))
 	s.await(`"isr":[3]`, "topic describe pair --json")
 
 	assign("single", 2)
@@ -101,8 +94,8 @@ func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 	s.run("cluster moves --cancel --yes")
 	s.await(`"replicas":[1]`, "topic describe single --json")
 
-	must(cluster.Node(3).Stop(t.Context()))
-	must(cluster.Node(2).Start(t.Context()))
+	expect.NoError(t, cluster.Node(3).Stop(t.Context()))
+	expect.NoError(t, cluster.Node(2).Start(t.Context()))
 	s.await("Without a leader: pair/0.", "cluster health")
 	s.refuse("pair/0 has no leader", "consume pair")
 	s.refuse("--yes", "cluster elect pair --unclean")

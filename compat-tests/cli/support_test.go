@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const patience = 2 * time.Minute
@@ -29,9 +30,7 @@ func (s shell) command(line string) *exec.Cmd {
 	if err != nil {
 		s.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
-	s.Cleanup(cancel)
-	return exec.CommandContext(ctx, binary, append(strings.Fields(line), s.flags...)...)
+	return exec.CommandContext(expect.Within(s.T, patience), binary, append(strings.Fields(line), s.flags...)...)
 }
 
 func (s shell) try(input, line string) (stdout, stderr string, err error) {
@@ -58,15 +57,12 @@ func (s shell) run(line string) string { s.Helper(); return s.feed("", line) }
 // await repeats a command until its output has want, since a cluster spreads news in its own time.
 func (s shell) await(want, line string) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		stdout, stderr, _ := s.try("", line)
-		if strings.Contains(stdout+stderr, want) {
-			return
+	expect.Eventually(s.T, patience, func(context.Context) error {
+		if stdout, stderr, _ := s.try("", line); !strings.Contains(stdout+stderr, want) {
+			return fmt.Errorf("klamm %s: want %q, got\n%s%s", line, want, stdout, stderr)
 		}
-		if time.Now().After(deadline) {
-			s.Fatalf("klamm %s: want %q, got\n%s%s", line, want, stdout, stderr)
-		}
-	}
+		return nil
+	})
 }
 
 func (s shell) refuse(want, line string) {
