@@ -46,7 +46,7 @@ Settings have Apache Kafka's names. Flags beat KAFKA_* variables, which beat the
 file. With nothing set, one node listens on 127.0.0.1:9092.`,
 		Example: `  klamm serve
   klamm serve --ephemeral --topic orders:3
-  klamm serve --brokers 3
+  klamm serve --brokers 3 --data-dir three
   klamm serve --dev --ephemeral --seed seed.yaml
   klamm serve server.properties --override num.partitions=6`,
 		Args: cobra.MaximumNArgs(1),
