@@ -51,7 +51,9 @@ func (n *Node) serveHello(ctx context.Context, req *peer.HelloRequest) *peer.Hel
 		err = n.admit(ctx, status.Term, req.From)
 	}
 	if err == nil && req.From.Member.ID != 0 {
-		n.accepted.add(req.From.Incarnation)
+		if n.accepted.add(req.From.Incarnation) {
+			n.newcomer.set(req.From.Incarnation)
+		}
 		err = attemptError(n.quorum.Introduce(ctx, req.From.Member))
 	}
 	if err != nil && !errors.Is(err, kerr.NotController) && !errors.Is(err, kerr.NetworkException) && n.refused.add(req.From.Incarnation) {

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A cell holds a value that one goroutine at a time sets, and any may read or
-// wait on. It must be set before it is read.
+// A cell holds a value that any goroutine may set, read or wait on. It must be
+// set before it is read.
 type cell[T any] struct {
 	current atomic.Pointer[version[T]]
 }

@@ -24,6 +24,22 @@ func TestClusterFormsOnlyWhenEveryVoterIsThere(t *testing.T) {
 	})
 }
 
+func TestClusterFormsWithoutAPauseOnceItsLastVoterIsThere(t *testing.T) {
+	for last := range int32(3) {
+		inCluster(t, func(c *cluster) {
+			early := []*process{c.launch(voter((last+1)%3 + 1)), c.launch(voter((last+2)%3 + 1))}
+			time.Sleep(1234 * time.Millisecond)
+			began := time.Now()
+			for _, p := range append(early, c.launch(voter(last+1))) {
+				c.must(p.outcome())
+			}
+			if paused := time.Since(began); paused > 0 {
+				c.Errorf("with voter %d last, the nodes paused for %v", last+1, paused)
+			}
+		})
+	}
+}
+
 func TestWaitingNodeSaysOnceWhomItWaitsFor(t *testing.T) {
 	seeded := func(id int32) spec { return spec{id: id, roles: combined, seeds: "n1:9093,n2:9093,n3:9093"} }
 	for need, specs := range map[string]func(*cluster) []spec{

@@ -65,6 +65,7 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 	client := peer.NewClient(addr, n.options.Dial, n.clientID)
 	defer client.Close()
 	for pause := firstPause; ; pause = nextPause(pause) {
+		_, noNewcomer := n.newcomer.watch()
 		g := greeting{addr: addr}
 		req := &peer.HelloRequest{From: n.identity()}
 		if g.hello, g.err = sayHello(ctx, client, req, n.static.QuorumRequestTimeout); g.err == nil {
@@ -77,7 +78,10 @@ func (n *Node) keepGreeting(ctx context.Context, addr string, results chan<- gre
 		case results <- g:
 		case <-ctx.Done():
 		}
-		if !sleep(ctx, pause) {
+		select {
+		case <-time.After(pause):
+		case <-noNewcomer.Done(): // It may be the last voter that a new cluster waits for.
+		case <-ctx.Done():
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -147,7 +148,13 @@ func (c *cluster) open(p *process, node *config.Node) (err error) {
 	if p.folders, err = datadir.Open(p.fs, node.LogDirs, node.ID, node.ClusterID); err != nil {
 		return err
 	}
-	o := Options{Node: node, FS: p.fs, Folders: p.folders, Dial: p.host.Dial, DialBare: p.host.Dial, Logger: slog.New(slog.NewTextHandler(&p.log, nil))}
+	listening := make(chan struct{}) // A real node has its port before it calls anyone.
+	defer close(listening)
+	dial := func(ctx context.Context, addr string) (net.Conn, error) {
+		<-listening
+		return p.host.Dial(ctx, addr)
+	}
+	o := Options{Node: node, FS: p.fs, Folders: p.folders, Dial: dial, DialBare: dial, Logger: slog.New(slog.NewTextHandler(&p.log, nil))}
 	o.ControllerAddr = p.listenerAddr()
 	if p.Node, err = Start(o); err != nil || o.ControllerAddr == "" {
 		return err

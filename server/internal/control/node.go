@@ -66,6 +66,7 @@ type Node struct {
 	route       cell[route]
 	joinedID    atomic.Pointer[string] // the id of the cluster that accepted it
 	established cell[bool]
+	newcomer    cell[[16]byte] // the latest controller process to say Hello
 	lines       [priorities]chan *line
 	memberships chan *Membership
 
@@ -108,6 +109,7 @@ func Start(o Options) (*Node, error) {
 	n.status.set(quorum.Status{})
 	n.route.set(route{})
 	n.established.set(false)
+	n.newcomer.set([16]byte{})
 	n.makeLines()
 
 	if o.Node.IsController {

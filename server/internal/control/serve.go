@@ -49,6 +49,12 @@ func (n *Node) serveForward(ctx context.Context, req *peer.ForwardRequest) *peer
 		return refuse(err)
 	}
 	r, lasting := n.route.watch()
+	if !r.known() { // Others hear of this node's election a moment before it leads.
+		waiting, cancel := within(ctx, lasting)
+		sleep(waiting, longestPause)
+		cancel()
+		r, lasting = n.route.watch()
+	}
 	if !r.local {
 		return refuse(errNotController())
 	}
