@@ -24,7 +24,10 @@ func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return cli.Execute(ctx, rootCommand())
+}
 
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "klamm",
 		Short: "A Kafka-compatible broker in one small binary",
@@ -37,5 +40,5 @@ func run() int {
 	root.AddCommand(records.Commands()...)
 	root.AddCommand(admin.Commands()...)
 	addVersion(root)
-	return cli.Execute(ctx, root)
+	return root
 }
