@@ -1,6 +1,9 @@
 package metadata
 
-import "maps"
+import (
+	"fmt"
+	"maps"
+)
 
 // GroupVersion is the feature whose level 1 allows consumer groups (KIP-848).
 const GroupVersion = "group.version"
@@ -55,7 +58,17 @@ func (r FeatureRecord) encode(e *encoder) {
 	e.int(int64(r.Level))
 }
 
+// apply refuses a level that this release lacks: the cluster may then store what it cannot read.
 func (r FeatureRecord) apply(b *builder) error {
+	var highest int16
+	for _, f := range Features() {
+		if f.Name == r.Name {
+			highest = f.MaxLevel
+		}
+	}
+	if r.Level > highest {
+		return fmt.Errorf("the cluster has %s at level %d, which needs a newer Klamm; this one goes up to %d", r.Name, r.Level, highest)
+	}
 	levels := make(map[string]int16, len(b.features)+1)
 	maps.Copy(levels, b.features)
 	levels[r.Name] = r.Level

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -20,6 +21,15 @@ func TestAFeatureLevelIsKeptBySnapshotsAndByEarlierImages(t *testing.T) {
 		}
 		if got := restored.Feature(TransactionVersion); int(got) != want {
 			t.Errorf("got level %d, want %d", got, want)
+		}
+	}
+}
+
+func TestAFeatureOfANewerReleaseIsRefusedOnceItIsOn(t *testing.T) {
+	for r, refused := range map[FeatureRecord]bool{{TransactionVersion, 3}: true, {"new.version", 1}: true, {"new.version", 0}: false} {
+		_, err := FromSnapshot(1, EncodeRecords([]Record{r}))
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "needs a newer Klamm") {
+			t.Errorf("%v gives %v", r, err)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func TestTheStoredFormOfSecurityRecordsDoesNotChange(t *testing.T) {
 func FuzzSnapshot(f *testing.F) {
 	f.Add(EncodeRecords(everyKind()))
 	f.Add(EncodeRecords(securityKinds()))
-	f.Add(EncodeRecords(append(topicRecords("t", idOf(1), 2), FeatureRecord{"f", 1}, GroupConfigRecord{"g", map[string]string{"k": "v"}})))
+	f.Add(EncodeRecords(append(topicRecords("t", idOf(1), 2), FeatureRecord{GroupVersion, 1}, GroupConfigRecord{"g", map[string]string{"k": "v"}})))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		image, err := FromSnapshot(1, data)
 		if err != nil {
