@@ -183,14 +183,14 @@ func (s site) transactions() {
 	}
 	s.feed("plain\n", "produce ledger")
 	s.await(`"id":"stuck","state":"Ongoing"`, "txn list --json")
-	s.await(`"id":"stuck","hanging":false`, "txn list --partitions --json")
+	s.await(`"id":"stuck","hanging":false`, "txn list --by-partition --json")
 	s.equal(s.run("consume ledger --to-end --read-committed"), "")
 	s.await(`transaction "stuck"`, "doctor --transaction-age 1ms --timeout 1m")
 	if s.cluster.Kind == broker.Kafka {
 		s.await("only Klamm brokers keep them", "doctor --timeout 1m --json")
 	}
 	s.run("txn abort stuck --yes")
-	s.await("No partition has", "txn list --partitions")
+	s.await("No partition has", "txn list --by-partition")
 	s.equal(s.run("consume ledger --to-end --read-committed"), "plain\n")
 }
 

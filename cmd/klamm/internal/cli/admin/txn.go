@@ -43,16 +43,16 @@ func txnList() *cobra.Command {
 	var all, byPartition bool
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List open transactions", Args: cobra.NoArgs,
-		Long: `List the open transactions that coordinators know. With --partitions, ask the
+		Long: `List the open transactions that coordinators know. With --by-partition, ask the
 partitions instead: that shows where read_committed consumers are held back, and
 finds hanging transactions, which no coordinator knows and no timeout ends.`,
-		Example: "  klamm txn list\n  klamm txn list --partitions",
+		Example: "  klamm txn list\n  klamm txn list --by-partition",
 		RunE: cli.Connected(func(s *cli.Session, _ []string) error {
 			if byPartition {
 				return listByPartition(s)
 			}
 			listed, err := client.Transactions(s.Ctx, s.Client, all)
-			return showTable(s, listed, err, "No coordinator has an open transaction. --partitions looks for hanging ones.",
+			return showTable(s, listed, err, "No coordinator has an open transaction. --by-partition looks for hanging ones.",
 				[]any{"ID", "STATE", "OPEN-FOR", "PRODUCER", "PARTITIONS"},
 				func(t client.Transaction) []any {
 					return []any{t.ID, t.State, age(t.Started), t.ProducerID, len(t.Partitions)}
@@ -60,8 +60,8 @@ finds hanging transactions, which no coordinator knows and no timeout ends.`,
 		}),
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list the transactional ids with nothing open too")
-	cmd.Flags().BoolVar(&byPartition, "partitions", false, "list what is open in each partition")
-	cmd.MarkFlagsMutuallyExclusive("all", "partitions")
+	cmd.Flags().BoolVar(&byPartition, "by-partition", false, "list what is open in each partition")
+	cmd.MarkFlagsMutuallyExclusive("all", "by-partition")
 	return cmd
 }
 
@@ -110,7 +110,7 @@ func txnAbort() *cobra.Command {
 		Long: `Abort the open transaction of a transactional id, and fence its producer.
 
 A hanging transaction has no id. Name it by its partition and offset, as
-"klamm txn list --partitions" shows them. That aborts it in that partition only.
+"klamm txn list --by-partition" shows them. That aborts it in that partition only.
 A transaction whose id you may not describe looks hanging too.`,
 		Example: "  klamm txn abort payments-1\n  klamm txn abort --topic orders --partition 0 --offset 1207",
 		Args: func(cmd *cobra.Command, ids []string) error {
@@ -180,7 +180,7 @@ func abortHanging(s *cli.Session, p client.Partition, offset int64) error {
 	}
 	i := slices.IndexFunc(open, func(o client.OpenTransaction) bool { return o.Partition == p && o.FirstOffset == offset })
 	if i < 0 {
-		return client.Advise(fmt.Errorf("no open transaction starts at offset %d of %s", offset, p), "See `klamm txn list --partitions`.")
+		return client.Advise(fmt.Errorf("no open transaction starts at offset %d of %s", offset, p), "See `klamm txn list --by-partition`.")
 	}
 	o := open[i]
 	if !o.Hanging {

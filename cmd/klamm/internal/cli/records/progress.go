@@ -41,7 +41,7 @@ func (c *consuming) locate() error {
 			if span.End = end; c.from.IsEnd() {
 				span.At = end
 			}
-			cli.Note(c.Cmd, "An open transaction holds %s back at offset %d: see `klamm txn list --partitions`.", p, end)
+			cli.Note(c.Cmd, "An open transaction holds %s back at offset %d: see `klamm txn list --by-partition`.", p, end)
 		}
 		c.spans[p], c.unread[p] = span, true
 	}
