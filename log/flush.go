@@ -47,6 +47,24 @@ func (l *Log) flushByCount() error {
 	return l.syncData(direct)
 }
 
+// Sync makes the batches that a log holds now durable. It does nothing if the store has no such log.
+func (s *Store) Sync(id ID) error {
+	s.mu.Lock()
+	l := s.logs[id]
+	s.mu.Unlock()
+	if l == nil {
+		return nil
+	}
+	if err := l.lockAll(); err != nil {
+		return err
+	}
+	defer l.unlockAll()
+	if !l.hasFolder {
+		return nil
+	}
+	return l.fault(l.syncData(l.unlocked))
+}
+
 // unsettled returns the segments that reach above the last state written at a segment's base.
 func (l *Log) unsettled() []*segment {
 	i := len(l.segments) - 1
