@@ -38,7 +38,9 @@ type Image struct {
 type brokerConfigs map[int32]map[string]string
 
 // Empty returns the image before any record.
-func Empty() *Image { return &Image{} }
+func Empty() *Image { return &empty }
+
+var empty Image
 
 // Index returns the index of the last Raft entry in the image.
 func (im *Image) Index() uint64 { return im.index }

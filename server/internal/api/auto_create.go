@@ -63,7 +63,7 @@ func (b *Broker) createImplicitly(ctx context.Context, specs ...config.TopicSpec
 // EnsureTopics creates those of the topics that do not exist yet.
 func (b *Broker) EnsureTopics(ctx context.Context, specs []config.TopicSpec) error {
 	req := kmsg.NewPtrCreateTopicsRequest()
-	req.Version = req.MaxVersion()
+	req.Version = 4 // Later ones answer with all of each topic's settings.
 	for _, spec := range specs {
 		topic := kmsg.CreateTopicsRequestTopic{Topic: spec.Name, NumPartitions: spec.Partitions, ReplicationFactor: spec.Replicas}
 		for name, value := range spec.Configs {
