@@ -146,7 +146,7 @@ func moveLeaderCommand() *cobra.Command {
 		Use: "move-leader TOPIC PARTITION", Short: "Make another broker a partition's leader", Args: cobra.ExactArgs(2),
 		Example: "  klamm dev move-leader orders 0\n  klamm dev move-leader orders 0 --to 3",
 	}
-	to := cmd.Flags().Int32("to", 0, "the broker's `ID` (default any other in-sync replica)")
+	to := cmd.Flags().Int32("to", 0, "the broker's `ID` (default another broker, an in-sync replica if there is one)")
 	return control(cmd, func(args []string) (devBody, error) {
 		body, err := numbered("partition")(args[1:])
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -77,7 +78,10 @@ one of --error, --drop and --lose-ack; --delay may come first, or alone. Without
 		"count":     flags.Int("count", 0, "end the rule after `N` hits"),
 		"for":       flags.String("for", "", "end the rule after `DURATION`"),
 	}
-	return control(cmd, func([]string) (devBody, error) { return body, nil }, func(p *cli.Page, _ []string, f faultStatus) {
+	return control(cmd, func([]string) (devBody, error) {
+		maps.DeleteFunc(body, func(field string, _ any) bool { return !flags.Changed(strings.ReplaceAll(field, "_", "-")) })
+		return body, nil
+	}, func(p *cli.Page, _ []string, f faultStatus) {
 		p.Line("Added fault %d.", f.ID)
 	})
 }
