@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
@@ -39,7 +40,7 @@ func TestKillsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	for range rounds {
 		load.awaitProgress(t)
 		time.Sleep(upTo(random, longestLoad))
-		must(t, node.Kill())
+		expect.NoError(t, node.Kill())
 		for random.IntN(3) == 0 {
 			killWhileStarting(t, node, upTo(random, startTime))
 		}
@@ -47,8 +48,8 @@ func TestKillsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	}
 	load.awaitProgress(t)
 	load.stop()
-	must(t, node.Kill())
-	must(t, node.Start(patiently(t)))
+	expect.NoError(t, node.Kill())
+	expect.NoError(t, node.Start(patiently(t)))
 	for _, w := range workloads {
 		t.Run(w.String(), w.check)
 	}
@@ -60,15 +61,15 @@ func TestKillsDuringTheFirstStartLeaveAUsableFolder(t *testing.T) {
 	node := newKlamm(t, nil)
 	startTime := timedStart(t, node)
 	for range rounds {
-		must(t, node.Kill())
-		must(t, node.Wipe(t.Context()))
+		expect.NoError(t, node.Kill())
+		expect.NoError(t, node.Wipe(t.Context()))
 		killWhileStarting(t, node, upTo(random, startTime))
-		must(t, node.Start(patiently(t)))
+		expect.NoError(t, node.Start(patiently(t)))
 
 		client := newClient(t, node, kgo.DefaultProduceTopic("first"), kgo.ProducerLinger(0))
 		_, err := kadm.NewClient(client).CreateTopic(patiently(t), 1, 1, nil, "first")
-		must(t, err)
-		must(t, client.ProduceSync(patiently(t), kgo.StringRecord("value")).FirstErr())
+		expect.NoError(t, err)
+		expect.NoError(t, client.ProduceSync(patiently(t), kgo.StringRecord("value")).FirstErr())
 		client.Close()
 	}
 }
@@ -80,15 +81,15 @@ func upTo(random *rand.Rand, limit time.Duration) time.Duration {
 func timedStart(t *testing.T, node *broker.Node) time.Duration {
 	t.Helper()
 	began := time.Now()
-	must(t, node.Start(patiently(t)))
+	expect.NoError(t, node.Start(patiently(t)))
 	return time.Since(began)
 }
 
 func killWhileStarting(t *testing.T, node *broker.Node, after time.Duration) {
 	t.Helper()
-	must(t, node.Launch())
+	expect.NoError(t, node.Launch())
 	time.Sleep(after)
-	must(t, node.Kill())
+	expect.NoError(t, node.Kill())
 }
 
 // load runs each workload in a loop of its own.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // patience bounds each wait.
@@ -27,28 +28,17 @@ func seeded(t *testing.T) *rand.Rand {
 	return rand.New(rand.NewPCG(seed, 0))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
+func patiently(t *testing.T) context.Context { return expect.Within(t, patience) }
 
 // newKlamm prepares a node without launching it.
 func newKlamm(t *testing.T, settings map[string]string) *broker.Node {
 	cluster, err := broker.New(t.Context(), broker.Config{Kind: broker.Klamm, Settings: settings})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(cluster.LogTails())
 		}
-		must(t, cluster.Close())
+		expect.NoError(t, cluster.Close())
 	})
 	return cluster.Node(1)
 }
@@ -62,7 +52,7 @@ func newClient(t *testing.T, node *broker.Node, opts ...kgo.Opt) *kgo.Client {
 		kgo.AlwaysRetryEOF(),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 	}, opts...)...)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -74,15 +64,15 @@ func readPartitions(t *testing.T, node *broker.Node, topic string) map[int32][]s
 	client := newClient(t, node, kgo.ConsumeTopics(topic))
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	must(t, err)
-	must(t, ends.Error())
+	expect.NoError(t, err)
+	expect.NoError(t, ends.Error())
 	left := int64(0)
 	ends.Each(func(end kadm.ListedOffset) { left += end.Offset })
 
 	values := map[int32][]string{}
 	for left > 0 {
 		fetches := client.PollFetches(ctx)
-		must(t, fetches.Err())
+		expect.NoError(t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			if want := int64(len(values[r.Partition])); r.Offset != want {
 				t.Fatalf("%s-%d has offset %d where %d is due", topic, r.Partition, r.Offset, want)

@@ -4,7 +4,6 @@ package examples
 
 import (
 	"bytes"
-	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const patience = 5 * time.Minute
@@ -20,14 +20,14 @@ const patience = 5 * time.Minute
 func TestPytest(t *testing.T) {
 	t.Parallel()
 	python, err := broker.Python(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	run(t, "1 passed", python, "-B", "-E", "-m", "pytest", "-p", "no:cacheprovider", "python")
 }
 
 func TestNode(t *testing.T) {
 	t.Parallel()
 	modules, err := broker.NodeModules(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	run(t, "# pass 1", "env", "NODE_PATH="+modules, "node", "--test", "--test-reporter=tap", "node/billing.test.cjs")
 }
 
@@ -35,29 +35,20 @@ func TestNode(t *testing.T) {
 // succeed, so its summary is checked too.
 func run(t *testing.T, summary string, line ...string) {
 	binary, err := broker.KlammBinary(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	bin := t.TempDir()
-	must(t, os.Symlink(binary, filepath.Join(bin, "klamm")))
+	expect.NoError(t, os.Symlink(binary, filepath.Join(bin, "klamm")))
 
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
 	var output bytes.Buffer
-	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd := exec.CommandContext(expect.Within(t, patience), line[0], line[1:]...)
 	cmd.Env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"), "TMPDIR="+t.TempDir())
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
 	// A runner that hangs must take its broker with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	exited, err := broker.StartChild(cmd)
-	must(t, err)
+	expect.NoError(t, err)
 	if err := <-exited; err != nil || !bytes.Contains(output.Bytes(), []byte(summary)) {
 		t.Fatalf("%s: %v\n%s", cmd, err, &output)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/faults/history"
 	"github.com/klamm-broker/klamm/compat-tests/faults/network"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
@@ -40,15 +41,8 @@ func startRun(t *testing.T, seed uint64, v variant) *run {
 			}
 		})
 	}
-	must(t, err)
+	expect.NoError(t, err)
 	return r
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestMixedFaults(t *testing.T) { mixFaults(t, variant{}) }
@@ -74,7 +68,7 @@ func mixFaults(t *testing.T, v variant) {
 	counts, err := r.history.Counts(r.length)
 	t.Logf("faults:\n%s", strings.Join(r.nemesis.Counts(), "\n"))
 	t.Logf("operations:\n%s\n%d batches compared on three disks", strings.Join(counts, "\n"), r.compared)
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 // askLeaderOnly turns a produce's acks=all into acks=1. To the client, the
@@ -105,10 +99,10 @@ func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
 	time.Sleep(time.Second)
 	heal := r.network.Hold(network.Between(leader.ID, 2, 3))
 	time.Sleep(time.Second)
-	must(t, leader.Kill())
+	expect.NoError(t, leader.Kill())
 	heal()
-	must(t, leader.Start(t.Context()))
-	must(t, r.finish(t.Context()))
+	expect.NoError(t, leader.Start(t.Context()))
+	expect.NoError(t, r.finish(t.Context()))
 	return r.history.Violations()
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func (s *site) newClient(opts ...kgo.Opt) *kgo.Client {
@@ -17,7 +19,7 @@ func (s *site) newClient(opts ...kgo.Opt) *kgo.Client {
 		kgo.SeedBrokers(s.clientAddrs()[0]), kgo.MetadataMinAge(10 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 	})...)
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client
 }
@@ -31,20 +33,20 @@ func (s *site) serves(login ...kgo.Opt) *kadm.Client {
 	admin := kadm.NewClient(client)
 	s.awaitBrokers(client)
 
-	must(s.t, client.BeginTransaction())
-	must(s.t, client.ProduceSync(s.ctx, &kgo.Record{Topic: "greetings", Value: []byte("hello")}).FirstErr())
-	must(s.t, client.EndTransaction(s.ctx, kgo.TryCommit))
+	expect.NoError(s.t, client.BeginTransaction())
+	expect.NoError(s.t, client.ProduceSync(s.ctx, &kgo.Record{Topic: "greetings", Value: []byte("hello")}).FirstErr())
+	expect.NoError(s.t, client.EndTransaction(s.ctx, kgo.TryCommit))
 	client.AddConsumeTopics("greetings")
 	fetches := client.PollRecords(s.ctx, 1)
-	must(s.t, fetches.Err())
+	expect.NoError(s.t, fetches.Err())
 	read := fetches.Records()[0]
 	if string(read.Value) != "hello" {
 		s.t.Errorf("read %q, want hello", read.Value)
 	}
 
-	must(s.t, admin.CommitAllOffsets(s.ctx, "readers", kadm.OffsetsFromRecords(*read)))
+	expect.NoError(s.t, admin.CommitAllOffsets(s.ctx, "readers", kadm.OffsetsFromRecords(*read)))
 	committed, err := admin.FetchOffsets(s.ctx, "readers")
-	must(s.t, cmp.Or(err, committed.Error()))
+	expect.NoError(s.t, cmp.Or(err, committed.Error()))
 	if at := committed["greetings"][read.Partition].At; at != read.Offset+1 {
 		s.t.Errorf("the committed offset is %d, want %d", at, read.Offset+1)
 	}
@@ -78,8 +80,8 @@ func (s *site) awaitBrokers(client *kgo.Client) {
 // givenSettings returns the settings that a broker reports as given at its start.
 func (s *site) givenSettings(admin *kadm.Client, id int32) map[string]string {
 	described, err := admin.DescribeBrokerConfigs(s.ctx, id)
-	must(s.t, err)
-	must(s.t, described[0].Err)
+	expect.NoError(s.t, err)
+	expect.NoError(s.t, described[0].Err)
 	given := map[string]string{}
 	for _, setting := range described[0].Configs {
 		if setting.Source == kmsg.ConfigSourceStaticBrokerConfig {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func TestComposeBlocksStartAsTheyAre(t *testing.T) {
@@ -29,7 +31,7 @@ func TestComposeBlocksStartAsTheyAre(t *testing.T) {
 			s := newSite(t)
 			s.startCompose(sample(t, name+".env"), c.flag)
 			cluster, err := s.serves().Metadata(s.ctx)
-			must(t, err)
+			expect.NoError(t, err)
 			if c.clusterID != "" && cluster.Cluster != c.clusterID {
 				t.Errorf("the cluster's id is %q, want %q", cluster.Cluster, c.clusterID)
 			}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func asItIs(text string) string { return text }
@@ -34,7 +36,7 @@ func TestStockFileStartsTheSameHoweverItWasSaved(t *testing.T) {
 				}
 			}
 			_, err := os.Stat(filepath.Join(n.dir, "données", "greetings-0"))
-			must(t, err)
+			expect.NoError(t, err)
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
@@ -30,7 +31,7 @@ func TestSASLBlocksAdmitOnlyTheirUsers(t *testing.T) {
 			s := newSite(t)
 			var err error
 			s.values["secrets"], err = filepath.Abs("testdata")
-			must(t, err)
+			expect.NoError(t, err)
 			s.startCompose(sample(t, name+".env"))
 			s.serves(kgo.SASL(login("alice-secret")))
 			if err := s.newClient(kgo.SASL(login("wrong"))).Ping(s.ctx); !errors.Is(err, kerr.SaslAuthenticationFailed) {
@@ -55,19 +56,19 @@ func TestSSLBlockAdmitsOnlyCertifiedClients(t *testing.T) {
 func saveStores(t *testing.T, id *pki.Identity) string {
 	const password = "changeit"
 	key, err := x509.MarshalPKCS8PrivateKey(id.Key)
-	must(t, err)
+	expect.NoError(t, err)
 	keys, trusted := keystore.New(), keystore.New()
-	must(t, keys.SetPrivateKeyEntry("broker", keystore.PrivateKeyEntry{
+	expect.NoError(t, keys.SetPrivateKeyEntry("broker", keystore.PrivateKeyEntry{
 		PrivateKey: key, CertificateChain: []keystore.Certificate{{Type: "X.509", Content: id.Certificate.Raw}},
 	}, []byte(password)))
-	must(t, trusted.SetTrustedCertificateEntry("authority", keystore.TrustedCertificateEntry{
+	expect.NoError(t, trusted.SetTrustedCertificateEntry("authority", keystore.TrustedCertificateEntry{
 		Certificate: keystore.Certificate{Type: "X.509", Content: id.Issuer.Certificate.Raw},
 	}))
 	dir := t.TempDir()
 	for name, store := range map[string]keystore.KeyStore{"kafka.keystore.jks": keys, "kafka.truststore.jks": trusted} {
 		var content bytes.Buffer
-		must(t, store.Store(&content, []byte(password)))
-		must(t, os.WriteFile(filepath.Join(dir, name), content.Bytes(), 0o600))
+		expect.NoError(t, store.Store(&content, []byte(password)))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, name), content.Bytes(), 0o600))
 	}
 	return dir
 }

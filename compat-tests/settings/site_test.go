@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const patience = time.Minute
@@ -23,16 +24,9 @@ const patience = time.Minute
 // klammBinary builds once, as even a build with nothing to do takes longer than a test.
 var klammBinary = sync.OnceValues(func() (string, error) { return broker.KlammBinary(context.Background()) })
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func sample(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	must(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }
 
@@ -68,10 +62,10 @@ func (s *site) fill(text, dir string) string {
 		}
 		if s.values[name] == "" {
 			port, err := broker.ReservePort()
-			must(s.t, err)
+			expect.NoError(s.t, err)
 			s.t.Cleanup(port.Release)
 			_, s.values[name], err = net.SplitHostPort(port.Addr())
-			must(s.t, err)
+			expect.NoError(s.t, err)
 		}
 		return s.values[name]
 	})
@@ -81,7 +75,7 @@ func (s *site) fill(text, dir string) string {
 func (s *site) startFile(text string, save func(string) string) *node {
 	dir := s.t.TempDir()
 	path := filepath.Join(dir, "réglages du serveur.properties")
-	must(s.t, os.WriteFile(path, []byte(save(s.fill(text, dir))), 0o600))
+	expect.NoError(s.t, os.WriteFile(path, []byte(save(s.fill(text, dir))), 0o600))
 	return s.start(dir, nil, path)
 }
 
@@ -97,15 +91,15 @@ func (s *site) startCompose(text string, flags ...string) {
 
 func (s *site) start(dir string, environ []string, args ...string) *node {
 	binary, err := klammBinary()
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	log, err := os.Create(filepath.Join(dir, "output.log"))
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(s.t.Context(), binary, slices.Concat([]string{"serve", "--http", "off"}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append([]string{}, environ...) // Not nil, which would be this process's.
 	exited, err := broker.StartChild(cmd)
-	must(s.t, err)
+	expect.NoError(s.t, err)
 
 	n := &node{dir: dir, ended: make(chan struct{})}
 	s.nodes = append(s.nodes, n)
@@ -124,7 +118,7 @@ func (s *site) start(dir string, environ []string, args ...string) *node {
 
 func (n *node) output(t *testing.T) string {
 	text, err := os.ReadFile(filepath.Join(n.dir, "output.log"))
-	must(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }
 
