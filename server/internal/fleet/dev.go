@@ -106,17 +106,6 @@ func (f *Fleet) CrashAll(last func([]*node.Node)) {
 	eachAtOnce(open, (*run).bury)
 }
 
-// Image returns the newest metadata that any node has had in its latest run.
-func (f *Fleet) Image() *metadata.Image {
-	newest := metadata.Empty()
-	for _, s := range f.Statuses() {
-		if image := s.Node.Image(); image.Index() > newest.Index() {
-			newest = image
-		}
-	}
-	return newest
-}
-
 // Founding says how nodes that have no metadata log form their cluster again. The
 // zero value is for nodes that have one.
 type Founding struct {

@@ -11,14 +11,19 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/fabric"
 	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/internal/node"
 	"github.com/klamm-broker/klamm/server/internal/past"
 	"github.com/klamm-broker/klamm/server/internal/seed"
 )
+
+// viewTimeout bounds what a broker that lags adds to a start.
+const viewTimeout = 2 * time.Second
 
 // Fleet is one node of a larger cluster, or all of a small one.
 type Fleet struct {
@@ -83,6 +88,9 @@ func (f *Fleet) Start(ctx context.Context, s *seed.Seed, seeded func() error) er
 		return err
 	}
 	nodes := f.Nodes()
+	if len(nodes) > 1 {
+		f.awaitOneView(ctx)
+	}
 	if s != nil {
 		if err := s.Apply(ctx, nodes, f.logger); err != nil {
 			return err
@@ -93,7 +101,7 @@ func (f *Fleet) Start(ctx context.Context, s *seed.Seed, seeded func() error) er
 	if len(nodes) > 1 {
 		nodes[0].SpreadLeaders(ctx)
 	}
-	if err := nodes[0].CreateTopics(ctx, !f.Whole()); err != nil {
+	if err := nodes[0].EnsureTopics(ctx, f.Config().CreateTopics, !f.Whole()); err != nil {
 		return err
 	}
 	if seeded != nil {
@@ -105,6 +113,14 @@ func (f *Fleet) Start(ctx context.Context, s *seed.Seed, seeded func() error) er
 		eachBroker(nodes, (*node.Node).AdmitClients)
 	}
 	return nil
+}
+
+// awaitOneView lets each broker learn that the others have started.
+func (f *Fleet) awaitOneView(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, viewTimeout)
+	defer cancel()
+	index := f.Image().Index()
+	eachBroker(f.Nodes(), func(n *node.Node) { _ = n.Broker().Views.Await(ctx, index) }) // One that lags still serves.
 }
 
 func eachBroker(nodes []*node.Node, do func(*node.Node)) {
@@ -128,6 +144,10 @@ func (f *Fleet) StartBare(ctx context.Context) error {
 }
 
 func eachAtOnce[T any](items []T, do func(T)) {
+	if len(items) == 1 { // A lone node's start is short enough to feel a change of thread.
+		do(items[0])
+		return
+	}
 	var doing sync.WaitGroup
 	for _, item := range items {
 		doing.Go(func() { do(item) })
@@ -136,10 +156,7 @@ func eachAtOnce[T any](items []T, do func(T)) {
 }
 
 // Whole reports whether the process holds every voter of its cluster.
-func (f *Fleet) Whole() bool {
-	first := f.Config()
-	return len(f.members) > 1 || first.IsController && len(first.Voters) == 1
-}
+func (f *Fleet) Whole() bool { return len(f.members) > 1 || node.IsLone(f.Config()) }
 
 // Config returns the settings of the first node, whether or not it runs.
 func (f *Fleet) Config() *config.Node { return f.members[0].config }
@@ -180,6 +197,17 @@ func (s Status) Addr() string {
 		return s.Node.Sockets[i].Addr().String()
 	}
 	return ""
+}
+
+// Image returns the newest metadata that any node has had in its latest run.
+func (f *Fleet) Image() *metadata.Image {
+	newest := metadata.Empty()
+	for _, s := range f.Statuses() {
+		if image := s.Node.Image(); image.Index() > newest.Index() {
+			newest = image
+		}
+	}
+	return newest
 }
 
 // Failed delivers an error after which a node cannot go on.

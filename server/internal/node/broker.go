@@ -32,8 +32,11 @@ const (
 )
 
 func (n *Node) startBroker(ctx context.Context) (err error) {
-	b := &api.Broker{Node: n.Config, Control: n.control, Access: n.access, Dial: n.security.dialBroker, Logger: n.logger, LogLevel: n.logLevel}
-	b.CheckTLS, b.Trouble, n.broker = n.checkTLS, &n.trouble, b
+	b := &api.Broker{
+		Node: n.Config, Control: n.control, Access: n.access, Dial: n.security.dialBroker,
+		Logger: n.logger, LogLevel: n.logLevel, CheckTLS: n.checkTLS, Trouble: &n.trouble,
+	}
+	n.broker = b
 	if n.rig != nil {
 		b.Past = n.rig.Past
 	}
@@ -152,12 +155,6 @@ func (n *Node) endpoints() []metadata.Endpoint {
 	return endpoints
 }
 
-// CreateTopics creates those of the topics named in the settings that are
-// missing. The node must have started.
-func (n *Node) CreateTopics(ctx context.Context, moreBrokers bool) error {
-	return n.EnsureTopics(ctx, n.Config.CreateTopics, moreBrokers)
-}
-
 // EnsureTopics creates the topics that are missing. If more brokers may be
 // starting, it waits for as many as the topics have replicas.
 func (n *Node) EnsureTopics(ctx context.Context, specs []config.TopicSpec, moreBrokers bool) error {
@@ -184,7 +181,7 @@ func (n *Node) EnsureTopics(ctx context.Context, specs []config.TopicSpec, moreB
 // SpreadLeaders returns partitions to their preferred replicas, as far as those
 // are soon in sync. When a whole cluster restarts, one broker takes them all.
 func (n *Node) SpreadLeaders(ctx context.Context) {
-	if !n.control.Settings().AutoLeaderRebalance {
+	if !n.control.Settings().AutoLeaderRebalance || !HasTopics(n.control.Image()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
@@ -195,6 +192,14 @@ func (n *Node) SpreadLeaders(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// HasTopics reports whether a cluster has any topic.
+func HasTopics(image *metadata.Image) bool {
+	for range image.Topics() {
+		return true
+	}
+	return false
 }
 
 // checkMinISR warns of a promise that the node's settings make and its cluster

@@ -3,16 +3,7 @@ package node
 import (
 	"context"
 	"net"
-	"slices"
 )
-
-// Socket returns the listener of that name, or nil.
-func (n *Node) Socket(listener string) *Socket {
-	if i := slices.IndexFunc(n.Sockets, func(s *Socket) bool { return s.Config.Name == listener }); i >= 0 {
-		return n.Sockets[i]
-	}
-	return nil
-}
 
 // DialAsGuest connects to a client listener with nothing of the node's identity: no
 // login and no certificate. addr is another broker's, or "" for this node's own socket.

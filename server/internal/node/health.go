@@ -3,12 +3,21 @@ package node
 import (
 	"errors"
 
+	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/control"
 )
 
 // Serving reports whether Start has succeeded and Close has not begun. Only then
 // may another goroutine look at the node's modules.
 func (n *Node) Serving() bool { return n.serving.Load() }
+
+// Image returns the newest metadata that the node has had. It may be called at any time.
+func (n *Node) Image() *metadata.Image {
+	if control := n.security.dynamic.Load(); control != nil {
+		return control.Image()
+	}
+	return metadata.Empty()
+}
 
 // Control returns the serving node's view of its cluster.
 func (n *Node) Control() *control.Node { return n.control }

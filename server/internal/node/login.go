@@ -52,7 +52,7 @@ func (n *Node) loginDialer(listener string, controller bool, dial peer.Dialer) (
 	if err == nil {
 		dial, err = auth.Dialer(credentials, dial)
 	}
-	if err != nil && n.Config.IsController && len(n.Config.Voters) == 1 {
+	if err != nil && IsLone(n.Config) {
 		return func(context.Context, string) (net.Conn, error) { return nil, err }, nil
 	}
 	return dial, err

@@ -24,10 +24,8 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/trouble"
 )
 
-const (
-	// drainTimeout is how long running requests may take to answer at a stop.
-	drainTimeout = 2 * time.Second
-)
+// drainTimeout is how long running requests may take to answer at a stop.
+const drainTimeout = 2 * time.Second
 
 // Node is a broker, a controller, or both.
 type Node struct {
@@ -73,12 +71,13 @@ func Bind(cfg *config.Node, fs disk.FS, logger *slog.Logger, rig *Rig) (*Node, e
 	return n, nil
 }
 
+// IsLone reports whether a node is the only voter of its cluster.
+func IsLone(cfg *config.Node) bool { return cfg.IsController && len(cfg.Voters) == 1 }
+
 // ControllerAddr returns where other nodes reach this one's controller, or "".
 func (n *Node) ControllerAddr() string {
-	for _, s := range n.Sockets {
-		if s.Config.Name == n.Config.ControllerListener {
-			return s.Advertised()
-		}
+	if s := n.Socket(n.Config.ControllerListener); s != nil {
+		return s.Advertised()
 	}
 	return ""
 }
@@ -95,7 +94,8 @@ func (n *Node) Start(ctx context.Context) (err error) {
 	if err := n.control.Ready(ctx); err != nil {
 		return err
 	}
-	if n.access.Load(); !n.Config.IsBroker {
+	n.access.Load()
+	if !n.Config.IsBroker {
 		return nil
 	}
 	return n.startBroker(ctx)
@@ -135,12 +135,18 @@ func (n *Node) startControl() (err error) {
 		return errors.Join(err, n.control.Close())
 	}
 	n.onStop(n.transport.Close)
-	n.serve(true, session.ForNodes(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), func(client *session.Client) bool {
-		return n.access.Caller(client).May(guard.ClusterAction, guard.Cluster, "")
-	}))
+	if slices.ContainsFunc(n.Sockets, func(s *Socket) bool { return s.Config.Controller }) {
+		n.serve(true, n.controllerDispatcher())
+	}
 	// The controller stops before its listener, which it needs to hand over.
 	n.stops = append(n.stops, n.control.Close)
 	return nil
+}
+
+func (n *Node) controllerDispatcher() session.Dispatcher {
+	return session.ForNodes(api.ControllerDispatcher(n.Config, n.control, n.access, n.logLevel), func(client *session.Client) bool {
+		return n.access.Caller(client).May(guard.ClusterAction, guard.Cluster, "")
+	})
 }
 
 // serve accepts connections on the controller's listeners or on the broker's.
@@ -162,6 +168,9 @@ func (n *Node) serve(controller bool, dispatcher session.Dispatcher) {
 func (n *Node) onStop(stop func()) {
 	n.stops = append(n.stops, func() error { stop(); return nil })
 }
+
+// FS returns the file system that the node stores in.
+func (n *Node) FS() disk.FS { return n.fs }
 
 // Broker returns the modules of a started broker, and nil for a node without that role.
 func (n *Node) Broker() *api.Broker { return n.broker }

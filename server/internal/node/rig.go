@@ -37,14 +37,6 @@ func (n *Node) dialTCP(ctx context.Context, addr string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
-// Image returns the newest metadata that the node has had, at any time.
-func (n *Node) Image() *metadata.Image {
-	if control := n.security.dynamic.Load(); control != nil {
-		return control.Image()
-	}
-	return metadata.Empty()
-}
-
 // Halt drops the node's connections unanswered, and takes it out of the quorum
 // without a word. It must not overlap Start, and Close must follow.
 func (n *Node) Halt() {

@@ -58,7 +58,6 @@ func (n *Node) openTLS(listener string, bound bool) (err error) {
 		return nil
 	}
 	static := n.Config.Broker(nil, nil).TLS(listener, protocol)
-	lone := n.Config.IsController && len(n.Config.Voters) == 1
 	n.security.tls[listener], err = certs.Open(certs.Options{
 		Settings: func() config.TLS {
 			if source := n.security.dynamic.Load(); source != nil {
@@ -66,7 +65,7 @@ func (n *Node) openTLS(listener string, bound bool) (err error) {
 			}
 			return static
 		},
-		Bound: bound, Mutual: listener == n.Config.InterBrokerListener && !lone, Logger: n.logger.With("listener", listener),
+		Bound: bound, Mutual: listener == n.Config.InterBrokerListener && !IsLone(n.Config), Logger: n.logger.With("listener", listener),
 	})
 	if err != nil {
 		return fmt.Errorf("listener %s: %w", listener, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -20,8 +21,14 @@ type Socket struct {
 }
 
 // Advertised returns the address that other nodes are given.
-func (s *Socket) Advertised() string {
-	return s.advertised.Addr()
+func (s *Socket) Advertised() string { return s.advertised.Addr() }
+
+// Socket returns the listener of that name, or nil.
+func (n *Node) Socket(listener string) *Socket {
+	if i := slices.IndexFunc(n.Sockets, func(s *Socket) bool { return s.Config.Name == listener }); i >= 0 {
+		return n.Sockets[i]
+	}
+	return nil
 }
 
 func (n *Node) bindAll() ([]*Socket, error) {

@@ -61,6 +61,12 @@ func (a *application) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if a.first.Node.Dev {
+		return nil
+	}
+	if err := a.syncRecords(); err != nil {
+		return err
+	}
 	return a.noteApplied()
 }
 
@@ -210,7 +216,7 @@ func (a *application) createTopics(ctx context.Context) error {
 	return a.nodes[0].EnsureTopics(ctx, specs, a.partOfCluster())
 }
 
-func (a *application) partOfCluster() bool { return len(a.nodes) == 1 && !isLone(a.first.Node) }
+func (a *application) partOfCluster() bool { return len(a.nodes) == 1 && !node.IsLone(a.first.Node) }
 
 func (a *application) setConfigs(ctx context.Context) error {
 	image := a.first.Control.Image()

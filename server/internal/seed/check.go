@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/server/internal/node"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -16,7 +17,7 @@ func (s *Seed) Check(nodes []*config.Node) error {
 	if !first.IsBroker {
 		return errors.New("seed.file needs a node with the broker role")
 	}
-	whole := len(nodes) > 1 || isLone(first)
+	whole := len(nodes) > 1 || node.IsLone(first)
 	for _, t := range s.topics {
 		switch {
 		case slices.ContainsFunc(first.CreateTopics, func(other config.TopicSpec) bool { return other.Name == t.spec.Name }):
@@ -70,5 +71,3 @@ func blame(run []record, err error) error {
 	}
 	return run[0].at.errorf("%w", err)
 }
-
-func isLone(cfg *config.Node) bool { return cfg.IsController && len(cfg.Voters) == 1 }
