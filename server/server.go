@@ -1,4 +1,7 @@
 // Package server runs Klamm inside a Go program: one node, or a whole cluster.
+//
+// It is what `klamm serve` runs, without the flags, files and variables that the
+// command reads. For tests, package servertest adds free ports, clean-up and faults.
 package server
 
 import (
@@ -25,7 +28,8 @@ type Server struct{ cluster *cluster.Cluster }
 
 // Start returns once every broker serves clients. A node of a larger cluster
 // first waits for its controller quorum, until ctx ends or, on a broker,
-// initial.broker.registration.timeout.ms has passed.
+// initial.broker.registration.timeout.ms has passed. Once Start has returned,
+// ctx has no effect: only [Server.Close] stops the server.
 func Start(ctx context.Context, o Options) (*Server, error) {
 	started, err := cluster.Start(ctx, cluster.Options{Settings: o.Settings, Brokers: o.Brokers, Logger: o.Logger})
 	if err != nil {
@@ -48,5 +52,5 @@ func (s *Server) String() string { return s.cluster.String() }
 func (s *Server) Failed() <-chan error { return s.cluster.Failed() }
 
 // Close flushes all data and stops. A node of a larger cluster first hands its
-// partitions over to other brokers.
+// partitions over to other brokers. A second call returns what the first did.
 func (s *Server) Close() error { return s.cluster.Close() }

@@ -2,6 +2,7 @@ package servertest
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/klamm-broker/klamm/server/internal/fault"
@@ -32,12 +33,9 @@ type Fault struct {
 // AddFault puts a rule in force for the requests that arrive from now on, and returns its id.
 func (c *Cluster) AddFault(f Fault) (id int) {
 	c.tb.Helper()
-	c.run("AddFault", func(ctx context.Context) error {
-		status, err := c.controls.AddFault(ctx, fault.Rule(f))
-		id = status.ID
-		return err
-	})
-	return id
+	status, err := c.controls.AddFault(fault.Rule(f))
+	c.check("AddFault", err)
+	return status.ID
 }
 
 // FaultHits returns how often a rule has hit, also after its Count or For is used up.
@@ -48,7 +46,7 @@ func (c *Cluster) FaultHits(id int) int {
 			return status.Hits
 		}
 	}
-	c.tb.Fatalf("servertest: FaultHits: fault %d: %v", id, fault.ErrUnknown)
+	c.check("FaultHits", fmt.Errorf("fault %d: %w", id, fault.ErrUnknown))
 	return 0
 }
 
@@ -64,5 +62,5 @@ func (c *Cluster) WaitFault(id, hits int) {
 // RemoveFault ends a rule, and lets go the requests that it delays.
 func (c *Cluster) RemoveFault(id int) {
 	c.tb.Helper()
-	c.run("RemoveFault", func(ctx context.Context) error { return c.controls.RemoveFault(ctx, id) })
+	c.check("RemoveFault", c.controls.RemoveFault(id))
 }

@@ -120,7 +120,7 @@ func TestEveryVersionOfEveryClientAPICarriesAnInjectedError(t *testing.T) {
 	var refused []string
 	for _, api := range conn.call(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
 		key, name := kmsg.Key(api.ApiKey), kmsg.NameForKey(api.ApiKey)
-		if _, err := b.controls.AddFault(b.ctx, fault.Rule{API: name, ClientID: "nobody", Drop: true}); errors.Is(err, dev.ErrInvalid) {
+		if _, err := b.controls.AddFault(fault.Rule{API: name, ClientID: "nobody", Drop: true}); errors.Is(err, dev.ErrInvalid) {
 			refused = append(refused, name)
 			continue
 		}

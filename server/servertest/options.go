@@ -17,7 +17,7 @@ import (
 // brokerUser is whom brokers log in to each other as.
 const brokerUser = "klamm-broker"
 
-// An Option changes what [Start] starts.
+// An Option changes what [Start] starts. The zero value changes nothing.
 type Option struct{ apply func(*plan) error }
 
 type plan struct {

@@ -5,9 +5,9 @@
 // listens on free loopback ports, writes to the test's log, and is removed with its
 // data when the test ends.
 //
-// The two comforts of dev mode are on, so that a test sees the same broker here as
-// over HTTP, and an application's production settings work on one broker. To have
-// them off, set dev.lower.replication.factor and dev.leave.on.disconnect to false.
+// Dev mode departs from Kafka in two ways: a topic's replication factor is lowered to
+// the number of brokers, and a group member whose connections have closed soon leaves.
+// To have that off, set dev.lower.replication.factor and dev.leave.on.disconnect to false.
 //
 // A method that cannot do its work within a minute fails the test as t.Fatal does, so
 // call it on the test's goroutine.
@@ -53,6 +53,9 @@ func Start(tb testing.TB, options ...Option) *Cluster {
 func (c *Cluster) start(ctx context.Context, options []Option) error {
 	p := newPlan()
 	for _, o := range options {
+		if o.apply == nil {
+			continue
+		}
 		if err := o.apply(p); err != nil {
 			return err
 		}
@@ -93,7 +96,12 @@ func (c *Cluster) run(what string, control func(context.Context) error) {
 	// The test's own context ends before its cleanups, which may use controls.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if err := control(ctx); err != nil {
+	c.check(what, control(ctx))
+}
+
+func (c *Cluster) check(what string, err error) {
+	c.tb.Helper()
+	if err != nil {
 		c.tb.Fatalf("servertest: %s: %v", what, err)
 	}
 }

@@ -65,6 +65,7 @@ func TestAMistakeFailsTheTestWithItsCause(t *testing.T) {
 		`there is no snapshot "s"`:          on(func(c *servertest.Cluster) { c.Restore("s") }),
 		`"../s" cannot name a snapshot`:     on(func(c *servertest.Cluster) { c.Snapshot("../s") }),
 		"can be taken while no broker runs": on(func(c *servertest.Cluster) { c.CrashBroker(1); c.Snapshot("s") }),
+		"a topic's name is empty":           on(func(c *servertest.Cluster) { c.ApplyRetention("") }),
 		"FaultHits: fault 1: there is no":   on(func(c *servertest.Cluster) { c.FaultHits(1) }),
 	} {
 		if got := runAsTest(test).failure; !strings.Contains(got, want) {
@@ -75,7 +76,7 @@ func TestAMistakeFailsTheTestWithItsCause(t *testing.T) {
 
 func TestTheBrokerWritesToTheTestsLog(t *testing.T) {
 	t.Parallel()
-	s := runAsTest(func(tb testing.TB) { servertest.Start(tb).CrashBroker(1) })
+	s := runAsTest(func(tb testing.TB) { servertest.Start(tb, servertest.Option{}).CrashBroker(1) })
 	log := strings.Join(s.log, "\n")
 	if s.failure != "" || !strings.Contains(log, "crashing a broker") || strings.Contains(log, "has crashed") { // as its writes then say
 		t.Errorf("the failure is %q, and the log is\n%s", s.failure, log)

@@ -12,14 +12,14 @@ import (
 type BrokerStatus struct {
 	ID    int32
 	Addr  string
-	State string // running, starting, cut-off, stopped or crashed
+	State fleet.State
 }
 
 // Brokers lists the nodes of this process.
 func (c *Controls) Brokers() []BrokerStatus {
 	var brokers []BrokerStatus
 	for _, s := range c.cluster.Statuses() {
-		brokers = append(brokers, BrokerStatus{s.Node.Config.ID, s.Addr(), string(s.State)})
+		brokers = append(brokers, BrokerStatus{s.Node.Config.ID, s.Addr(), s.State})
 	}
 	return brokers
 }
@@ -27,7 +27,7 @@ func (c *Controls) Brokers() []BrokerStatus {
 func (c *Controls) stateOf(broker int32) (fleet.State, error) {
 	brokers := c.Brokers()
 	if i := slices.IndexFunc(brokers, func(b BrokerStatus) bool { return b.ID == broker }); i >= 0 {
-		return fleet.State(brokers[i].State), nil
+		return brokers[i].State, nil
 	}
 	if len(brokers) == 1 {
 		return "", notFound("there is no broker %d; the only one is %d", broker, brokers[0].ID)

@@ -41,6 +41,16 @@ func New(cluster *fleet.Fleet, s *seed.Seed, logger *slog.Logger) *Controls {
 	return c
 }
 
+// announceComforts tells of the ways in which dev mode is less strict than Kafka.
+func (c *Controls) announceComforts() {
+	if c.cluster.Config().LowerReplicationFactor {
+		c.logger.Info("dev mode lowers a replication factor that is above the number of brokers", "switch", "dev.lower.replication.factor")
+	}
+	if c.cluster.Config().LeaveOnDisconnect {
+		c.logger.Info("dev mode removes a dynamic group member whose connections have all closed", "switch", "dev.leave.on.disconnect")
+	}
+}
+
 // Start starts the nodes, and notes the state that a reset returns to.
 func (c *Controls) Start(ctx context.Context, configs []*config.Node) (err error) {
 	c.turn <- struct{}{}

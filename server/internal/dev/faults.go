@@ -8,7 +8,7 @@ import (
 )
 
 // AddFault puts a rule in force on every broker, for the requests that arrive from now on.
-func (c *Controls) AddFault(_ context.Context, rule fault.Rule) (fault.Status, error) {
+func (c *Controls) AddFault(rule fault.Rule) (fault.Status, error) {
 	status, err := c.faults.Add(rule)
 	if _, wrong := errors.AsType[*fault.FieldError](err); wrong {
 		return status, invalid("%w", err)
@@ -22,7 +22,7 @@ func (c *Controls) AddFault(_ context.Context, rule fault.Rule) (fault.Status, e
 func (c *Controls) Faults() []fault.Status { return c.faults.List() }
 
 // RemoveFault ends a rule, and lets go the requests that it delays.
-func (c *Controls) RemoveFault(_ context.Context, id int) error {
+func (c *Controls) RemoveFault(id int) error {
 	if err := c.faults.Remove(id); err != nil {
 		return notFound("%w", err)
 	}
@@ -45,14 +45,4 @@ func (c *Controls) WaitFault(ctx context.Context, id, hits int) (fault.Status, e
 		return status, conflict("%w", err)
 	}
 	return status, err
-}
-
-// announceComforts tells of the ways in which dev mode is less strict than Kafka.
-func (c *Controls) announceComforts() {
-	if c.cluster.Config().LowerReplicationFactor {
-		c.logger.Info("dev mode lowers a replication factor that is above the number of brokers", "switch", "dev.lower.replication.factor")
-	}
-	if c.cluster.Config().LeaveOnDisconnect {
-		c.logger.Info("dev mode removes a dynamic group member whose connections have all closed", "switch", "dev.leave.on.disconnect")
-	}
 }

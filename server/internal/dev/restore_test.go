@@ -22,6 +22,7 @@ import (
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fabric"
 	"github.com/klamm-broker/klamm/server/internal/fault"
+	"github.com/klamm-broker/klamm/server/internal/fleet"
 	"github.com/klamm-broker/klamm/server/internal/snapshot"
 )
 
@@ -95,7 +96,7 @@ func TestAStopEndsEveryWait(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
 	s.start("a")
-	rule, err := s.AddFault(s.ctx, fault.Rule{ClientID: "nobody", Drop: true})
+	rule, err := s.AddFault(fault.Rule{ClientID: "nobody", Drop: true})
 	s.check(err)
 	var waits sync.WaitGroup
 	waits.Go(func() { s.refused(s.WaitStable(s.ctx, "g", 0), dev.ErrConflict, "stopping") })
@@ -140,7 +141,7 @@ func TestOnlyAStopLeavesTheCleanMark(t *testing.T) {
 	s.start("a")
 	for _, c := range []struct {
 		takeDown func(context.Context, int32) error
-		state    string
+		state    fleet.State
 	}{{s.StopBroker, "stopped"}, {s.CrashBroker, "crashed"}} {
 		s.check(c.takeDown(s.ctx, 1))
 		_, err := os.Stat(filepath.Join(s.dir, "clean-shutdown"))
@@ -178,6 +179,18 @@ func TestSnapshotsAreNamedCountedAndDeleted(t *testing.T) {
 	if s.check(err); len(infos) != 99 || infos[0].Name != "A" || infos[0].Created.IsZero() || infos[0].Bytes == 0 {
 		t.Errorf("there are %d snapshots, and the first is %+v", len(infos), infos[0])
 	}
+}
+
+func TestATopicMayBeNamedLikeASnapshotsOwnEntry(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	s.settings["create.topics"] = "metadata.1"
+	s.start("a")
+	client := s.connect()
+	defer client.Close()
+	s.check(client.ProduceSync(s.ctx, &kgo.Record{Topic: "metadata.1"}).FirstErr())
+	s.check(s.Snapshot(s.ctx, "s"))
+	s.check(s.Restore(s.ctx, "s"))
 }
 
 func TestASnapshotIsRefusedWhileATransactionIsOpen(t *testing.T) {

@@ -14,9 +14,6 @@ const (
 	snapshotPatience = 10 * time.Second
 )
 
-// SnapshotInfo describes a snapshot.
-type SnapshotInfo = snapshot.Info
-
 // checkFolders says why the cluster has no snapshots and no reset, or returns nil.
 func (c *Controls) checkFolders() error {
 	if !c.cluster.Whole() {
@@ -77,7 +74,7 @@ func (c *Controls) take(ctx context.Context, name string) (err error) {
 }
 
 // Snapshots lists the snapshots in the order of their names.
-func (c *Controls) Snapshots(ctx context.Context) (infos []SnapshotInfo, err error) {
+func (c *Controls) Snapshots(ctx context.Context) (infos []snapshot.Info, err error) {
 	err = c.inTurn(ctx, func() error {
 		if err = c.checkFolders(); err == nil {
 			infos, err = c.folders.List()

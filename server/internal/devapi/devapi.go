@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/server/internal/dev"
-	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
@@ -76,11 +75,10 @@ func misdirected(w http.ResponseWriter, r *http.Request, all []route) error {
 }
 
 func withStatus(err error) error {
-	_, wrongField := errors.AsType[*fault.FieldError](err)
 	switch {
-	case wrongField || errors.Is(err, dev.ErrInvalid):
+	case errors.Is(err, dev.ErrInvalid):
 		return web.Errorf(http.StatusBadRequest, "%w", err)
-	case errors.Is(err, dev.ErrNotFound) || errors.Is(err, fault.ErrUnknown):
+	case errors.Is(err, dev.ErrNotFound):
 		return web.Errorf(http.StatusNotFound, "%w", err)
 	case errors.Is(err, dev.ErrConflict):
 		return web.Errorf(http.StatusConflict, "%w", err)
@@ -106,7 +104,7 @@ func query[Request, Answer any](name, summary string, run func(context.Context, 
 		if err := web.ReadJSON(r, &request); err != nil {
 			return nil, err
 		}
-		if err := checkRequired(reflect.ValueOf(request)); err != nil {
+		if err := checkGiven(reflect.ValueOf(request)); err != nil {
 			return nil, err
 		}
 		timeout, err := timeoutOf(reflect.ValueOf(request))
@@ -139,13 +137,32 @@ func fieldsOf(t reflect.Type) (fields []field) {
 	return fields
 }
 
-func checkRequired(request reflect.Value) error {
+// checkGiven also refuses an empty text behind a pointer. A script's unset variable
+// must not stand for all topics, or for ever, as a field that is left out does.
+func checkGiven(request reflect.Value) error {
 	for _, f := range fieldsOf(request.Type()) {
-		if f.required && request.FieldByIndex(f.Index).IsZero() {
+		switch value := request.FieldByIndex(f.Index); {
+		case f.required && value.IsZero():
 			return web.Errorf(http.StatusBadRequest, "field %q is missing or empty", f.name)
+		case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.String && value.Elem().IsZero():
+			return web.Errorf(http.StatusBadRequest, "field %q is empty; give a value, or leave it out", f.name)
 		}
 	}
 	return nil
+}
+
+func orEmpty[Text ~string](text *Text) Text {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func unlessEmpty[Text ~string](text Text) *Text {
+	if text == "" {
+		return nil
+	}
+	return &text
 }
 
 // A duration is text such as "250ms".
@@ -163,11 +180,11 @@ func (d duration) parse(name string) (time.Duration, error) {
 	return parsed, nil
 }
 
-func durationOf(d time.Duration) duration {
+func durationOf(d time.Duration) *duration {
 	if d == 0 {
-		return ""
+		return nil
 	}
-	return duration(d.String())
+	return new(duration(d.String()))
 }
 
 // A patience is the duration in the field Timeout of each request that waits.

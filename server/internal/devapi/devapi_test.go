@@ -105,6 +105,11 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	a.expect(`POST add-fault {"delay":250}`, 400, `field "delay" must be a string`)
 	a.expect(`POST add-fault {"drop":true,"for":"250"}`, 400, `field "for" must be a duration such as "250ms"`)
 	a.expect(`POST add-fault {"loseAck":true}`, 400, `"loseAck"`)
+	for _, field := range []string{"api", "topic", "client_id", "error", "delay", "for"} {
+		a.expect(`POST add-fault {"drop":true,"`+field+`":""}`, 400, `field "`+field+`" is empty`)
+	}
+	a.expect(`POST compact {"topic":""}`, 400, `field "topic" is empty`)
+	a.expect(`POST apply-retention {"topic":""}`, 400, `field "topic" is empty`)
 	a.expect("GET faults", 200, "[]")
 	a.expect(`POST crash-broker {"broker":null}`, 400, `field "broker" is missing`)
 	a.expect(`POST crash-broker {"broker":0}`, 404, "broker 0")

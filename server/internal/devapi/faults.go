@@ -12,7 +12,7 @@ import (
 type code string
 
 func (c *code) UnmarshalJSON(text []byte) error {
-	if json.Unmarshal(text, new(int16)) == nil && string(text) != "null" {
+	if json.Unmarshal(text, new(int16)) == nil {
 		*c = code(text)
 		return nil
 	}
@@ -20,15 +20,15 @@ func (c *code) UnmarshalJSON(text []byte) error {
 }
 
 type faultRule struct {
-	API      code     `json:"api,omitempty" doc:"Hits only this API, such as Produce."`
-	Topic    string   `json:"topic,omitempty" doc:"Hits only requests about this topic."`
-	ClientID string   `json:"client_id,omitempty" doc:"Hits only this client.id."`
-	Error    code     `json:"error,omitempty" doc:"Answers with this error, such as NOT_LEADER_OR_FOLLOWER, in place of serving."`
-	Delay    duration `json:"delay,omitempty" doc:"Waits this long first."`
-	Drop     bool     `json:"drop,omitempty" doc:"Closes the connection in place of serving."`
-	LoseAck  bool     `json:"lose_ack,omitempty" doc:"Serves the request, and closes the connection in place of answering. api is Produce unless given."`
-	Count    int      `json:"count,omitempty" doc:"Ends the rule after this many hits."`
-	For      duration `json:"for,omitempty" doc:"Ends the rule after this long."`
+	API      *code     `json:"api,omitempty" doc:"Hits only this API, such as Produce."`
+	Topic    *string   `json:"topic,omitempty" doc:"Hits only requests about this topic."`
+	ClientID *string   `json:"client_id,omitempty" doc:"Hits only this client.id."`
+	Error    *code     `json:"error,omitempty" doc:"Answers with this error, such as NOT_LEADER_OR_FOLLOWER, in place of serving."`
+	Delay    *duration `json:"delay,omitempty" doc:"Waits this long first."`
+	Drop     bool      `json:"drop,omitempty" doc:"Closes the connection in place of serving."`
+	LoseAck  bool      `json:"lose_ack,omitempty" doc:"Serves the request, and closes the connection in place of answering. api is Produce unless given."`
+	Count    int       `json:"count,omitempty" doc:"Ends the rule after this many hits."`
+	For      *duration `json:"for,omitempty" doc:"Ends the rule after this long."`
 }
 
 type faultStatus struct {
@@ -51,31 +51,31 @@ type (
 
 func (r faultRule) parse() (rule fault.Rule, err error) {
 	rule = fault.Rule{
-		API: string(r.API), Topic: r.Topic, ClientID: r.ClientID,
-		Error: string(r.Error), Drop: r.Drop, LoseAck: r.LoseAck, Count: r.Count,
+		API: string(orEmpty(r.API)), Topic: orEmpty(r.Topic), ClientID: orEmpty(r.ClientID),
+		Error: string(orEmpty(r.Error)), Drop: r.Drop, LoseAck: r.LoseAck, Count: r.Count,
 	}
-	if rule.Delay, err = r.Delay.parse("delay"); err != nil {
+	if rule.Delay, err = orEmpty(r.Delay).parse("delay"); err != nil {
 		return rule, err
 	}
-	rule.For, err = r.For.parse("for")
+	rule.For, err = orEmpty(r.For).parse("for")
 	return rule, err
 }
 
 func statusOf(s fault.Status) faultStatus {
 	return faultStatus{ID: s.ID, Hits: s.Hits, Active: s.Active, faultRule: faultRule{
-		API: code(s.API), Topic: s.Topic, ClientID: s.ClientID, Error: code(s.Error),
+		API: unlessEmpty(code(s.API)), Topic: unlessEmpty(s.Topic), ClientID: unlessEmpty(s.ClientID), Error: unlessEmpty(code(s.Error)),
 		Delay: durationOf(s.Delay), Drop: s.Drop, LoseAck: s.LoseAck, Count: s.Count, For: durationOf(s.For),
 	}}
 }
 
 func faultRoutes(c *dev.Controls) []route {
 	return []route{
-		query("add-fault", "Make the requests that match a rule fail", func(ctx context.Context, r faultRule) (faultStatus, error) {
+		query("add-fault", "Make the requests that match a rule fail", func(_ context.Context, r faultRule) (faultStatus, error) {
 			rule, err := r.parse()
 			if err != nil {
 				return faultStatus{}, err
 			}
-			status, err := c.AddFault(ctx, rule)
+			status, err := c.AddFault(rule)
 			return statusOf(status), err
 		}),
 		list("faults", "List the fault rules and their hits", func(context.Context) (all []faultStatus, _ error) {
@@ -88,8 +88,8 @@ func faultRoutes(c *dev.Controls) []route {
 			status, err := c.WaitFault(ctx, *r.ID, r.Hits)
 			return statusOf(status), err
 		}),
-		action("remove-fault", "Remove a fault rule", func(ctx context.Context, r oneFault) error {
-			return c.RemoveFault(ctx, *r.ID)
+		action("remove-fault", "Remove a fault rule", func(_ context.Context, r oneFault) error {
+			return c.RemoveFault(*r.ID)
 		}),
 		action("clear-faults", "Remove all fault rules", func(context.Context, nothing) error {
 			c.ClearFaults()

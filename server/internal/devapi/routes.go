@@ -17,13 +17,13 @@ func routes(c *dev.Controls) []route {
 type brokerStatus struct {
 	ID      int32  `json:"id"`
 	Address string `json:"address" doc:"HOST:PORT, which a restart keeps."`
-	State   string `json:"state" doc:"running, stopped, crashed or cut-off."`
+	State   string `json:"state" doc:"running, starting (while it waits for a quorum), stopped, crashed or cut-off."`
 }
 
 type leaderMove struct {
 	Topic     string `json:"topic"`
 	Partition *int32 `json:"partition"`
-	To        *int32 `json:"to,omitempty" doc:"A broker's id; any other in-sync replica unless given."`
+	To        *int32 `json:"to,omitempty" doc:"A broker's id. Unless given it is another broker, an in-sync replica if there is one."`
 }
 
 type newLeader struct {
@@ -41,7 +41,7 @@ func brokerRoutes(c *dev.Controls) []route {
 	return []route{
 		list("brokers", "List the brokers and their states", func(context.Context) (all []brokerStatus, _ error) {
 			for _, b := range c.Brokers() {
-				all = append(all, brokerStatus{b.ID, b.Addr, b.State})
+				all = append(all, brokerStatus{b.ID, b.Addr, string(b.State)})
 			}
 			return all, nil
 		}),
@@ -99,7 +99,7 @@ type (
 		Group string `json:"group"`
 	}
 	topicOrAll struct {
-		Topic string `json:"topic,omitempty" doc:"All topics unless given."`
+		Topic *string `json:"topic,omitempty" doc:"All topics unless given."`
 	}
 	oneMember struct {
 		Group  string `json:"group"`
@@ -116,10 +116,10 @@ func nowRoutes(c *dev.Controls) []route {
 			return c.Rebalance(ctx, r.Group)
 		}),
 		action("compact", "Compact now", func(ctx context.Context, r topicOrAll) error {
-			return c.Compact(ctx, r.Topic)
+			return c.Compact(ctx, orEmpty(r.Topic))
 		}),
 		action("apply-retention", "Delete now what is past its retention", func(ctx context.Context, r topicOrAll) error {
-			return c.ApplyRetention(ctx, r.Topic)
+			return c.ApplyRetention(ctx, orEmpty(r.Topic))
 		}),
 		action("expire-member", "End a group member's session now", func(ctx context.Context, r oneMember) error {
 			return c.ExpireMember(ctx, r.Group, r.Member)

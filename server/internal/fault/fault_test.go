@@ -31,6 +31,9 @@ func TestAWrongRuleIsRefusedNamingItsField(t *testing.T) {
 		{API: "Publish", Drop: true}:             "api",
 		{API: "-1", Drop: true}:                  "api",
 		{API: "_", Drop: true}:                   "api",
+		{API: " ", Drop: true}:                   "api",
+		{Topic: " ", Drop: true}:                 "topic",
+		{Error: " ", Delay: 1}:                   "error",
 		{API: "Unknown", Drop: true}:             "api",
 		{API: "SaslHandshake", Drop: true}:       "api",
 		{API: "BrokerHeartbeat", Drop: true}:     "api",
@@ -127,7 +130,7 @@ func TestTimesAndWaits(t *testing.T) {
 
 func TestOnlyEndedRulesMakeRoom(t *testing.T) {
 	var s Set
-	for range MaxRules {
+	for range maxRules {
 		add(t, &s, Rule{Drop: true, Count: 1})
 	}
 	if _, err := s.Add(Rule{Drop: true}); err == nil {
@@ -135,7 +138,7 @@ func TestOnlyEndedRulesMakeRoom(t *testing.T) {
 	}
 	s.Judge(produce("a"))
 	add(t, &s, Rule{Drop: true})
-	if list := s.List(); len(list) != MaxRules || list[0].ID != 2 {
+	if list := s.List(); len(list) != maxRules || list[0].ID != 2 {
 		t.Errorf("%d rules are left, from id %d", len(list), list[0].ID)
 	}
 }

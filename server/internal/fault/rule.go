@@ -5,6 +5,7 @@
 package fault
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -55,7 +56,9 @@ type checked struct {
 }
 
 func check(r Rule) (c checked, err error) {
-	r.API, r.Topic, r.Error = strings.TrimSpace(r.API), strings.TrimSpace(r.Topic), strings.TrimSpace(r.Error)
+	// A blank is kept, and so refused: without it the rule would hit everything.
+	trim := func(text string) string { return cmp.Or(strings.TrimSpace(text), text) }
+	r.API, r.Topic, r.Error = trim(r.API), trim(r.Topic), trim(r.Error)
 	if r.API == "" && r.LoseAck {
 		r.API = kmsg.Produce.Name()
 	}

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// MaxRules bounds a set. Ended rules make room for new ones, the oldest first.
-const MaxRules = 1000
+// maxRules bounds a set. Ended rules make room for new ones, the oldest first.
+const maxRules = 1000
 
 // ErrUnknown is for an id that no rule has.
 var ErrUnknown = errors.New("there is no such fault rule")
@@ -62,10 +62,10 @@ func (s *Set) Add(r Rule) (Status, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if len(s.rules) == MaxRules {
+	if len(s.rules) == maxRules {
 		ended := slices.IndexFunc(s.rules, func(e *entry) bool { return !e.active(now) })
 		if ended < 0 {
-			return Status{}, fmt.Errorf("%d fault rules are in force, which is the limit; remove some", MaxRules)
+			return Status{}, fmt.Errorf("%d fault rules are in force, which is the limit; remove some", maxRules)
 		}
 		s.remove(ended, ended+1)
 	}

@@ -69,27 +69,3 @@ func (c *Cluster) MoveLeader(topic string, partition, broker int) (leader int) {
 	})
 	return leader
 }
-
-// Reset returns to the state in which [Start] left the cluster: its topics, records,
-// offsets, configs, users and ACLs, with every broker running and no fault.
-//
-// Clients may stay connected. Producers go on. Group members lose their partitions at
-// their next heartbeat, join again, and read from the group's restored offsets. Other
-// consumers go back to the first record that differs.
-func (c *Cluster) Reset() {
-	c.tb.Helper()
-	c.run("Reset", c.controls.Reset)
-}
-
-// Snapshot stores the present state under a name of ASCII letters, digits, ".", "_" and
-// "-", in place of any with that name. No transaction may be open. There can be 100.
-func (c *Cluster) Snapshot(name string) {
-	c.tb.Helper()
-	c.run("Snapshot", func(ctx context.Context) error { return c.controls.Snapshot(ctx, name) })
-}
-
-// Restore is [Cluster.Reset] to the state of a snapshot.
-func (c *Cluster) Restore(name string) {
-	c.tb.Helper()
-	c.run("Restore", func(ctx context.Context) error { return c.controls.Restore(ctx, name) })
-}
