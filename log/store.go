@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -181,12 +182,7 @@ func idsOf(logs []*Log) []ID {
 // Stored lists the logs that have data on disk, or should have. Those that the broker
 // no longer hosts are to be deleted.
 func (s *Store) Stored() []ID {
-	ids := idsOf(s.storedLogs())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id := range s.missing {
-		ids = append(ids, id)
-	}
+	ids := append(idsOf(s.storedLogs()), s.Missing()...)
 	slices.SortFunc(ids, compareIDs)
 	return ids
 }
@@ -195,6 +191,13 @@ func (s *Store) Stored() []ID {
 // shorter than what had been synced. They serve what is left, so the broker must not
 // claim a clean shutdown.
 func (s *Store) Lost() []ID { return slices.Clone(s.lost) }
+
+// Missing lists those of Lost that have no folder at all, until Log or Delete is called for them.
+func (s *Store) Missing() []ID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(s.missing), compareIDs)
+}
 
 // Delete ends a log at once, and removes its files in the background.
 func (s *Store) Delete(id ID) error {

@@ -129,6 +129,71 @@ func TestASoleCandidateOnNewDisksDoesNotEraseTheOthers(t *testing.T) {
 	c.expect("leader 1, isr [1]")
 }
 
+// restartMissing starts a broker that finds logs gone, on a new second folder if newFolder.
+func (c *cluster) restartMissing(id int32, newFolder bool, missing peer.MissingLogs) {
+	c.t.Helper()
+	if newFolder {
+		c.folders[id] = [][16]byte{c.registration(id).LogDirs[0], c.newID()}
+	}
+	req := c.registration(id)
+	missing.AddTo(req)
+	c.succeed(req)
+	c.succeed(c.heartbeat(id))
+}
+
+func (c *cluster) missingLog(partition int32) peer.MissingLogs {
+	return peer.MissingLogs{Logs: []peer.MissingLog{{TopicID: c.Image.Topic(subject).ID, Partition: partition}}}
+}
+
+func TestOnlyASoleCandidateThatLostItsLogWaitsForTheOthers(t *testing.T) {
+	const waits, leads = "no leader, last known [1 2 3]", "leader 3, isr [3]"
+	for name, test := range map[string]struct {
+		restart func(*cluster)
+		want    string
+	}{
+		"its log is gone":                 {func(c *cluster) { c.restartMissing(3, false, c.missingLog(0)) }, waits},
+		"a new folder and no log at all":  {func(c *cluster) { c.restartMissing(3, true, peer.MissingLogs{NoneKnown: true}) }, waits},
+		"another log was on the old disk": {func(c *cluster) { c.restartMissing(3, true, c.missingLog(1)) }, leads},
+		"nothing was ever written":        {func(c *cluster) { c.restartMissing(3, false, peer.MissingLogs{NoneKnown: true}) }, leads},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := replicated(t)
+			c.kill(1, 2, 3)
+			test.restart(c)
+			c.expect(test.want)
+		})
+	}
+}
+
+func TestTheWaitForFullerCopiesOutlastsRestartsAndHasWaysOut(t *testing.T) {
+	for _, wayOut := range []kmsg.Request{&kmsg.UnregisterBrokerRequest{BrokerID: 1}, election(uncleanElection, subject, 0)} {
+		c := replicated(t)
+		c.kill(1, 2, 3)
+		c.restartMissing(3, true, c.missingLog(0))
+		c.failOver()
+		c.start(3, 2)
+		c.reportEnd(3, -1, 0)
+		c.reportEnd(2, 0, 99)
+		c.expect("no leader, last known [1 2 3]")
+		c.succeed(wayOut)
+		c.expect("leader 2, isr [2]")
+	}
+}
+
+func TestASoleReplicaThatLostItsLogLeadsAgain(t *testing.T) {
+	c := newCluster(t, 1)
+	c.succeed(creation(sized(subject, 1, 1)))
+	c.restartMissing(1, true, c.missingLog(0))
+	c.expect("leader 1, isr [1]")
+}
+
+func TestAnUnreadableListOfMissingLogsIsRefused(t *testing.T) {
+	c := newCluster(t, 1)
+	req := c.registration(1)
+	req.UnknownTags.Set(10_000, []byte{0})
+	c.refuse(req, kerr.InvalidRegistration)
+}
+
 func TestACleanStopDoesNotVouchForAMissingFolder(t *testing.T) {
 	c := replicated(t, minISR3)
 	c.askToLeave(3)

@@ -101,12 +101,14 @@ func (h *history) step() {
 }
 
 func (h *history) lose(id int32) {
-	switch h.random.IntN(3) {
+	switch h.random.IntN(4) {
 	case 0:
 		h.failDisk(id)
 	case 1:
 		h.kill(id)
 		h.startOnNewDisks(id)
+	case 2:
+		h.restartMissing(id, true, h.missingLog(0))
 	default:
 		h.succeed(&kmsg.UnregisterBrokerRequest{BrokerID: id})
 	}

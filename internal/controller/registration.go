@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -40,22 +41,32 @@ func (b *batch) register(req *kmsg.BrokerRegistrationRequest) (kmsg.Response, er
 	if former != nil && keptFolders == 0 && b.sessionEnd(former.ID).After(b.Now) {
 		return nil, wire.Errorf(kerr.DuplicateBrokerRegistration, "another running broker has the id %d", req.BrokerID)
 	}
+	missing, err := peer.MissingLogsIn(req)
+	if err != nil {
+		return nil, wire.Errorf(kerr.InvalidRegistration, "the list of missing logs cannot be read: %v", err)
+	}
 
 	broker := newBroker(req, b.nextBrokerEpoch())
 	b.pinMinISR()
 	b.stage(metadata.BrokerRecord{Broker: broker})
 	b.c.sessions[broker.ID] = &session{heard: b.Now}
 
-	clean := former != nil && req.PreviousBrokerEpoch == former.Epoch && keptFolders == len(former.Folders)
+	lostFolder := former == nil || keptFolders < len(former.Folders)
+	clean := !lostFolder && req.PreviousBrokerEpoch == former.Epoch
+	lostAll := keptFolders == 0 || lostFolder && missing.NoneKnown
+	lost := tally(missing.Logs, func(l peer.MissingLog) metadata.PartitionID {
+		return metadata.PartitionID{TopicID: l.TopicID, Index: l.Partition}
+	})
 	b.revisit(hostedBy(broker.ID), func(d *draft) {
 		d.Offline = without(d.Offline, broker.ID)
 		if clean {
 			return
 		}
 		d.distrust(broker.ID)
-		// A last candidate that came back on new disks would erase every other
-		// copy. Any replica's log is better than none.
-		if keptFolders == 0 && len(d.ISR)+len(d.ELR) == 0 && slices.Equal(d.LastKnownELR, []int32{broker.ID}) {
+		// A last candidate that came back without its log would erase every other
+		// copy. Any replica's log is better than none, but see longestLog for why
+		// it may be worse than a short one.
+		if (lostAll || lost[d.id] > 0) && len(d.ISR)+len(d.ELR) == 0 && slices.Equal(d.LastKnownELR, []int32{broker.ID}) {
 			d.LastKnownELR = d.Replicas
 		}
 	})

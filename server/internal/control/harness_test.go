@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/datadir"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/peer/peertest"
 )
 
@@ -176,7 +177,7 @@ func (p *process) join(ctx context.Context) (err error) {
 		return err
 	}
 	endpoints := []metadata.Endpoint{{Listener: "PLAINTEXT", Host: p.machine, Port: 9092}}
-	if p.membership, err = p.Register(ctx, endpoints, -1, func() uint64 { return p.Image().Index() }); err != nil {
+	if p.membership, err = p.Register(ctx, endpoints, -1, peer.MissingLogs{}, func() uint64 { return p.Image().Index() }); err != nil {
 		return err
 	}
 	p.host.Listen(p.machine+":9092", nil)

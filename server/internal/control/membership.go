@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 )
 
 // Membership is one run of a broker, from its registration on.
@@ -33,10 +34,11 @@ type Membership struct {
 // logs are complete, and else -1. The broker stays fenced until applied, the
 // index of the last image that it has acted on, reaches that image. If it is
 // later unregistered or superseded, the node fails.
-func (n *Node) Register(ctx context.Context, endpoints []metadata.Endpoint, cleanEpoch int64, applied func() uint64) (*Membership, error) {
+func (n *Node) Register(ctx context.Context, endpoints []metadata.Endpoint, cleanEpoch int64, missing peer.MissingLogs, applied func() uint64) (*Membership, error) {
 	ctx, cancel := n.whileStarting(ctx)
 	defer cancel()
 	req := n.registration(endpoints, cleanEpoch)
+	missing.AddTo(req)
 	for giveUp := time.Now().Add(n.patienceWithDouble()); ; sleep(ctx, longestPause) {
 		answer, err := n.Do(ctx, req)
 		if ctx.Err() != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/share"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/replication"
@@ -52,7 +53,7 @@ func (n *Node) startBroker(ctx context.Context) (err error) {
 	}
 
 	var applied atomic.Uint64
-	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, applied.Load); err != nil {
+	if n.membership, err = n.control.Register(ctx, n.endpoints(), n.cleanEpoch, missingLogs(b.Store), applied.Load); err != nil {
 		return err
 	}
 	n.checkMinISR()
@@ -143,6 +144,14 @@ func (n *Node) openLogs() error {
 	n.broker.Store, n.broker.Replicas = store, replicas.Load()
 	n.onStop(n.broker.Replicas.Close)
 	return nil
+}
+
+func missingLogs(store *log.Store) peer.MissingLogs {
+	missing := peer.MissingLogs{NoneKnown: len(store.Stored()) == 0}
+	for _, id := range store.Missing() {
+		missing.Logs = append(missing.Logs, peer.MissingLog{TopicID: id.TopicID, Partition: id.Partition})
+	}
+	return missing
 }
 
 func (n *Node) endpoints() []metadata.Endpoint {
