@@ -84,6 +84,24 @@ func TestRetentionComesFromTheStrongestSourceAndFinestUnit(t *testing.T) {
 	}
 }
 
+func TestEmptyingTheHostLimitsLiveLocksNobodyOut(t *testing.T) {
+	const closed, hosts = "max.connections.per.ip=0 ", "max.connections.per.ip.overrides="
+	for _, c := range []struct {
+		static, cluster, broker string
+		want                    int
+	}{
+		{static: closed + hosts + "a:5", cluster: hosts, want: 5},
+		{static: closed + hosts + "a:5", cluster: hosts + "a:6", broker: hosts, want: 6},
+		{cluster: closed + hosts + "a:6", broker: hosts, want: 6},
+		{static: hosts + "a:5", cluster: hosts, want: 0},
+	} {
+		got := mustNode(t, pairs(c.static)).Broker(pairs(c.cluster), pairs(c.broker)).Limits.ByHost
+		if got["a"] != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
 func TestDefaultsThatFollowOtherSettings(t *testing.T) {
 	broker := func(settings string) *Broker { return mustNode(t, pairs(settings)).Broker(nil, nil) }
 	same(t, broker("").BrokerSessionTimeout, 3*time.Second)

@@ -32,6 +32,10 @@ func between(least, most int64) limit {
 	})
 }
 
+// internalPartitions leaves room for the topic and its settings among the 10,000
+// things that one request may create.
+var internalPartitions = between(1, 9990)
+
 func oneOf(words ...string) limit {
 	return only("one of "+strings.Join(words, ", "), func(v value) bool { return slices.Contains(words, v.text) })
 }

@@ -143,6 +143,9 @@ func TestABadSettingIsNamedWithItsValueAndCause(t *testing.T) {
 		"create.topic.policy.class.name=P": `cannot load Java classes`,
 		"max.connections.per.ip=0":         `nobody could connect`,
 
+		"offsets.topic.num.partitions=10000":                                    `from 1 to 9990`,
+		"transaction.state.log.num.partitions=10000":                            `from 1 to 9990`,
+		"share.coordinator.state.topic.num.partitions=10000":                    `from 1 to 9990`,
 		"offsets.topic.segment.bytes=1048575":                                   `must be at least 1048576`,
 		"transaction.state.log.segment.bytes=1048575":                           `must be at least 1048576`,
 		"share.coordinator.state.topic.segment.bytes=1048575":                   `must be at least 1048576`,

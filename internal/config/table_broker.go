@@ -126,7 +126,7 @@ var groupSettings = []setting{
 		doc: "Time between checks for expired offsets."},
 	{name: "offsets.commit.timeout.ms", kind: integer, def: "5000", limit: atLeast(1),
 		doc: "How long a commit waits for its replicas."},
-	{name: "offsets.topic.num.partitions", kind: integer, def: "50", limit: atLeast(1),
+	{name: "offsets.topic.num.partitions", kind: integer, def: "50", limit: internalPartitions,
 		doc: "Partitions that __consumer_offsets is created with."},
 	{name: "offsets.topic.replication.factor", kind: short, def: "3", limit: atLeast(1),
 		doc: "Replicas that __consumer_offsets is created with; if unset, fewer in a smaller cluster."},

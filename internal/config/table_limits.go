@@ -16,7 +16,7 @@ var limitSettings = []setting{
 		doc: "Connections at once from one address; 0 needs max.connections.per.ip.overrides beside it."},
 	{name: "max.connections.per.ip.overrides", kind: text, def: "", traits: dynamic,
 		limit: limit{"HOST:COUNT pairs", func(v value) error { _, err := parseHostCounts(v.text); return err }},
-		doc:   "Hosts with a limit of their own in place of max.connections.per.ip."},
+		doc:   "Hosts with a limit of their own in place of max.connections.per.ip. While that is 0, an empty list is passed over."},
 	{name: "max.partitions", kind: integer, def: "500000", limit: atLeast(1), traits: dynamic | hidden,
 		doc: "Partitions that the cluster may have."},
 	{name: "quota.window.num", kind: integer, def: "11", limit: atLeast(1),
@@ -61,7 +61,13 @@ func (b *Broker) readLimits(listeners []Listener) {
 		QuotaWindow: get("quota.window.size.seconds").duration(time.Second),
 		ByListener:  map[string]ConnectionLimits{},
 	}
-	b.Limits.ByHost, _ = parseHostCounts(get("max.connections.per.ip.overrides").text) // get has checked it
+	// Where only the named hosts may connect, a live change that names none would
+	// lock everyone out, so the next source's hosts stay.
+	for ls := b.layers; len(ls) > 0; ls = ls[1:] {
+		if b.Limits.ByHost = ls.hostLimits(); len(b.Limits.ByHost) > 0 || b.Limits.PerAddress > 0 {
+			break
+		}
+	}
 	for _, l := range listeners {
 		own := func(name string) (int, bool) {
 			if v, given := b.layers.given(overrideKey(l.Name, name)); given {
@@ -74,6 +80,11 @@ func (b *Broker) readLimits(listeners []Listener) {
 			b.Limits.ByListener[l.Name] = ConnectionLimits{open, rate}
 		}
 	}
+}
+
+func (ls layers) hostLimits() map[string]int {
+	counts, _ := parseHostCounts(ls.get("max.connections.per.ip.overrides").text) // get has checked it
+	return counts
 }
 
 func parseHostCounts(raw string) (map[string]int, error) {
@@ -91,7 +102,7 @@ func parseHostCounts(raw string) (map[string]int, error) {
 
 // checkAddressLimits refuses settings under which nobody could connect, not even to undo them.
 func (ls layers) checkAddressLimits() error {
-	if most := ls.get("max.connections.per.ip"); most.number == 0 && ls.get("max.connections.per.ip.overrides").text == "" {
+	if most := ls.get("max.connections.per.ip"); most.number == 0 && len(ls.hostLimits()) == 0 {
 		return badValue("max.connections.per.ip", most.text, "nobody could connect; name those who may in max.connections.per.ip.overrides")
 	}
 	return nil

@@ -11,7 +11,7 @@ type ShareState struct {
 }
 
 var shareStateSettings = []setting{
-	{name: "share.coordinator.state.topic.num.partitions", kind: integer, def: "50", limit: atLeast(1),
+	{name: "share.coordinator.state.topic.num.partitions", kind: integer, def: "50", limit: internalPartitions,
 		doc: "Partitions that __share_group_state is created with."},
 	{name: "share.coordinator.state.topic.replication.factor", kind: short, def: "3", limit: atLeast(1),
 		doc: "Replicas that __share_group_state is created with; if unset, fewer in a smaller cluster."},

@@ -7,7 +7,7 @@ var transactionSettings = []setting{
 		doc: "How long an unused transactional id is remembered."},
 	{name: "transaction.partition.verification.enable", kind: boolean, def: "true", traits: dynamic,
 		doc: "Refuses a write to a partition that a producer of the older protocol has not added to its transaction."},
-	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", limit: atLeast(1),
+	{name: "transaction.state.log.num.partitions", kind: integer, def: "50", limit: internalPartitions,
 		doc: "Partitions that __transaction_state is created with."},
 	{name: "transaction.state.log.replication.factor", kind: short, def: "3", limit: atLeast(1),
 		doc: "Replicas that __transaction_state is created with; if unset, fewer in a smaller cluster."},
