@@ -1,4 +1,4 @@
-package servertest
+package servertest_test
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/server"
+	"github.com/klamm-broker/klamm/server/servertest"
 )
 
 // A journal is a log that a test may read while it is written.
@@ -66,9 +67,9 @@ func TestAReplicationFactorIsLoweredOnlyInDevMode(t *testing.T) {
 			t.Fatalf("created %+v: %v", created, err)
 		}
 	}
-	b.transact(b.client(kgo.TransactionalID("x")), kgo.TryCommit, "a")
+	b.client(kgo.TransactionalID("x")).transact("a", kgo.TryCommit)
 	m := b.join("classic", "g", "m")
-	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+	b.must(m.CommitRecords(b.ctx, m.read(1)...))
 	if !logged.has("dev.lower.replication.factor") || !logged.has("dev.leave.on.disconnect") || !logged.has("topic=t asked=3 given=1") {
 		t.Error("the log does not tell of it")
 	}
@@ -76,14 +77,14 @@ func TestAReplicationFactorIsLoweredOnlyInDevMode(t *testing.T) {
 
 func TestOnlyADynamicMemberThatHungUpInDevModeLeaves(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	strict, _ := serveWith(t, map[string]string{"dev.leave.on.disconnect": "true"})
 	switchedOff, _ := serveWith(t, map[string]string{"dev.mode": "true", "dev.leave.on.disconnect": "false"})
 	for _, other := range []*bench{strict, switchedOff} {
 		other.create("t", 1)
-		other.write(other.client(), "t", "a")
+		other.client().write("t", "a")
 		m := other.join("consumer", "g", "m")
-		other.read(m.Client, 1)
+		m.read(1)
 		m.kill()
 	}
 	b.create("t", 1)
@@ -97,8 +98,8 @@ func TestOnlyADynamicMemberThatHungUpInDevModeLeaves(t *testing.T) {
 		b.WaitStable(group, 1)
 	}
 	b.awaitBeats(stayers["static-classic"])
-	b.WaitFault(b.AddFault(Fault{ClientID: "dropped", API: "ConsumerGroupHeartbeat", Drop: true}), 1)
-	b.WaitFault(b.AddFault(Fault{ClientID: "delayed", API: "ConsumerGroupHeartbeat", Delay: time.Hour}), 1)
+	b.WaitFault(b.AddFault(servertest.Fault{ClientID: "dropped", API: "ConsumerGroupHeartbeat", Drop: true}), 1)
+	b.WaitFault(b.AddFault(servertest.Fault{ClientID: "delayed", API: "ConsumerGroupHeartbeat", Delay: time.Hour}), 1)
 	for _, m := range stayers {
 		m.kill()
 	}
@@ -111,12 +112,12 @@ func TestOnlyADynamicMemberThatHungUpInDevModeLeaves(t *testing.T) {
 		}
 		m.kill()
 	}
-	b.write(b.client(), "t", "a")
+	b.client().write("t", "a")
 	for _, kind := range groupKinds[:2] {
-		b.read(b.join(kind, kind, "successor").Client, 1)
+		b.join(kind, kind, "successor").read(1)
 	}
 	b.join("share", "share", "successor")
-	b.WaitFault(b.AddFault(Fault{API: "ShareFetch", ClientID: "successor", Delay: 1}), 1) // It has joined.
+	b.WaitFault(b.AddFault(servertest.Fault{API: "ShareFetch", ClientID: "successor", Delay: 1}), 1) // It has joined.
 	b.WaitStable("share", 1)
 	for group := range stayers {
 		b.WaitStable(group, 1)
@@ -130,9 +131,9 @@ func TestOnlyADynamicMemberThatHungUpInDevModeLeaves(t *testing.T) {
 
 func TestACrashCostsNoMembership(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("t", 1)
-	b.write(b.client(), "t", "a")
+	b.client().write("t", "a")
 	stayer := b.join("consumer", "stayer", "m")
 	b.WaitStable("stayer", 1)
 	b.CrashBroker(1)
@@ -141,8 +142,8 @@ func TestACrashCostsNoMembership(t *testing.T) {
 
 	// By the time that this one has left, the other would have.
 	leaver := b.join("consumer", "leaver", "m")
-	b.read(leaver.Client, 1)
+	leaver.read(1)
 	leaver.kill()
-	b.read(b.join("consumer", "leaver", "successor").Client, 1)
+	b.join("consumer", "leaver", "successor").read(1)
 	b.WaitStable("stayer", 1)
 }

@@ -1,4 +1,4 @@
-package servertest
+package servertest_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fault"
+	"github.com/klamm-broker/klamm/server/servertest"
 )
 
 // fill gives each list of a request an entry, and each list of topics one for every topic.
@@ -73,7 +74,7 @@ func TestEveryVersionOfEveryClientAPICarriesAnInjectedError(t *testing.T) {
 	t.Parallel()
 	const injected = "PRINCIPAL_DESERIALIZATION_FAILURE" // No handler gives it.
 	code := kerr.PrincipalDeserializationFailure.Code
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	conn := b.raw(b.addrs[0])
 	ids := map[string][16]byte{}
 	ensureTopics := func() {
@@ -110,7 +111,7 @@ func TestEveryVersionOfEveryClientAPICarriesAnInjectedError(t *testing.T) {
 			}
 			defer ensureTopics()
 		}
-		id := b.AddFault(Fault{API: strconv.Itoa(int(key)), Topic: topic, ClientID: "raw", Error: injected})
+		id := b.AddFault(servertest.Fault{API: strconv.Itoa(int(key)), Topic: topic, ClientID: "raw", Error: injected})
 		defer b.RemoveFault(id)
 		codes := map[string][]int16{}
 		codesIn(reflect.ValueOf(conn.call(req)).Elem(), "", ids, codes)

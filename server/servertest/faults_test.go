@@ -1,25 +1,25 @@
-package servertest
+package servertest_test
 
 import (
 	"errors"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/server/internal/fault"
+	"github.com/klamm-broker/klamm/server/servertest"
 	"github.com/klamm-broker/klamm/wire"
 )
 
 func TestAnErrorFailsOnlyItsTopicAndClient(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("hit", 1)
 	b.create("spared", 1)
-	id := b.AddFault(Fault{API: "Produce", Topic: "hit", ClientID: "app", Error: "POLICY_VIOLATION"})
+	id := b.AddFault(servertest.Fault{API: "Produce", Topic: "hit", ClientID: "app", Error: "POLICY_VIOLATION"})
 	app := b.client(kgo.ClientID("app"))
 	for _, result := range app.ProduceSync(b.ctx, &kgo.Record{Topic: "hit"}, &kgo.Record{Topic: "spared"}) {
 		if errors.Is(result.Err, kerr.PolicyViolation) != (result.Record.Topic == "hit") {
@@ -28,22 +28,22 @@ func TestAnErrorFailsOnlyItsTopicAndClient(t *testing.T) {
 	}
 	b.expectEnd("hit", 0)
 	b.expectEnd("spared", 1)
-	b.write(b.client(), "hit", "of another client")
+	b.client().write("hit", "of-another-client")
 	if hits := b.FaultHits(id); hits != 1 {
 		t.Errorf("the rule has hit %d times", hits)
 	}
 	b.RemoveFault(id)
-	b.write(app, "hit", "after the fault")
+	app.write("hit", "after-the-fault")
 }
 
 func TestAProducerWritesOnceThroughErrorsDropsAndLostAcks(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 3, nil)
+	b := newBench(t, servertest.Brokers(3))
 	b.create("t", 1)
-	b.AddFault(Fault{API: "Produce", Error: "NOT_LEADER_OR_FOLLOWER", Count: 2})
-	b.AddFault(Fault{API: "Produce", Drop: true, Count: 1})
-	b.AddFault(Fault{Topic: "t", LoseAck: true, Count: 2})
-	b.write(b.client(), "t", "once")
+	b.AddFault(servertest.Fault{API: "Produce", Error: "NOT_LEADER_OR_FOLLOWER", Count: 2})
+	b.AddFault(servertest.Fault{API: "Produce", Drop: true, Count: 1})
+	b.AddFault(servertest.Fault{Topic: "t", LoseAck: true, Count: 2})
+	b.client().write("t", "once")
 	b.expectEnd("t", 1)
 	for _, f := range b.controls.Faults() {
 		if f.Hits != f.Count || f.Active {
@@ -51,8 +51,8 @@ func TestAProducerWritesOnceThroughErrorsDropsAndLostAcks(t *testing.T) {
 		}
 	}
 
-	b.AddFault(Fault{LoseAck: true, Count: 1})
-	b.write(b.client(kgo.DisableIdempotentWrite()), "t", "twice")
+	b.AddFault(servertest.Fault{LoseAck: true, Count: 1})
+	b.client(kgo.DisableIdempotentWrite()).write("t", "twice")
 	b.expectEnd("t", 3)
 }
 
@@ -66,16 +66,16 @@ func rawProduce(topic string) *kmsg.ProduceRequest {
 
 func TestALostAckEndsAPipeline(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("lost", 1)
 	b.create("other", 1)
-	b.AddFault(Fault{Topic: "missing", LoseAck: true})
-	id := b.AddFault(Fault{Topic: "lost", LoseAck: true})
+	b.AddFault(servertest.Fault{Topic: "missing", LoseAck: true})
+	id := b.AddFault(servertest.Fault{Topic: "lost", LoseAck: true})
 	conn, before := b.raw(b.addrs[0]), rawProduce("other")
 	if resp := conn.call(rawProduce("missing")).(*kmsg.ProduceResponse); resp.Topics[0].Partitions[0].ErrorCode == 0 || b.controls.Faults()[0].Hits > 0 {
 		t.Errorf("a write that fails by itself gave %+v", resp)
 	}
-	hold := b.AddFault(Fault{API: "Produce", Topic: "lost", Delay: time.Hour})
+	hold := b.AddFault(servertest.Fault{API: "Produce", Topic: "lost", Delay: time.Hour})
 	conn.send(before, rawProduce("lost"), rawProduce("other"))
 	_, err := conn.receive(before)
 	b.must(err)
@@ -91,9 +91,9 @@ func TestALostAckEndsAPipeline(t *testing.T) {
 
 func TestADelayHoldsARequestUntilItsRuleIsRemoved(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("t", 1)
-	id := b.AddFault(Fault{API: "Produce", Delay: time.Hour})
+	id := b.AddFault(servertest.Fault{API: "Produce", Delay: time.Hour})
 	conn, req := b.raw(b.addrs[0]), rawProduce("t")
 	conn.send(req)
 	b.WaitFault(id, 1)
@@ -109,7 +109,7 @@ func TestAFaultReachesATopicThatOnlyASessionNames(t *testing.T) {
 	for _, api := range []string{"Fetch", "ShareFetch"} {
 		t.Run(api, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, 1, nil)
+			b := newBench(t)
 			b.create("t", 1)
 			b.create("spared", 1)
 			b.shareFromStart("g")
@@ -119,12 +119,12 @@ func TestAFaultReachesATopicThatOnlyASessionNames(t *testing.T) {
 			}
 			consumer, producer := b.client(opts...), b.client()
 			// By the third fetch, an idle consumer's requests name no topic.
-			b.WaitFault(b.AddFault(Fault{API: api, Topic: "t", Delay: 1, Count: 3}), 0)
+			b.WaitFault(b.AddFault(servertest.Fault{API: api, Topic: "t", Delay: 1, Count: 3}), 0)
 
-			id := b.AddFault(Fault{API: api, Topic: "t", Error: "TOPIC_AUTHORIZATION_FAILED"})
+			id := b.AddFault(servertest.Fault{API: api, Topic: "t", Error: "TOPIC_AUTHORIZATION_FAILED"})
 			b.WaitFault(id, 1)
-			b.write(producer, "t", "withheld")
-			b.write(producer, "spared", "served")
+			producer.write("t", "withheld")
+			producer.write("spared", "served")
 			for failed, served := false, false; !failed || !served; b.must(b.ctx.Err()) {
 				fetches := consumer.PollFetches(b.ctx)
 				fetches.EachError(func(topic string, _ int32, err error) {
@@ -146,19 +146,19 @@ func TestAFaultReachesATopicThatOnlyASessionNames(t *testing.T) {
 
 func TestAConsumerRecoversFromErrorsOfItsGroupAndSession(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("t", 1)
-	b.write(b.client(), "t", "a")
+	b.client().write("t", "a")
 	for api, code := range map[string]string{
 		"ApiVersions": "UNSUPPORTED_VERSION", "Metadata": "LEADER_NOT_AVAILABLE", "FindCoordinator": "COORDINATOR_NOT_AVAILABLE",
 		"JoinGroup": "COORDINATOR_LOAD_IN_PROGRESS", "SyncGroup": "REBALANCE_IN_PROGRESS", "OffsetFetch": "NOT_COORDINATOR",
 		"ListOffsets": "NOT_LEADER_OR_FOLLOWER", "Fetch": "INVALID_FETCH_SESSION_EPOCH", "OffsetCommit": "NOT_COORDINATOR",
 	} {
-		b.AddFault(Fault{API: api, ClientID: "m", Error: code, Count: 1})
+		b.AddFault(servertest.Fault{API: api, ClientID: "m", Error: code, Count: 1})
 	}
-	b.AddFault(Fault{API: "OffsetCommit", LoseAck: true, Count: 1})
+	b.AddFault(servertest.Fault{API: "OffsetCommit", LoseAck: true, Count: 1})
 	m := b.join("classic", "g", "m")
-	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+	b.must(m.CommitRecords(b.ctx, m.read(1)...))
 	for _, f := range b.controls.Faults() {
 		if f.Hits != 1 {
 			t.Errorf("%+v was not met", f)
@@ -168,13 +168,11 @@ func TestAConsumerRecoversFromErrorsOfItsGroupAndSession(t *testing.T) {
 
 func TestFaultsSpareKlammsOwnTraffic(t *testing.T) {
 	t.Parallel()
-	c := Start(t, Brokers(3), TLS(), Settings(quickSettings(nil)))
-	b := benchAt(t, c.Addrs())
-	b.Cluster = c
-	b.AddFault(Fault{Drop: true})
+	b := newBench(t, servertest.Brokers(3), servertest.TLS())
+	b.AddFault(servertest.Fault{Drop: true})
 	b.RestartBroker(1)
-	console := b.client(kgo.ClientID(fault.ConsoleClientID), kgo.TransactionalID("x"), kgo.DialTLSConfig(c.TLSConfig()))
-	b.admin = kadm.NewClient(console)
+	console := b.client(kgo.ClientID(fault.ConsoleClientID), kgo.TransactionalID("x"), kgo.DialTLSConfig(b.TLSConfig()))
+	b.admin = console.admin
 	b.create("t", 3, "min.insync.replicas", "3")
 	b.must(console.BeginTransaction())
 	for partition := range int32(3) {

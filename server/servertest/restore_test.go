@@ -18,57 +18,48 @@ import (
 
 const twoRecords = "topics: [{name: t, records: [value: s1, value: s2]}]"
 
-// quickGroups lets members learn soon that they must join again.
-func quickGroups() servertest.Option {
-	settings := map[string]string{"offsets.topic.num.partitions": "1", "share.coordinator.state.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0"}
-	for _, kind := range []string{"consumer", "share"} {
-		settings["group."+kind+".heartbeat.interval.ms"], settings["group."+kind+".min.heartbeat.interval.ms"] = "50", "50"
-	}
-	return servertest.Settings(settings)
-}
-
 func TestAConsumerGoesOnFromTheFirstRecordThatDiffers(t *testing.T) {
 	onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
-		c := servertest.Start(t, brokers, servertest.Seed(twoRecords))
-		producer, consumer := newApp(t, c, kgo.StopProducerOnDataLossDetected()), newApp(t, c, kgo.ConsumeTopics("t"))
-		producer.send("t", "a1 a2")
-		c.Snapshot("a")
-		producer.send("t", "a3")
+		b := newBench(t, brokers, servertest.Seed(twoRecords))
+		producer, consumer := b.client(kgo.StopProducerOnDataLossDetected()), b.client(kgo.ConsumeTopics("t"))
+		producer.write("t", "a1 a2")
+		b.Snapshot("a")
+		producer.write("t", "a3")
 		consumer.expect("s1 s2 a1 a2 a3")
 
-		c.Reset() // The new records reach past the consumer's position.
-		producer.send("t", "b1 b2 b3 b4")
+		b.Reset() // The new records reach past the consumer's position.
+		producer.write("t", "b1 b2 b3 b4")
 		consumer.expect("b1 b2 b3 b4")
-		c.Snapshot("b")
+		b.Snapshot("b")
 
-		c.Restore("a") // The producer is known to this log, with an older sequence.
-		producer.send("t", "a4")
+		b.Restore("a") // The producer is known to this log, with an older sequence.
+		producer.write("t", "a4")
 		consumer.expect("a1 a2 a4")
 
-		c.Restore("b") // This log is longer than the consumer has read, and has none of its last epochs.
+		b.Restore("b") // This log is longer than the consumer has read, and has none of its last epochs.
 		consumer.expect("b1 b2 b3 b4")
-		holds(t, c, "t", "s1 s2 b1 b2 b3 b4")
+		b.holds("t", "s1 s2 b1 b2 b3 b4")
 	})
 }
 
 func TestClientsGoOnWithATopicThatIsCreatedAgainAfterAReset(t *testing.T) {
 	onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
-		c := servertest.Start(t, brokers)
-		a := newApp(t, c, kgo.ConsumeTopics("t"), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+		b := newBench(t, brokers)
+		a := b.client(kgo.ConsumeTopics("t"), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 		create := func() kadm.TopicID {
-			created, err := a.admin.CreateTopic(a.ctx, 1, -1, nil, "t")
-			a.check(err)
+			created, err := a.admin.CreateTopic(b.ctx, 1, -1, nil, "t")
+			b.must(err)
 			return created.ID
 		}
 		first := create()
 		for _, words := range []string{"a1 a2", "b1 b2 b3", "c1"} {
-			a.send("t", words)
+			a.write("t", words)
 			a.expect(words)
-			c.Reset()
+			b.Reset()
 			create()
 		}
-		_, err := a.admin.DeleteTopic(a.ctx, "t")
-		if a.check(err); create() == first {
+		_, err := a.admin.DeleteTopic(b.ctx, "t")
+		if b.must(err); create() == first {
 			t.Error("a topic that a client deleted came back with its id")
 		}
 	})
@@ -79,18 +70,18 @@ func TestAMemberJoinsAgainAndReadsFromTheRestoredOffsets(t *testing.T) {
 	for protocol, option := range map[string]kgo.Opt{"classic": kgo.Balancers(kgo.RangeBalancer()), "consumer": kgo.ServerSideBalancer()} {
 		t.Run(protocol, func(t *testing.T) {
 			onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
-				c := servertest.Start(t, brokers, servertest.Seed(twoRecords), quickGroups())
+				b := newBench(t, brokers, servertest.Seed(twoRecords))
 				lost := make(chan struct{}, 100)
-				member := newApp(t, c, option, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit(),
+				member := b.client(option, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit(),
 					kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { lost <- struct{}{} }))
 				member.expect("s1")
-				member.check(member.CommitUncommittedOffsets(member.ctx))
-				c.Snapshot("halfway")
+				b.must(member.CommitUncommittedOffsets(b.ctx))
+				b.Snapshot("halfway")
 				member.expect("s2")
 
-				c.Restore("halfway")
+				b.Restore("halfway")
 				member.expect("s2")
-				c.Reset()
+				b.Reset()
 				member.expect("s1 s2")
 				if len(lost) < 2 {
 					t.Errorf("the member lost its partitions %d times", len(lost))
@@ -102,22 +93,22 @@ func TestAMemberJoinsAgainAndReadsFromTheRestoredOffsets(t *testing.T) {
 
 func TestAFormerMembersCommitIsRefused(t *testing.T) {
 	t.Parallel()
-	c := servertest.Start(t, servertest.Seed(twoRecords), quickGroups())
-	member := newApp(t, c, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"))
+	b := newBench(t, servertest.Seed(twoRecords))
+	member := b.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"))
 	member.expect("s1")
-	c.Snapshot("joined")
+	b.Snapshot("joined")
 	commit := kmsg.NewPtrOffsetCommitRequest()
 	commit.Group = "g"
 	commit.MemberID, commit.Generation = member.GroupMetadata()
-	topics, err := member.admin.ListTopics(member.ctx, "t")
-	member.check(err)
+	topics, err := member.admin.ListTopics(b.ctx, "t")
+	b.must(err)
 	commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: "t", TopicID: topics["t"].ID, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 2}}}}
 	member.Close()
 
-	for _, goBack := range []func(){func() { c.Restore("joined") }, c.Reset} {
+	for _, goBack := range []func(){func() { b.Restore("joined") }, b.Reset} {
 		goBack()
-		resp, err := commit.RequestWith(member.ctx, newApp(t, c))
-		member.check(err)
+		resp, err := commit.RequestWith(b.ctx, b.client())
+		b.must(err)
 		if code := resp.Topics[0].Partitions[0].ErrorCode; code != kerr.UnknownMemberID.Code {
 			t.Errorf("the commit gives %v", kerr.ErrorForCode(code))
 		}
@@ -126,148 +117,135 @@ func TestAFormerMembersCommitIsRefused(t *testing.T) {
 
 func TestAShareConsumerGetsRestoredRecordsAgain(t *testing.T) {
 	t.Parallel()
-	c := servertest.Start(t, servertest.Seed(twoRecords), quickGroups())
-	member := newApp(t, c)
-	config := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	config.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "g",
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}
-	_, err := config.RequestWith(member.ctx, member)
-	member.check(err)
-	c.Snapshot("configured")
-	member = newApp(t, c, kgo.ShareGroup("g"), kgo.ConsumeTopics("t"))
+	b := newBench(t, servertest.Seed(twoRecords))
+	b.shareFromStart("g")
+	b.Snapshot("configured")
+	member := b.client(kgo.ShareGroup("g"), kgo.ConsumeTopics("t"))
 	member.expect("s1 s2")
-	c.Restore("configured")
+	b.Restore("configured")
 	member.expect("s1 s2")
 }
 
 func TestATransactionalProducerGoesOn(t *testing.T) {
 	onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
-		c := servertest.Start(t, brokers, servertest.Seed(twoRecords), servertest.Settings(map[string]string{"transaction.state.log.num.partitions": "2"}))
-		a := newApp(t, c, kgo.TransactionalID("x"))
-		transact := func(words string, commit kgo.TransactionEndTry) {
-			t.Helper()
-			a.check(a.BeginTransaction())
-			a.send("t", words)
-			a.check(a.EndTransaction(a.ctx, commit))
-		}
-		transact("a1", kgo.TryCommit)
-		transact("aborted", kgo.TryAbort)
-		transact("a2", kgo.TryCommit)
-		c.Snapshot("a")
+		b := newBench(t, brokers, servertest.Seed(twoRecords), servertest.Settings(map[string]string{"transaction.state.log.num.partitions": "2"}))
+		a := b.client(kgo.TransactionalID("x"))
+		a.transact("a1", kgo.TryCommit)
+		a.transact("aborted", kgo.TryAbort)
+		a.transact("a2", kgo.TryCommit)
+		b.Snapshot("a")
 
-		c.CrashBroker(1)
-		c.Reset()
-		transact("b1 b2", kgo.TryCommit)
-		holds(t, c, "t", "s1 s2 b1 b2")
+		b.CrashBroker(1)
+		b.Reset()
+		a.transact("b1 b2", kgo.TryCommit)
+		b.holds("t", "s1 s2 b1 b2")
 
-		a.check(a.BeginTransaction())
-		a.send("t", "open")
-		c.Restore("a")
-		a.check(a.EndTransaction(a.ctx, kgo.TryAbort))
-		transact("a3", kgo.TryCommit)
-		holds(t, c, "t", "s1 s2 a1 a2 a3")
+		b.must(a.BeginTransaction())
+		a.write("t", "open")
+		b.Restore("a")
+		b.must(a.EndTransaction(b.ctx, kgo.TryAbort))
+		a.transact("a3", kgo.TryCommit)
+		b.holds("t", "s1 s2 a1 a2 a3")
 	})
 }
 
 func TestAnUnfinishedTransactionLeavesNoMarkerAfterAReset(t *testing.T) {
 	t.Parallel()
-	c := servertest.Start(t, servertest.Topic("t", 1), servertest.Settings(map[string]string{"transaction.state.log.num.partitions": "1"}))
-	a := newApp(t, c, kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
-	a.check(a.BeginTransaction())
-	a.send("t", "open")
+	b := newBench(t, servertest.Topic("t", 1))
+	a := b.client(kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
+	b.must(a.BeginTransaction())
+	a.write("t", "open")
 	a.Close()
-	c.Reset()
-	c.ExpireTransaction("x")
-	a = newApp(t, c)
-	first, err := a.ProduceSync(a.ctx, &kgo.Record{Topic: "t"}).First()
-	if a.check(err); first.Offset != 0 {
+	b.Reset()
+	b.ExpireTransaction("x")
+	a = b.client()
+	first, err := a.ProduceSync(b.ctx, &kgo.Record{Topic: "t"}).First()
+	if b.must(err); first.Offset != 0 {
 		t.Errorf("the first record has offset %d", first.Offset)
 	}
 }
 
 // describeAll gives what a snapshot must hold besides records.
-func describeAll(t *testing.T, c *servertest.Cluster) string {
-	a := newApp(t, c)
+func (b *bench) describeAll() string {
+	a := b.client()
 	defer a.Close()
-	metadata, err := a.admin.Metadata(a.ctx)
-	a.check(err)
+	metadata, err := a.admin.Metadata(b.ctx)
+	b.must(err)
 	text := metadata.Cluster
 	for _, topic := range metadata.Topics.Sorted() {
 		if topic.IsInternal {
 			continue
 		}
-		configs, err := a.admin.DescribeTopicConfigs(a.ctx, topic.Topic)
-		a.check(err)
+		configs, err := a.admin.DescribeTopicConfigs(b.ctx, topic.Topic)
+		b.must(err)
 		i := slices.IndexFunc(configs[0].Configs, func(c kadm.Config) bool { return c.Key == "retention.ms" })
-		starts, err := a.admin.ListStartOffsets(a.ctx, topic.Topic)
-		a.check(err)
+		starts, err := a.admin.ListStartOffsets(b.ctx, topic.Topic)
+		b.must(err)
 		text += fmt.Sprintln(topic.Topic, topic.ID, len(topic.Partitions), configs[0].Configs[i].MaybeValue(), starts[topic.Topic][0].Offset)
 	}
-	offsets, _ := a.admin.FetchOffsets(a.ctx, "g") // The group may not exist.
-	acls, err := a.admin.DescribeACLs(a.ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
-	a.check(err)
-	users, err := a.admin.DescribeUserSCRAMs(a.ctx)
-	a.check(err)
-	quotas, err := a.admin.DescribeClientQuotas(a.ctx, false, nil)
-	a.check(err)
+	offsets, _ := a.admin.FetchOffsets(b.ctx, "g") // The group may not exist.
+	acls, err := a.admin.DescribeACLs(b.ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
+	b.must(err)
+	users, err := a.admin.DescribeUserSCRAMs(b.ctx)
+	b.must(err)
+	quotas, err := a.admin.DescribeClientQuotas(b.ctx, false, nil)
+	b.must(err)
 	return text + fmt.Sprintln(offsets["t"][0].At, acls[0].Described, users, quotas)
 }
 
 func TestARestoreBringsBackAllThatClientsCanChange(t *testing.T) {
 	onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
-		c := servertest.Start(t, brokers, servertest.Seed(twoRecords), quickGroups(), servertest.Settings(map[string]string{
+		b := newBench(t, brokers, servertest.Seed(twoRecords), servertest.Settings(map[string]string{
 			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
 		}))
 		change := func(n int) string {
-			a, name := newApp(t, c), fmt.Sprint("n", n)
+			a, name := b.client(), fmt.Sprint("n", n)
 			defer a.Close()
-			must := func(_ any, err error) { a.check(err) }
+			must := func(_ any, err error) { b.must(err) }
 			at := kadm.Offsets{"t": {0: {Topic: "t", At: int64(n), LeaderEpoch: -1}}}
-			must(a.admin.CreateTopic(a.ctx, 2, -1, nil, name))
-			must(a.admin.CreatePartitions(a.ctx, 1, "t"))
-			must(a.admin.AlterTopicConfigs(a.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(n, "00000000"))}}, "t"))
-			must(a.admin.DeleteRecords(a.ctx, at))
-			must(a.admin.CommitOffsets(a.ctx, "g", at))
-			must(a.admin.CreateACLs(a.ctx, kadm.NewACLs().Topics(name).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:"+name).Operations(kadm.OpRead)))
-			must(a.admin.AlterUserSCRAMs(a.ctx, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: name}}))
-			must(a.admin.AlterClientQuotas(a.ctx, []kadm.AlterClientQuotaEntry{{
+			must(a.admin.CreateTopic(b.ctx, 2, -1, nil, name))
+			must(a.admin.CreatePartitions(b.ctx, 1, "t"))
+			must(a.admin.AlterTopicConfigs(b.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(n, "00000000"))}}, "t"))
+			must(a.admin.DeleteRecords(b.ctx, at))
+			must(a.admin.CommitOffsets(b.ctx, "g", at))
+			must(a.admin.CreateACLs(b.ctx, kadm.NewACLs().Topics(name).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:"+name).Operations(kadm.OpRead)))
+			must(a.admin.AlterUserSCRAMs(b.ctx, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: name}}))
+			must(a.admin.AlterClientQuotas(b.ctx, []kadm.AlterClientQuotaEntry{{
 				Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("idle")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: float64(n)}},
 			}}))
-			c.Snapshot(name)
-			c.Restore(name) // so that every broker has acted on it all
-			return describeAll(t, c)
+			b.Snapshot(name)
+			b.Restore(name) // so that every broker has acted on it all
+			return b.describeAll()
 		}
-		seeded, first, second := describeAll(t, c), change(1), change(2)
+		seeded, first, second := b.describeAll(), change(1), change(2)
 		if !strings.Contains(first, " 2 100000000 1\n1 [{User:n1 * TOPIC n1 LITERAL READ ALLOW}] map[n1:") || !strings.Contains(first, "producer_byte_rate") {
 			t.Errorf("the first snapshot has\n%s", first)
 		}
 		for i, step := range []struct {
 			goBack func()
 			want   string
-		}{{c.Reset, seeded}, {func() { c.Restore("n2") }, second}, {func() { c.Restore("n1") }, first}} {
+		}{{b.Reset, seeded}, {func() { b.Restore("n2") }, second}, {func() { b.Restore("n1") }, first}} {
 			step.goBack()
-			if got := describeAll(t, c); got != step.want {
+			if got := b.describeAll(); got != step.want {
 				t.Errorf("step %d gives\n%swant\n%s", i, got, step.want)
 			}
 		}
-		holds(t, c, "t", "s2")
+		b.holds("t", "s2")
 	})
 }
 
 func TestAResetBringsEveryBrokerBack(t *testing.T) {
 	t.Parallel()
-	c := servertest.Start(t, servertest.Brokers(3), servertest.Seed(twoRecords))
-	newApp(t, c).send("t", "a")
-	c.StopBroker(1)
-	c.CutOffBroker(2)
-	c.Reset()
+	b := newBench(t, servertest.Brokers(3), servertest.Seed(twoRecords))
+	b.client().write("t", "a")
+	b.StopBroker(1)
+	b.CutOffBroker(2)
+	b.Reset()
 	for broker := 1; broker <= 3; broker++ {
-		c.MoveLeader("t", 0, broker)
-		a := newApp(t, c, kgo.ConsumeTopics("t"))
+		b.MoveLeader("t", 0, broker)
+		a := b.client(kgo.ConsumeTopics("t"))
 		a.expect("s1 s2")
 		a.Close()
 	}
-	holds(t, c, "t", "s1 s2")
+	b.holds("t", "s1 s2")
 }

@@ -23,19 +23,19 @@ import (
 func TestUsersLogInOverTLS(t *testing.T) {
 	onOneBrokerAndThree(t, func(t *testing.T, brokers servertest.Option) {
 		const name, password = "zoë b", "a, [b]; c=d"
-		c := servertest.Start(t, brokers, servertest.TLS(), servertest.User(name, password), servertest.Topic("t", 1), servertest.Settings(map[string]string{
+		b := newBench(t, brokers, servertest.TLS(), servertest.User(name, password), servertest.Topic("t", 1), servertest.Settings(map[string]string{
 			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:" + name,
 		}))
-		c.Reset()
-		secure, login := kgo.DialTLSConfig(c.TLSConfig()), scram.Auth{User: name, Pass: password}
+		b.Reset()
+		secure, login := kgo.DialTLSConfig(b.TLSConfig()), scram.Auth{User: name, Pass: password}
 		for _, mechanism := range []sasl.Mechanism{plain.Auth{User: name, Pass: password}.AsMechanism(), login.AsSha256Mechanism(), login.AsSha512Mechanism()} {
-			newApp(t, c, secure, kgo.SASL(mechanism)).send("t", "a")
+			b.client(secure, kgo.SASL(mechanism)).write("t", "a")
 		}
-		stranger := newApp(t, c, secure, kgo.SASL(plain.Auth{User: name, Pass: "wrong"}.AsMechanism()))
-		if err := stranger.Ping(stranger.ctx); err == nil {
+		stranger := b.client(secure, kgo.SASL(plain.Auth{User: name, Pass: "wrong"}.AsMechanism()))
+		if err := stranger.Ping(b.ctx); err == nil {
 			t.Error("a wrong password was accepted")
 		}
-		if conn, err := tls.Dial("tcp", c.Addrs()[0], nil); err == nil {
+		if conn, err := tls.Dial("tcp", b.Addrs()[0], nil); err == nil {
 			conn.Close()
 			t.Error("the certificate is trusted without TLSConfig")
 		}
@@ -120,10 +120,10 @@ func TestAHundredTestsAtOnceHaveTheirOwnBrokersAndLeaveNothing(t *testing.T) {
 			arrive := sync.OnceFunc(started.Done)
 			defer arrive()
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				c := servertest.Start(t, servertest.Topic("t", 1))
+				b := newBench(t, servertest.Topic("t", 1))
 				arrive()
 				started.Wait()
-				useAndBreak(t, c, i)
+				b.useAndBreak(i)
 			})
 		})
 	}
@@ -144,21 +144,21 @@ func TestAHundredTestsAtOnceHaveTheirOwnBrokersAndLeaveNothing(t *testing.T) {
 	}
 }
 
-func useAndBreak(t *testing.T, c *servertest.Cluster, i int) {
-	a := newApp(t, c, kgo.ConsumeTopics("t"))
-	a.send("t", fmt.Sprint(i))
+func (b *bench) useAndBreak(i int) {
+	a := b.client(kgo.ConsumeTopics("t"))
+	a.write("t", fmt.Sprint(i))
 	a.expect(fmt.Sprint(i))
 	a.Close()
 	switch i % 5 {
 	case 0:
-		c.CrashBroker(1)
+		b.CrashBroker(1)
 	case 1:
-		c.StopBroker(1)
+		b.StopBroker(1)
 	case 2:
-		c.CrashBroker(1)
-		c.RestartBroker(1)
+		b.CrashBroker(1)
+		b.RestartBroker(1)
 	case 3:
-		c.Snapshot("s")
-		c.Restore("s")
+		b.Snapshot("s")
+		b.Restore("s")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -12,97 +13,54 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
+	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
-// An app is a client that retries without delay.
-type app struct {
-	*kgo.Client
-	admin *kadm.Client
-	t     *testing.T
-	ctx   context.Context
+// quickSettings make members call often, and never time out.
+func quickSettings(more map[string]string) map[string]string {
+	settings := map[string]string{
+		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1", "share.coordinator.state.topic.num.partitions": "1",
+	}
+	for _, kind := range []string{"group.consumer.", "group.share."} {
+		settings[kind+"min.heartbeat.interval.ms"], settings[kind+"heartbeat.interval.ms"], settings[kind+"assignment.interval.ms"] = "50", "50", "0"
+		settings[kind+"max.session.timeout.ms"], settings[kind+"session.timeout.ms"] = "600000", "600000"
+	}
+	maps.Copy(settings, more)
+	return settings
 }
 
-func newApp(t *testing.T, c *servertest.Cluster, options ...kgo.Opt) *app {
+// A bench is a cluster with an admin client.
+type bench struct {
+	*servertest.Cluster
+	controls *dev.Controls
+	t        *testing.T
+	ctx      context.Context
+	addrs    []string
+	admin    *kadm.Client
+}
+
+func newBench(t *testing.T, options ...servertest.Option) *bench {
 	t.Helper()
-	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(c.Addrs()...), kgo.MetadataMinAge(10 * time.Millisecond), kgo.ProducerLinger(0), kgo.DisableClientMetrics(),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }), kgo.RequestRetries(5000), kgo.UnknownTopicRetries(-1),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.HeartbeatInterval(100 * time.Millisecond), kgo.FetchMaxWait(100 * time.Millisecond),
-	}, options...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
+	c := servertest.Start(t, slices.Insert(options, 0, servertest.Settings(quickSettings(nil)))...)
+	b := benchAt(t, c.Addrs())
+	b.Cluster, b.controls = c, servertest.ControlsOf(c)
+	return b
+}
+
+// benchAt has no controls.
+func benchAt(t *testing.T, addrs []string) *bench {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	return &app{client, kadm.NewClient(client), t, ctx}
-}
-
-func (a *app) check(err error) {
-	a.t.Helper()
-	if err != nil {
-		a.t.Fatal(err)
-	}
-}
-
-// send writes a record for each word, to partition 0.
-func (a *app) send(topic, words string) {
-	a.t.Helper()
-	for word := range strings.FieldsSeq(words) {
-		a.check(a.ProduceSync(a.ctx, &kgo.Record{Topic: topic, Value: []byte(word)}).FirstErr())
-	}
-}
-
-// next returns the next record's value. It passes over the notices that a client gives after a restore.
-func (a *app) next() string {
-	a.t.Helper()
-	for {
-		fetches := a.PollRecords(a.ctx, 1)
-		for _, e := range fetches.Errors() {
-			if !errors.As(e.Err, new(*kgo.ErrDataLoss)) && !errors.As(e.Err, new(*kgo.ErrGroupSession)) && !errors.Is(e.Err, kerr.UnknownTopicID) {
-				a.t.Fatal(e.Err)
-			}
-		}
-		if records := fetches.Records(); len(records) > 0 {
-			return string(records[0].Value)
-		}
-	}
-}
-
-func (a *app) expect(words string) {
-	a.t.Helper()
-	for want := range strings.FieldsSeq(words) {
-		if got := a.next(); got != want {
-			a.t.Fatalf("read %q in place of %q, of %q", got, want, words)
-		}
-	}
-}
-
-func (a *app) partition(topic string) kadm.PartitionDetail {
-	a.t.Helper()
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-	resp, err := request.RequestWith(a.ctx, a)
-	a.check(err)
-	p := resp.Topics[0].Partitions[0]
-	return kadm.PartitionDetail{Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR}
-}
-
-// holds checks all that is committed in partition 0, by writing a last record and reading up to it.
-func holds(t *testing.T, c *servertest.Cluster, topic, words string) {
-	t.Helper()
-	a := newApp(t, c, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	defer a.Close()
-	a.send(topic, "end")
-	a.expect(words + " end")
+	b := &bench{t: t, ctx: ctx, addrs: addrs}
+	b.admin = b.client(kgo.ClientID("admin")).admin
+	return b
 }
 
 func onOneBrokerAndThree(t *testing.T, test func(*testing.T, servertest.Option)) {
@@ -113,6 +71,75 @@ func onOneBrokerAndThree(t *testing.T, test func(*testing.T, servertest.Option))
 			test(t, servertest.Brokers(brokers))
 		})
 	}
+}
+
+func (b *bench) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// create makes a topic with a replica on each broker. configs are names and values in turn.
+func (b *bench) create(topic string, partitions int32, configs ...string) {
+	b.t.Helper()
+	given := map[string]*string{}
+	for i := 0; i < len(configs); i += 2 {
+		given[configs[i]] = &configs[i+1]
+	}
+	_, err := b.admin.CreateTopic(b.ctx, partitions, int16(len(b.addrs)), given, topic)
+	b.must(err)
+}
+
+func (b *bench) expectEnd(topic string, want int64) {
+	b.t.Helper()
+	offsets, err := b.admin.ListEndOffsets(b.ctx, topic)
+	b.must(errors.Join(err, offsets.Error()))
+	if got := offsets[topic][0].Offset; got != want {
+		b.t.Errorf("%s ends at %d, want %d", topic, got, want)
+	}
+}
+
+// holds checks all that is committed in partition 0, by writing a last record and reading up to it.
+func (b *bench) holds(topic, words string) {
+	b.t.Helper()
+	c := b.client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	defer c.Close()
+	c.write(topic, "end")
+	c.expect(words + " end")
+}
+
+func (b *bench) shareFromStart(group string) {
+	b.t.Helper()
+	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}
+	_, err := req.RequestWith(b.ctx, b.client())
+	b.must(err)
+}
+
+// stuck checks that a wait does not end, and what it says at its deadline. A slow
+// machine may need a later deadline to get as far as that.
+func (b *bench) stuck(want string, wait func(context.Context) error) {
+	b.t.Helper()
+	for patience := 5 * time.Millisecond; ; patience *= 2 {
+		ctx, cancel := context.WithTimeout(b.ctx, patience)
+		err := wait(ctx)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && strings.Contains(err.Error(), want) {
+			return
+		}
+		if !errors.Is(err, context.DeadlineExceeded) || b.ctx.Err() != nil {
+			b.t.Fatalf("the wait gave %v, want it stuck on %q", err, want)
+		}
+	}
+}
+
+func (b *bench) lags(group, want string) {
+	b.t.Helper()
+	b.stuck(want, func(ctx context.Context) error { return b.controls.WaitNoLag(ctx, group) })
 }
 
 // A standIn takes the place of a test, in examples and where a failure is expected.

@@ -1,4 +1,4 @@
-package servertest
+package servertest_test
 
 import (
 	"context"
@@ -11,46 +11,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/server/internal/dev"
+	"github.com/klamm-broker/klamm/server/servertest"
 )
-
-// assignments returns the partitions of each member of group g, and the members' ids, by client id.
-func (b *bench) assignments(kind string) (partitions map[string][]int32, ids map[string]string) {
-	b.t.Helper()
-	partitions, ids = map[string][]int32{}, map[string]string{}
-	switch conn := b.raw(b.addrs[0]); kind {
-	case "classic":
-		for _, m := range conn.call(&kmsg.DescribeGroupsRequest{Groups: []string{"g"}}).(*kmsg.DescribeGroupsResponse).Groups[0].Members {
-			var assigned kmsg.ConsumerMemberAssignment
-			b.must(assigned.ReadFrom(m.MemberAssignment))
-			for _, t := range assigned.Topics {
-				partitions[m.ClientID], ids[m.ClientID] = t.Partitions, m.MemberID
-			}
-		}
-	case "consumer":
-		for _, m := range conn.call(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}}).(*kmsg.ConsumerGroupDescribeResponse).Groups[0].Members {
-			for _, t := range m.Assignment.TopicPartitions {
-				partitions[m.ClientID], ids[m.ClientID] = t.Partitions, m.MemberID
-			}
-		}
-	default:
-		for _, m := range conn.call(&kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{"g"}}).(*kmsg.ShareGroupDescribeResponse).Groups[0].Members {
-			for _, t := range m.Assignment.TopicPartitions {
-				partitions[m.ClientID], ids[m.ClientID] = t.Partitions, m.MemberID
-			}
-		}
-	}
-	return partitions, ids
-}
 
 func TestRebalanceAndExpireMember(t *testing.T) {
 	t.Parallel()
 	for _, kind := range groupKinds {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, 1, map[string]string{"dev.leave.on.disconnect": "false"})
+			b := newBench(t, servertest.Settings(map[string]string{"dev.leave.on.disconnect": "false"}))
 			b.create("t", 2)
 			if err := b.controls.Rebalance(b.ctx, "g"); !errors.Is(err, dev.ErrNotFound) {
 				t.Errorf("without a group: %v", err)
@@ -64,7 +35,7 @@ func TestRebalanceAndExpireMember(t *testing.T) {
 				t.Fatalf("the stable group has %v", before)
 			}
 
-			joins := b.AddFault(Fault{API: "JoinGroup", Delay: 1})
+			joins := b.AddFault(servertest.Fault{API: "JoinGroup", Delay: 1})
 			b.Rebalance("g")
 			b.WaitStable("g", 2)
 			if after, _ := b.assignments(kind); kind == "classic" {
@@ -94,14 +65,14 @@ func TestRebalanceAndExpireMember(t *testing.T) {
 
 func TestAnExpiredTransactionIsAbortedAndFenced(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("t", 1)
 	if err := b.controls.ExpireTransaction(b.ctx, "x"); !errors.Is(err, dev.ErrNotFound) {
 		t.Errorf("without the id: %v", err)
 	}
 	producer := b.client(kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
 	b.must(producer.BeginTransaction())
-	b.write(producer, "t", "aborted")
+	producer.write("t", "aborted")
 	b.ExpireTransaction("x")
 	b.expectEnd("t", 2)
 	if err := b.controls.ExpireTransaction(b.ctx, "x"); !errors.Is(err, dev.ErrConflict) {
@@ -110,8 +81,8 @@ func TestAnExpiredTransactionIsAbortedAndFenced(t *testing.T) {
 	if _, refused := errors.AsType[*kerr.Error](producer.EndTransaction(b.ctx, kgo.TryCommit)); !refused {
 		t.Error("the commit was not refused")
 	}
-	b.write(b.client(), "t", "plain")
-	if got := b.read(b.client(kgo.ConsumeTopics("t"), kgo.FetchIsolationLevel(kgo.ReadCommitted())), 1); string(got[0].Value) != "plain" {
+	b.client().write("t", "plain")
+	if got := b.client(kgo.ConsumeTopics("t"), kgo.FetchIsolationLevel(kgo.ReadCommitted())).read(1); string(got[0].Value) != "plain" {
 		t.Errorf("read %q", got[0].Value)
 	}
 }
@@ -124,7 +95,7 @@ func (b *bench) expectOnReplicas(topic string, want ...int64) {
 		consumer := b.client(kgo.ConsumeTopics(topic))
 		var got []int64
 		for !slices.Contains(got, want[len(want)-1]) {
-			for _, r := range b.read(consumer, 1) {
+			for _, r := range consumer.read(1) {
 				got = append(got, r.Offset)
 			}
 		}
@@ -136,7 +107,7 @@ func (b *bench) expectOnReplicas(topic string, want ...int64) {
 
 func TestCompactionAndRetentionReachTheActiveSegmentOfEveryReplica(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 3, nil)
+	b := newBench(t, servertest.Brokers(3))
 	b.create("keyed", 1, "cleanup.policy", "compact")
 	b.create("buried", 1, "cleanup.policy", "compact", "delete.retention.ms", "0")
 	b.create("aged", 1, "retention.ms", "3600000")

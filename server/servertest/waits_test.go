@@ -1,4 +1,4 @@
-package servertest
+package servertest_test
 
 import (
 	"context"
@@ -6,48 +6,30 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
 	"github.com/klamm-broker/klamm/server/internal/dev"
+	"github.com/klamm-broker/klamm/server/servertest"
 )
-
-func (b *bench) shareFromStart(group string) {
-	b.t.Helper()
-	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}
-	_, err := req.RequestWith(b.ctx, b.client())
-	b.must(err)
-}
-
-func (b *bench) transact(cl *kgo.Client, end kgo.TransactionEndTry, values ...string) {
-	b.t.Helper()
-	b.must(cl.BeginTransaction())
-	b.write(cl, "t", values...)
-	b.must(cl.EndTransaction(b.ctx, end))
-}
 
 func TestWaitsEndWhenAGroupHasSettledAndCaughtUp(t *testing.T) {
 	t.Parallel()
 	for _, kind := range groupKinds {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, 1, nil)
+			b := newBench(t)
 			b.create("t", 2) // The second stays empty.
 			b.shareFromStart("g")
 			b.stuck("nobody has joined", func(ctx context.Context) error { return b.controls.WaitStable(ctx, "g", 0) })
 			b.lags("g", "nobody has joined")
-			b.transact(b.client(kgo.TransactionalID("x")), kgo.TryCommit, "a", "b")
+			b.client(kgo.TransactionalID("x")).transact("a b", kgo.TryCommit)
 			done := make(chan error, 1)
 			go func() { done <- b.controls.WaitNoLag(b.ctx, "g") }()
 
 			m := b.join(kind, "g", "m")
 			b.WaitStable("g", 1)
 			b.stuck("1 of 2 members", func(ctx context.Context) error { return b.controls.WaitStable(ctx, "g", 2) })
-			records := b.read(m.Client, 2)
+			records := m.read(2)
 			b.lags("g", "t-0")
 			if kind == "share" {
 				m.MarkAcks(kgo.AckAccept, records...)
@@ -59,7 +41,7 @@ func TestWaitsEndWhenAGroupHasSettledAndCaughtUp(t *testing.T) {
 
 			m.Close()
 			b.WaitNoLag("g")
-			b.write(b.client(), "t", "c")
+			b.client().write("t", "c")
 			b.lags("g", "t-0 is at offset")
 		})
 	}
@@ -67,34 +49,34 @@ func TestWaitsEndWhenAGroupHasSettledAndCaughtUp(t *testing.T) {
 
 func TestOnlyRecordsThatAConsumerCouldGetAreLag(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 1, nil)
+	b := newBench(t)
 	b.create("t", 1)
 	m := b.join("classic", "g", "m", kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	b.WaitStable("g", 0)
 	b.lags("g", "has not committed")
 	producer := b.client(kgo.TransactionalID("x"))
-	b.transact(producer, kgo.TryCommit, "a")
-	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
-	b.transact(producer, kgo.TryAbort, "b", "c")
+	producer.transact("a", kgo.TryCommit)
+	b.must(m.CommitRecords(b.ctx, m.read(1)...))
+	producer.transact("b c", kgo.TryAbort)
 	b.WaitNoLag("g")
 
 	b.must(producer.BeginTransaction())
-	b.write(producer, "t", "d")
+	producer.write("t", "d")
 	b.lags("g", "a transaction open since offset 5")
 	b.must(producer.EndTransaction(b.ctx, kgo.TryCommit))
 	b.lags("g", "records up to offset 7")
-	b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+	b.must(m.CommitRecords(b.ctx, m.read(1)...))
 	b.WaitNoLag("g", "t")
 	b.stuck(`"other" does not exist`, func(ctx context.Context) error { return b.controls.WaitNoLag(ctx, "g", "t", "other") })
 }
 
 func TestWaitsFollowTheCoordinator(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 3, nil)
+	b := newBench(t, servertest.Brokers(3))
 	b.create("t", 1)
-	b.write(b.client(), "t", "a")
+	b.client().write("t", "a")
 	m := b.join("consumer", "g", "m")
-	records := b.read(m.Client, 1)
+	records := m.read(1)
 	done := make(chan error, 1)
 	go func() {
 		done <- errors.Join(b.controls.WaitNoLag(b.ctx, "g"), b.controls.WaitStable(b.ctx, "g", 1))
@@ -112,14 +94,14 @@ func TestWaitsFollowTheCoordinator(t *testing.T) {
 func TestWaitsSpanAReset(t *testing.T) {
 	t.Parallel()
 	for _, brokers := range []int{1, 3} {
-		b := newBench(t, brokers, nil)
+		b := newBench(t, servertest.Brokers(brokers))
 		b.create("t", 1)
-		b.write(b.client(), "t", "a")
+		b.client().write("t", "a")
 		b.Snapshot("s")
 		old := b.join("consumer", "g", "old")
-		b.read(old.Client, 1)
+		old.read(1)
 		waits, hit := make(chan error, 2), make(chan error, 1)
-		id := b.AddFault(Fault{ClientID: "nobody", Drop: true})
+		id := b.AddFault(servertest.Fault{ClientID: "nobody", Drop: true})
 		go func() { waits <- b.controls.WaitNoLag(b.ctx, "g") }()
 		go func() { waits <- b.controls.WaitStable(b.ctx, "g", 2) }()
 		go func() { _, err := b.controls.WaitFault(b.ctx, id, 1); hit <- err }()
@@ -132,7 +114,7 @@ func TestWaitsSpanAReset(t *testing.T) {
 			t.Fatalf("%d waits have ended, and that for a fault gave %v", len(waits), err)
 		}
 		m := b.join("consumer", "g", "new")
-		b.must(m.CommitRecords(b.ctx, b.read(m.Client, 1)...))
+		b.must(m.CommitRecords(b.ctx, m.read(1)...))
 		b.join("consumer", "g", "second")
 		b.must(errors.Join(<-waits, <-waits))
 	}
