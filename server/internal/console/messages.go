@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -193,7 +194,9 @@ func readMessage(ctx context.Context, r *http.Request, c *web.Caller) (recordjso
 	if i := slices.IndexFunc(records, func(r *kgo.Record) bool { return r.Offset == offset }); i >= 0 {
 		return recordjson.From(records[i]), nil
 	}
-	if slices.Contains([]error{nil, kerr.OffsetOutOfRange, kerr.OffsetNotAvailable}, err) {
+	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
+		err = web.Errorf(http.StatusUnprocessableEntity, "%s", leftOut(partition, large))
+	} else if slices.Contains([]error{nil, kerr.OffsetOutOfRange, kerr.OffsetNotAvailable}, err) {
 		err = web.Errorf(http.StatusNotFound, "partition %d has no message at offset %d; it may have been deleted or compacted away", partition, offset)
 	}
 	return recordjson.Record{}, err

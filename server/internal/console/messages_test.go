@@ -140,6 +140,40 @@ func TestBatchThatInflatesTooFarIsLeftOutWithANote(t *testing.T) {
 	}
 }
 
+func TestBatchOfTooManyRecordsOrHeadersIsLeftOutWithANote(t *testing.T) {
+	for name, crowd := range map[string]struct {
+		codec            kgo.CompressionCodec
+		records, headers int
+	}{
+		"records":            {kgo.NoCompression(), 200_001, 0},
+		"compressed records": {kgo.Lz4Compression(), 200_001, 0},
+		"headers":            {kgo.NoCompression(), 1, 800_000},
+		"compressed headers": {kgo.Lz4Compression(), 1, 800_000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			settings := anyTime()
+			settings["message.max.bytes"] = "8000000"
+			s := start(t, 1, settings)
+			s.createTopic("t", 1)
+			plain := s.client()
+			s.write(plain, 0, 1, 1, 0)
+			cl := s.client(kgo.ProducerBatchCompression(crowd.codec), kgo.ProducerBatchMaxBytes(8_000_000),
+				kgo.ManualFlushing(), kgo.MaxBufferedRecords(crowd.records))
+			for range crowd.records {
+				cl.Produce(t.Context(), &kgo.Record{Topic: "t", Headers: make([]kgo.RecordHeader, crowd.headers)}, nil)
+			}
+			check(t, cl.Flush(s.context()))
+			s.write(plain, 2, 3, 1, 0)
+
+			note := fmt.Sprintf("Offsets 1 to %d of partition 0 are left out", crowd.records)
+			s.want("GET message?topic=t&partition=0&offset=1", "", http.StatusUnprocessableEntity, note)
+			s.want("POST messages", `{"topic":"t","from":"oldest"}`, http.StatusOK, note)
+			s.wantAll(`"from":"oldest"`, []string{"0", "2"})
+			s.wantAll(`"from":"newest"`, []string{"2", "0"})
+		})
+	}
+}
+
 func TestTailHasOnlyWhatIsNewAndSkipsToKeepUp(t *testing.T) {
 	s := start(t, 1, anyTime())
 	s.createTopic("t", 2)

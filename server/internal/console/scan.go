@@ -189,8 +189,7 @@ func (s *scan) read(ctx context.Context, l *lane, offset int64) ([]*kgo.Record, 
 	records, next, err := s.fetch(ctx, l.Partition, offset, l.Start)
 	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
 		s.bytes += maxBatchInflated
-		s.notes = append(s.notes, fmt.Sprintf("Offsets %d to %d of partition %d are left out: their batch inflates to more than %d MiB.",
-			large.Offset, large.NextOffset-1, l.Partition, maxBatchInflated>>20))
+		s.notes = append(s.notes, leftOut(l.Partition, large))
 		if s.backwards && large.NextOffset >= l.End {
 			l.End = min(offset, large.Offset) // or each later window would meet it again
 		}
