@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,15 +16,23 @@ import (
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli/records"
 )
 
+// A second signal ends the process at once, unless it comes within signalEcho of the
+// first: timeout and npm pass one on, which then arrives twice.
+const signalEcho = time.Second
+
 func main() {
 	followMemoryCap()
 	os.Exit(run())
 }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	return cli.Execute(ctx, rootCommand())
 }
 

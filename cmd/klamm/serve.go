@@ -9,11 +9,14 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-broker/klamm/internal/client"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/server"
 )
@@ -40,7 +43,7 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [FILE.properties]",
 		Short: "Run a broker",
-		Long: `Run a broker until SIGINT or SIGTERM.
+		Long: `Run a broker until SIGINT, SIGTERM or SIGHUP.
 
 Settings have Apache Kafka's names. Flags beat KAFKA_* variables, which beat the
 file. With nothing set, one node listens on 127.0.0.1:9092.`,
@@ -54,6 +57,7 @@ file. With nothing set, one node listens on 127.0.0.1:9092.`,
 			if slices.Contains(args, "") { // An unset variable must not drop the file's security.
 				return errors.New("the name of the properties file is empty")
 			}
+			signal.Ignore(syscall.SIGPIPE) // A broker serves on if nobody reads what it prints.
 			return f.serve(cmd.Context(), cmp.Or(args...), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
@@ -96,6 +100,9 @@ func (f serveFlags) serve(ctx context.Context, file string, stdout, stderr io.Wr
 	if err != nil && ctx.Err() != nil {
 		return nil // stopped while waiting for other nodes
 	}
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return client.Advise(err, "Another broker may be running. Stop it, or move this one with --listen and --http.")
+	}
 	if err != nil {
 		return err
 	}
@@ -113,7 +120,7 @@ func (f serveFlags) announce(stdout io.Writer, running *server.Server) {
 		fmt.Fprint(stdout, running)
 		return
 	}
-	_ = json.NewEncoder(stdout).Encode(struct { // A broker serves on if nobody reads.
+	_ = json.NewEncoder(stdout).Encode(struct {
 		BootstrapServers string `json:"bootstrap_servers"`
 		URL              string `json:"url,omitempty"`
 	}{strings.Join(running.Addrs(), ","), running.URL()})

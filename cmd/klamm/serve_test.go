@@ -43,7 +43,9 @@ var banner = regexp.MustCompile(`^node \d+ listens on PLAINTEXT://([^ ,]+).* and
 // startAndMatch starts cmd, and returns the submatches of the first line that it prints.
 func startAndMatch(t *testing.T, cmd *exec.Cmd, pattern *regexp.Regexp) []string {
 	t.Helper()
-	cmd.Stderr = t.Output()
+	if cmd.Stderr == nil {
+		cmd.Stderr = t.Output()
+	}
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -73,7 +75,7 @@ func serve(t *testing.T, cmd *exec.Cmd) (folder string, client *kadm.Client) {
 }
 
 func TestEphemeralBrokerServesItsTopicsAndLeavesNothing(t *testing.T) {
-	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			cmd := klamm(t, []string{"KAFKA_CREATE_TOPICS=audit:2:1"},
 				"serve", "--ephemeral", "--listen", "127.0.0.1:0", "--topic", "orders:3", "--topic", "plain")
@@ -94,6 +96,44 @@ func TestEphemeralBrokerServesItsTopicsAndLeavesNothing(t *testing.T) {
 				t.Errorf("%s is still there", folder)
 			}
 		})
+	}
+}
+
+func TestEchoOfASignalLeavesTheStopClean(t *testing.T) {
+	cmd := klamm(t, nil, "serve", "--ephemeral", "--listen", "127.0.0.1:0")
+	folder, _ := serve(t, cmd)
+	go func() {
+		for range 1000 {
+			_ = cmd.Process.Signal(syscall.SIGTERM) // which fails once the process is gone
+		}
+	}()
+	_ = cmd.Wait() // A signal may still meet the last instant of the process.
+	if _, err := os.Stat(folder); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("%s is still there after %v", folder, cmd.ProcessState)
+	}
+}
+
+func TestBrokerServesOnWhenNobodyReadsItsLog(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if err := reader.Close(); err != nil {
+		t.Fatal(err)
+	}
+	cmd := klamm(t, nil, "serve", "--dev", "--ephemeral", "--listen", "127.0.0.1:0") // --dev logs its comforts
+	cmd.Stderr = writer
+	serve(t, cmd)
+	if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
+		t.Errorf("the stop was not clean: %v", err)
+	}
+}
+
+func TestTakenPortIsExplained(t *testing.T) {
+	addr := startAndMatch(t, klamm(t, nil, "serve", "--listen", "127.0.0.1:0"), banner)[1]
+	if output, _ := klamm(t, nil, "serve", "--listen", addr).CombinedOutput(); !strings.Contains(string(output), "move this one with --listen") {
+		t.Errorf("it printed %q", output)
 	}
 }
 
