@@ -41,3 +41,23 @@ func TestLastReplicaInSyncThatReturnsEmptyDoesNotEraseTheOthers(t *testing.T) {
 		})
 	}
 }
+
+func TestLastNodeOfAStoppedClusterMayLoseItsDisk(t *testing.T) {
+	onKlamm(t, threeNodes(nil), func(c *client) {
+		written, blank := c.topicOn(nil, []int32{1, 2, 3}), c.topicOn(nil, []int32{1, 2, 3})
+		written.write(1, 0, "kept")
+		c.must(c.cluster.Node(1).Stop(c.patient()))
+		c.must(c.cluster.Node(2).Stop(c.patient()))
+		written.await(3, 0, 3, 3)
+		c.must(c.cluster.Node(3).Stop(c.patient()))
+		c.must(c.cluster.Node(3).Wipe(c.Context()))
+
+		for _, node := range c.cluster.Nodes() {
+			c.must(node.Launch())
+		}
+		c.must(c.cluster.WaitReady(c.patient()))
+		c.awaitHealth(1, 2, 3)
+		written.awaitValues(3, "kept")
+		blank.write(blank.states(3)[0].Leader, 0, "first")
+	})
+}

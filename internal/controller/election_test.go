@@ -180,6 +180,16 @@ func TestTheWaitForFullerCopiesOutlastsRestartsAndHasWaysOut(t *testing.T) {
 	}
 }
 
+func TestUnregisteringTheOnlyCandidateElectsNobody(t *testing.T) {
+	c := replicated(t)
+	c.kill(1, 2, 3)
+	c.start(1, 2)
+	c.succeed(&kmsg.UnregisterBrokerRequest{BrokerID: 3})
+	c.expect("no leader, last known [3]")
+	c.succeed(election(uncleanElection, subject, 0))
+	c.expect("leader 1, isr [1]")
+}
+
 func TestASoleReplicaThatLostItsLogLeadsAgain(t *testing.T) {
 	c := newCluster(t, 1)
 	c.succeed(creation(sized(subject, 1, 1)))
