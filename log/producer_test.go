@@ -97,3 +97,19 @@ func TestLateMarkersAreRefusedAndRepeatedOnesAreNot(t *testing.T) {
 		same(f.t, "the open transaction", f.log.Producers()[0].TransactionStart, 3)
 	})
 }
+
+func TestEpochsThatAMarkerMadeUpCountUntilTheProducerExpires(t *testing.T) {
+	bubble(t, nil, func(f *fixture) {
+		mark := func(epoch int16, coordinatorEpoch int32) error {
+			_, err := f.log.Append(wire.NewMarkerBatch(1, epoch, wire.Marker{CoordinatorEpoch: coordinatorEpoch}, 0), 0, FromCoordinator)
+			return err
+		}
+		f.must(mark(9, 99))
+		f.wantError(f.try(sender{id: 1, transactional: true}.batch("refused")), kerr.InvalidProducerEpoch)
+		f.wantError(mark(9, 5), kerr.TransactionCoordinatorFenced)
+
+		f.pass(f.settings.ProducerIDExpiration + f.settings.ProducerIDExpirationCheckInterval)
+		f.add(sender{id: 1, transactional: true}.batch("taken"))
+		f.must(mark(0, 5))
+	})
+}
