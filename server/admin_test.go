@@ -1,27 +1,14 @@
 package server_test
 
 import (
-	"context"
 	"errors"
 	"io"
-	"net"
 	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-broker/klamm/internal/peer"
 )
-
-// direct sends requests as they are, to one broker.
-func direct(t *testing.T, addr string) *peer.Client {
-	conn := peer.NewClient(addr, func(ctx context.Context, addr string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}, "test")
-	t.Cleanup(conn.Close)
-	return conn
-}
 
 func TestOnlyABrokerItselfAltersItsSettings(t *testing.T) {
 	t.Parallel()

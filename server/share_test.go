@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -113,14 +112,9 @@ func (w *worker) leader(topic string) int32 {
 
 // separateBrokers starts brokers 2 to 4, which can stop one by one.
 func separateBrokers(t *testing.T, writeTimeout string) (brokers map[int32]*server.Server, addrs []string) {
-	controller := start(t, options(t, 1, map[string]string{
-		"process.roles": "controller", "controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://127.0.0.1:0",
-	}))
-	brokers = map[int32]*server.Server{}
+	broker, brokers := startController(t), map[int32]*server.Server{}
 	for id := int32(2); id <= 4; id++ {
-		brokers[id] = start(t, options(t, 1, map[string]string{
-			"node.id": strconv.Itoa(int(id)), "process.roles": "broker", "controller.listener.names": "CONTROLLER",
-			"controller.quorum.voters":                     "1@" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(controller.String()),
+		brokers[id] = start(t, broker(id, map[string]string{
 			"offsets.topic.num.partitions":                 "1",
 			"share.coordinator.state.topic.num.partitions": "1",
 			"share.coordinator.write.timeout.ms":           writeTimeout,

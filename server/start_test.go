@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
-	"regexp"
 	"testing"
 
 	"github.com/klamm-broker/klamm/server"
@@ -57,17 +56,8 @@ func TestRestartedClusterSpreadsItsLeaders(t *testing.T) {
 
 func TestTopicInTheSettingsWaitsForBrokersThatStartLater(t *testing.T) {
 	t.Parallel()
-	controller := start(t, options(t, 1, map[string]string{
-		"process.roles": "controller", "controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://127.0.0.1:0",
-	}))
-	voter := "1@" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(controller.String())
-	broker := func(id string) server.Options {
-		return options(t, 1, map[string]string{
-			"node.id": id, "process.roles": "broker", "create.topics": "a:1:2",
-			"controller.listener.names": "CONTROLLER", "controller.quorum.voters": voter,
-		})
-	}
-	early := broker("2")
+	broker, settings := startController(t), map[string]string{"create.topics": "a:1:2"}
+	early := broker(2, settings)
 	waiting, result := watchLog(t, &early, "waiting for more brokers"), make(chan error, 1)
 	go func() {
 		s, err := server.Start(bounded(t), early)
@@ -81,7 +71,7 @@ func TestTopicInTheSettingsWaitsForBrokersThatStartLater(t *testing.T) {
 		t.Fatal("it did not wait:", err)
 	case <-waiting.Done():
 	}
-	late := start(t, broker("3"))
+	late := start(t, broker(3, settings))
 	check(t, <-result)
 	if got := must(admin(t, late).ListTopics(bounded(t)))(t)["a"].Partitions.NumReplicas(); got != 2 {
 		t.Errorf("the topic has %d replicas", got)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
+	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -40,11 +43,35 @@ func start(t *testing.T, o server.Options) *server.Server {
 	return s
 }
 
+// startController starts node 1 with only that role, and returns the options of a broker that joins it.
+func startController(t *testing.T) (broker func(id int32, settings map[string]string) server.Options) {
+	controller := start(t, options(t, 1, map[string]string{
+		"process.roles": "controller", "controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://127.0.0.1:0",
+	}))
+	voter := "1@" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(controller.String())
+	return func(id int32, settings map[string]string) server.Options {
+		o := options(t, 1, settings)
+		maps.Copy(o.Settings, map[string]string{
+			"node.id": fmt.Sprint(id), "process.roles": "broker", "controller.listener.names": "CONTROLLER", "controller.quorum.voters": voter,
+		})
+		return o
+	}
+}
+
 func connect(t *testing.T, addrs []string, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client := must(kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics())...))(t)
 	t.Cleanup(client.Close)
 	return client
+}
+
+// direct sends requests as they are, to one broker.
+func direct(t *testing.T, addr string) *peer.Client {
+	conn := peer.NewClient(addr, func(ctx context.Context, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}, "test")
+	t.Cleanup(conn.Close)
+	return conn
 }
 
 func admin(t *testing.T, s *server.Server) *kadm.Client {

@@ -1,11 +1,9 @@
 package server_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -144,12 +142,7 @@ type rawProducer struct {
 	id   int64
 }
 
-func (p *rawProducer) connect(s *server.Server) {
-	p.conn = peer.NewClient(s.Addrs()[0], func(ctx context.Context, addr string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}, "producer")
-	p.t.Cleanup(p.conn.Close)
-}
+func (p *rawProducer) connect(s *server.Server) { p.conn = direct(p.t, s.Addrs()[0]) }
 
 func (p *rawProducer) call(req kmsg.Request) kmsg.Response {
 	return must(p.conn.Call(bounded(p.t), req))(p.t)
