@@ -64,7 +64,7 @@ func TestARefusedExpansionCannotSucceedLater(t *testing.T) {
 	c.kill(3)
 	req := c.proposal(1, 2, 3)
 	c.refuse(req, kerr.IneligibleReplica)
-	c.succeed(c.heartbeat(3))
+	c.proveAlive(3)
 	c.refuse(req, kerr.InvalidUpdateVersion)
 	c.succeed(c.proposal(1, 2, 3))
 }

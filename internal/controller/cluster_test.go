@@ -193,6 +193,13 @@ func (c *cluster) kill(ids ...int32) {
 	}
 }
 
+// proveAlive is what a broker does that was wrongly taken for dead.
+func (c *cluster) proveAlive(id int32) {
+	c.t.Helper()
+	c.succeed(c.heartbeat(id))
+	c.succeed(c.heartbeat(id))
+}
+
 // askToLeave reports whether the broker may stop now.
 func (c *cluster) askToLeave(id int32) bool {
 	c.t.Helper()

@@ -82,7 +82,7 @@ func TestTheLongestLogIsWaitedFor(t *testing.T) {
 	c.kill(3)
 	c.reportEnd(2, 0, 70)
 	c.expect("no leader, last known [2 3]")
-	c.succeed(c.heartbeat(3))
+	c.proveAlive(3)
 	c.expect("leader 3, isr [3], last known [2]")
 }
 

@@ -95,6 +95,17 @@ func TestASilentBrokerIsFencedOnTimeAndMayReturn(t *testing.T) {
 	c.expect("leader 2, isr [2 3]")
 }
 
+func TestADeadBrokersLastHeartbeatDoesNotBringItBack(t *testing.T) {
+	c := replicated(t)
+	last := c.heartbeat(1)
+	c.kill(1)
+	c.succeed(last)
+	c.expectFenced(1, true)
+
+	c.succeed(c.heartbeat(1)) // It was taken for dead wrongly.
+	c.expectFenced(1, false)
+}
+
 func TestAStalledControllerFencesOnlyWhoStaysSilent(t *testing.T) {
 	c := replicated(t)
 	c.Now = c.Now.Add(time.Minute)

@@ -15,6 +15,7 @@ const ticksPerSession = 6
 // A session is what this controller has heard from one run of a broker.
 type session struct {
 	heard      time.Time // zero once the process is known to be gone
+	seenDead   bool      // fenced as dead, and no heartbeat has come since
 	handoverAt uint64    // an index at or before the move of its leaderships
 	logEnds    map[metadata.PartitionID]logEnd
 }
@@ -51,7 +52,8 @@ func (c *Controller) LastHeard(id int32, at time.Time) {
 func (c *Controller) BrokerGone(in Input, id int32, epoch int64) []metadata.Record {
 	b := c.begin(in)
 	if broker, err := b.registered(id, epoch); err == nil {
-		b.session(id).heard = time.Time{}
+		s := b.session(id)
+		s.heard, s.seenDead = time.Time{}, s.seenDead || !broker.Fenced
 		b.fence(*broker)
 	}
 	return b.records
@@ -112,10 +114,15 @@ func (b *batch) heartbeat(req *kmsg.BrokerHeartbeatRequest) (kmsg.Response, erro
 	if err != nil {
 		return nil, err
 	}
-	b.session(broker.ID).heard = b.Now
 	applied := uint64(max(req.CurrentMetadataOffset, 0))
 	resp := kmsg.NewPtrBrokerHeartbeatResponse()
 	resp.IsCaughtUp = applied >= broker.RegisteredAt
+	s := b.session(broker.ID)
+	if s.seenDead { // This one may have been sent before the death. A broker that lives sends another.
+		s.seenDead, resp.IsFenced = false, true
+		return resp, nil
+	}
+	s.heard = b.Now
 	switch {
 	case req.WantShutdown || broker.ShuttingDown:
 		resp.ShouldShutdown = b.shutDown(*broker, applied)
