@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,6 +94,20 @@ func TestVerifySaysWhereAndHow(t *testing.T) {
 		if out, err := run(t, c.files, "verify"); (err != nil) != c.damaged || !strings.Contains(out, c.want) {
 			t.Errorf("got %q, %v; want %q", out, err, c.want)
 		}
+	}
+}
+
+func TestStrayBytesAreRarelyWorthAChecksum(t *testing.T) {
+	noise := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	tried := 0
+	for at := range len(noise) - wire.BatchHeaderSize {
+		if plausible(noise[at:]) {
+			tried++
+		}
+	}
+	if tried > 10 || !plausible(batches(7)) {
+		t.Errorf("%d places in noise are plausible; a batch is: %v", tried, plausible(batches(7)))
 	}
 }
 

@@ -124,6 +124,15 @@ func (r *scanner) checksum(position, size int64) uint32 {
 	return sum.Sum32()
 }
 
+// plausible spares most stray bytes a checksum, each of which may read the rest of the file.
+func plausible(header wire.Batch) bool {
+	if header.Magic() != 2 || header[checkedFrom] != 0 { // No attribute has a bit in that byte.
+		return false
+	}
+	count := int64(header.RecordCount())
+	return count > 0 && count <= header.LastOffset()-header.BaseOffset()+1 || count == 0 && header.Size() == wire.BatchHeaderSize
+}
+
 // skip reports the damage at position, and returns where sound batches go on.
 func (r *scanner) skip(ctx context.Context, position int64, problem string) (int64, error) {
 	rest := bufio.NewReaderSize(io.NewSectionReader(r.file, position+1, r.size), 64<<10)
@@ -133,7 +142,7 @@ func (r *scanner) skip(ctx context.Context, position int64, problem string) (int
 			return 0, err
 		}
 		// The offset keeps a batch inside some record's value from being taken for the log's own.
-		if b := wire.Batch(header); b.Magic() == 2 && b.BaseOffset() >= r.next && (r.base < 0 || b.BaseOffset()-r.base <= math.MaxInt32) {
+		if b := wire.Batch(header); plausible(b) && b.BaseOffset() >= r.next && (r.base < 0 || b.BaseOffset()-r.base <= math.MaxInt32) {
 			found, wrong, err := r.batchAt(at)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return 0, err
