@@ -57,6 +57,17 @@ func ExplainAdvertised(err error) error {
 	return err
 }
 
+// ExplainLostAnswer is for an error that follows an answer from an advertised address.
+// TLS and the login have worked by then, so the client's guess at them would mislead.
+func ExplainLostAnswer(err error) error {
+	if !has[*kgo.ErrFirstReadEOF](err) || has[*explained](err) {
+		return err
+	}
+	guess, _ := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	text := strings.ReplaceAll(err.Error(), guess.Error(), "the connection closed before the broker answered")
+	return Advise(errors.New(text), "%s", maybeDone)
+}
+
 // Refusal puts the broker's own message in the place of its code's general description.
 func Refusal(err error, message string) error {
 	code, ok := errors.AsType[*kerr.Error](err)
@@ -85,6 +96,7 @@ func (r *refusal) Unwrap() error { return r.code }
 const (
 	seeTopics  = "See `klamm topic list`, or make it with `klamm topic create`."
 	seeHealth  = "A broker may be down: see `klamm cluster health`."
+	maybeDone  = "A change may have been made all the same, so look before you try again. " + seeHealth
 	stopGroup  = "The group has running members. Stop them first; `klamm group describe` lists them."
 	checkLogin = "Check sasl.mechanism, and the user and password in sasl.jaas.config, in the --command-config file."
 	needsTLS   = "If the port expects TLS, give --command-config a file with security.protocol=SSL or SASL_SSL."
@@ -107,9 +119,9 @@ var refusalAdvice = map[*kerr.Error]string{
 	kerr.CoordinatorNotAvailable:            seeHealth,
 	kerr.NotEnoughReplicas:                  seeHealth,
 	kerr.NotEnoughReplicasAfterAppend:       seeHealth,
-	kerr.RequestTimedOut:                    seeHealth,
+	kerr.RequestTimedOut:                    maybeDone,
 	kerr.MessageTooLarge:                    "Raise the limit with `klamm config set --topic NAME max.message.bytes=BYTES`.",
-	kerr.InvalidConfig:                      "`klamm config get --all` lists the settings.",
+	kerr.InvalidConfig:                      "`klamm config get --all` lists the settings of a --topic, --group or --broker.",
 	kerr.SaslAuthenticationFailed:           checkLogin,
 	kerr.UnsupportedSaslMechanism:           "Set sasl.mechanism, in the --command-config file, to one of the listener's sasl.enabled.mechanisms.",
 	kerr.IllegalSaslState:                   "This port takes no login. Use security.protocol=PLAINTEXT or SSL, or another port.",

@@ -101,7 +101,7 @@ func Connected(run func(s *Session, args []string) error) func(*cobra.Command, [
 			return fmt.Errorf("cannot connect to %s: %w", Servers(cl), err)
 		}
 		if err = reachAny(ctx, cl); err == nil {
-			err = run(&Session{cmd, ctx, cl, kadm.NewClient(cl)}, args)
+			err = client.ExplainLostAnswer(run(&Session{cmd, ctx, cl, kadm.NewClient(cl)}, args))
 		}
 		return client.ExplainAdvertised(err)
 	}

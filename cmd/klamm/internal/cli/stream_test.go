@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
+	"github.com/klamm-broker/klamm/server/servertest"
 )
 
 // fixture is a broker with the topic "t".
@@ -107,6 +108,31 @@ func TestAConsumerFollowsNewPartitions(t *testing.T) {
 	if lines.Scan(); lines.Text() != "new" {
 		t.Errorf("got %q", lines.Text())
 	}
+}
+
+func TestAConsumerSaysThatItsTopicWasMadeAnew(t *testing.T) {
+	f := newFixture(t)
+	f.expect(0, "", strings.NewReader("old\n"), "produce t")
+	replace := writerFunc(func(printed []byte) (int, error) { // The consumer waits meanwhile, so it never misses the topic.
+		f.expect(0, "", nil, "topic delete t --yes")
+		f.expect(0, "", nil, "topic create t")
+		return len(printed), nil
+	})
+	var stderr strings.Builder
+	if status := execute(t.Context(), f.addr, nil, replace, &stderr, "consume", "t", "--from-beginning"); status != 1 || !strings.Contains(stderr.String(), "created anew") {
+		t.Errorf("status %d: %s", status, &stderr)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(data []byte) (int, error) { return w(data) }
+
+func TestALostAnswerIsNotTakenForAMissingLogin(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t, servertest.Topic("t", 1))
+	c.AddFault(servertest.Fault{API: "CreatePartitions", LoseAck: true, Count: 1})
+	fixture{t, c.Addrs()[0]}.expect(1, "the connection closed before the broker answered\nA change may have been made", nil, "topic add-partitions t --count 1 --yes")
 }
 
 func TestEveryCommandHasExamplesWhoseFlagsExist(t *testing.T) {

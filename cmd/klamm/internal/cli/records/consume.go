@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -37,6 +38,7 @@ type consuming struct {
 
 	*cli.Session
 	topics    []string
+	located   kadm.TopicDetails // as they were at the start
 	consumer  *kgo.Client
 	isolation kgo.IsolationLevel
 	spans     map[client.Partition]cli.Span // At is the next offset to read

@@ -21,6 +21,7 @@ func (c *consuming) locate() error {
 	if err != nil {
 		return err
 	}
+	c.located = topics
 	if c.spans, err = c.Locate(c.from, topics); err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (c *consuming) advance(p client.Partition, next int64) {
 }
 
 // review notices what the client would wait out in silence: a lost cluster, a
-// deleted topic, new partitions, and an end that no record marks.
+// topic that is deleted or made anew, new partitions, and an end that no record marks.
 func (c *consuming) review(idle bool) error {
 	ctx, cancel := context.WithTimeout(c.Ctx, client.DialTimeout)
 	defer cancel()
@@ -118,6 +119,11 @@ func (c *consuming) review(idle bool) error {
 	case c.troubled:
 		c.troubled = false
 		cli.Note(c.Cmd, "The cluster is back.")
+	}
+	for _, name := range c.topics {
+		if topics[name].ID != c.located[name].ID {
+			return client.Advise(fmt.Errorf("topic %q was deleted and created anew", name), "Run this again to read the new one.")
+		}
 	}
 	if c.toEnd && idle {
 		return c.findEnds(ctx, topics)
