@@ -23,7 +23,7 @@ func TestPartitionsThatMissABroker(t *testing.T) {
 		}
 	}
 	create := kmsg.NewPtrCreateTopicsRequest()
-	create.Topics = append(create.Topics, topic("strict", "2", 1, 2), topic("lenient", "1", 1, 2), topic("single", "2", 1), topic("lost", "1", 2))
+	create.Topics = append(create.Topics, topic("strict", "2", 1, 2), topic("lenient", "1", 1, 2), topic("single", "2", 1), topic("lost", "1", 2), topic("__own", "1", 2))
 	for _, created := range must(create.RequestWith(bounded(t), cl))(t).Topics {
 		check(t, kerr.ErrorForCode(created.ErrorCode))
 	}
@@ -31,5 +31,5 @@ func TestPartitionsThatMissABroker(t *testing.T) {
 
 	check(t, second.Close())
 	await(t, cl, doctor.UnderMinISR, "1 partition without broker 2", ": strict/0 (1 of 2).")
-	await(t, cl, doctor.OfflinePartition, "1 partition on broker 2", ": lost/0.")
+	await(t, cl, doctor.OfflinePartition, "2 partitions on broker 2", ": lost/0, __own/0.")
 }

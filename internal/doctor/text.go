@@ -44,10 +44,19 @@ func specialInShell(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./:", r)
 }
 
-// listed names the first few.
+// listed names the first few. Internal topics come last, or their many partitions would hide the user's.
 func listed(names []string) string {
 	const most = 6
-	slices.Sort(names)
+	slices.SortFunc(names, func(a, b string) int {
+		internalA, internalB := strings.HasPrefix(a, "__"), strings.HasPrefix(b, "__")
+		switch {
+		case internalA == internalB:
+			return strings.Compare(a, b)
+		case internalA:
+			return 1
+		}
+		return -1
+	})
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
