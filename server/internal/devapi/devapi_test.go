@@ -104,6 +104,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	a.expect(`POST add-fault {"api":true,"drop":true}`, 400, `field "api"`)
 	a.expect(`POST add-fault {"delay":250}`, 400, `field "delay" must be a string`)
 	a.expect(`POST add-fault {"drop":true,"for":"250"}`, 400, `field "for" must be a duration such as "250ms"`)
+	a.expect(`POST add-fault {"drop":true,"for":"0s"}`, 400, `field "for" must be above 0`)
+	a.expect(`POST add-fault {"drop":true,"count":0}`, 400, `field "count" must be above 0`)
 	a.expect(`POST add-fault {"loseAck":true}`, 400, `"loseAck"`)
 	for _, field := range []string{"api", "topic", "client_id", "error", "delay", "for"} {
 		a.expect(`POST add-fault {"drop":true,"`+field+`":""}`, 400, `field "`+field+`" is empty`)

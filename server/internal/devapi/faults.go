@@ -3,9 +3,11 @@ package devapi
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fault"
+	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
 // A code is one of Kafka's, by name or number.
@@ -27,7 +29,7 @@ type faultRule struct {
 	Delay    *duration `json:"delay,omitempty" doc:"Waits this long first."`
 	Drop     bool      `json:"drop,omitempty" doc:"Closes the connection in place of serving."`
 	LoseAck  bool      `json:"lose_ack,omitempty" doc:"Serves the request, and closes the connection in place of answering. api is Produce unless given."`
-	Count    int       `json:"count,omitempty" doc:"Ends the rule after this many hits."`
+	Count    *int      `json:"count,omitempty" doc:"Ends the rule after this many hits."`
 	For      *duration `json:"for,omitempty" doc:"Ends the rule after this long."`
 }
 
@@ -52,19 +54,35 @@ type (
 func (r faultRule) parse() (rule fault.Rule, err error) {
 	rule = fault.Rule{
 		API: string(orEmpty(r.API)), Topic: orEmpty(r.Topic), ClientID: orEmpty(r.ClientID),
-		Error: string(orEmpty(r.Error)), Drop: r.Drop, LoseAck: r.LoseAck, Count: r.Count,
+		Error: string(orEmpty(r.Error)), Drop: r.Drop, LoseAck: r.LoseAck,
+	}
+	if r.Count != nil {
+		if rule.Count = *r.Count; rule.Count == 0 {
+			return rule, zeroLimit("count")
+		}
 	}
 	if rule.Delay, err = orEmpty(r.Delay).parse("delay"); err != nil {
 		return rule, err
 	}
-	rule.For, err = orEmpty(r.For).parse("for")
+	if rule.For, err = orEmpty(r.For).parse("for"); err == nil && r.For != nil && rule.For == 0 {
+		err = zeroLimit("for")
+	}
 	return rule, err
 }
 
+// zeroLimit keeps a rule that was asked to hit nothing from hitting for ever.
+func zeroLimit(field string) error {
+	return web.Errorf(http.StatusBadRequest, "field %q must be above 0; leave it out for no limit", field)
+}
+
 func statusOf(s fault.Status) faultStatus {
+	var count *int
+	if s.Count > 0 {
+		count = &s.Count
+	}
 	return faultStatus{ID: s.ID, Hits: s.Hits, Active: s.Active, faultRule: faultRule{
 		API: unlessEmpty(code(s.API)), Topic: unlessEmpty(s.Topic), ClientID: unlessEmpty(s.ClientID), Error: unlessEmpty(code(s.Error)),
-		Delay: durationOf(s.Delay), Drop: s.Drop, LoseAck: s.LoseAck, Count: s.Count, For: durationOf(s.For),
+		Delay: durationOf(s.Delay), Drop: s.Drop, LoseAck: s.LoseAck, Count: count, For: durationOf(s.For),
 	}}
 }
 
