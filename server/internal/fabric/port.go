@@ -19,12 +19,12 @@ type port struct {
 	refusing sync.WaitGroup
 }
 
-// Listen lends a listener's port, and binds it the first time. The last loan must have
+// Listen lends a listener's port, which bind gives it the first time. The last loan must have
 // been closed. Between loans, clients wait in the backlog.
-func (h *Host) Listen(listener, addr string) (net.Listener, error) {
+func (h *Host) Listen(listener string, bind func() (net.Listener, error)) (net.Listener, error) {
 	p := h.ports[listener]
 	if p == nil {
-		bound, err := net.Listen("tcp", addr)
+		bound, err := bind()
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,7 @@ import (
 // Rig is what dev mode puts between a node and the world.
 type Rig struct {
 	// Listen gives a listener's port, which is the same in each run of the node.
-	Listen func(listener, addr string) (net.Listener, error)
+	Listen func(listener string, bind func() (net.Listener, error)) (net.Listener, error)
 	Dial   peer.Dialer
 	Faults *fault.Set
 	Past   *past.Past
@@ -24,10 +24,15 @@ type Rig struct {
 }
 
 func (n *Node) listen(listener, addr string) (net.Listener, error) {
-	if n.rig != nil {
-		return n.rig.Listen(listener, addr)
+	bind := func() (net.Listener, error) {
+		var config net.ListenConfig
+		config.SetMultipathTCP(false) // Kafka does not offer it, and it slows each bind and accept.
+		return config.Listen(context.Background(), "tcp", addr)
 	}
-	return net.Listen("tcp", addr)
+	if n.rig != nil {
+		return n.rig.Listen(listener, bind)
+	}
+	return bind()
 }
 
 func (n *Node) dialTCP(ctx context.Context, addr string) (net.Conn, error) {
