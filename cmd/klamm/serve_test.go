@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -75,8 +76,11 @@ func serve(t *testing.T, cmd *exec.Cmd) (folder string, client *kadm.Client) {
 }
 
 func TestEphemeralBrokerServesItsTopicsAndLeavesNothing(t *testing.T) {
-	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		t.Run(signal.String(), func(t *testing.T) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP) // or under nohup the broker would inherit that it is ignored
+	defer signal.Stop(hangUps)
+	for _, stop := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(stop.String(), func(t *testing.T) {
 			cmd := klamm(t, []string{"KAFKA_CREATE_TOPICS=audit:2:1"},
 				"serve", "--ephemeral", "--listen", "127.0.0.1:0", "--topic", "orders:3", "--topic", "plain")
 			folder, client := serve(t, cmd)
@@ -89,7 +93,7 @@ func TestEphemeralBrokerServesItsTopicsAndLeavesNothing(t *testing.T) {
 					t.Errorf("%s has %d partitions, want %d", name, got, want)
 				}
 			}
-			if err := errors.Join(cmd.Process.Signal(signal), cmd.Wait()); err != nil {
+			if err := errors.Join(cmd.Process.Signal(stop), cmd.Wait()); err != nil {
 				t.Fatalf("the stop was not clean: %v", err)
 			}
 			if _, err := os.Stat(folder); !errors.Is(err, os.ErrNotExist) {
