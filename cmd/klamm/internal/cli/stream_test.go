@@ -112,15 +112,17 @@ func TestAConsumerFollowsNewPartitions(t *testing.T) {
 
 func TestAConsumerSaysThatItsTopicWasMadeAnew(t *testing.T) {
 	f := newFixture(t)
-	f.expect(0, "", strings.NewReader("old\n"), "produce t")
 	replace := writerFunc(func(printed []byte) (int, error) { // The consumer waits meanwhile, so it never misses the topic.
 		f.expect(0, "", nil, "topic delete t --yes")
 		f.expect(0, "", nil, "topic create t")
 		return len(printed), nil
 	})
-	var stderr strings.Builder
-	if status := execute(t.Context(), f.addr, nil, replace, &stderr, "consume", "t", "--from-beginning"); status != 1 || !strings.Contains(stderr.String(), "created anew") {
-		t.Errorf("status %d: %s", status, &stderr)
+	for _, line := range []string{"consume t --from-beginning", "consume t --from-beginning -g g"} {
+		f.expect(0, "", strings.NewReader("old\n"), "produce t")
+		var stderr strings.Builder
+		if status := execute(t.Context(), f.addr, nil, replace, &stderr, strings.Fields(line)...); status != 1 || !strings.Contains(stderr.String(), "created anew") {
+			t.Errorf("%s: status %d: %s", line, status, &stderr)
+		}
 	}
 }
 

@@ -106,7 +106,11 @@ func (c *consuming) run(s *cli.Session, topics []string) error {
 	if err = c.poll(); errors.Is(err, syscall.EPIPE) || s.Ctx.Err() != nil && !c.toEnd && c.max == 0 {
 		err = nil
 	}
-	return cmp.Or(c.commit(), err)
+	commitErr := c.commit()
+	if errors.Is(commitErr, kerr.UnknownTopicID) || errors.Is(commitErr, kerr.UnknownTopicOrPartition) {
+		return cmp.Or(err, commitErr) // which says what became of the topic
+	}
+	return cmp.Or(commitErr, err)
 }
 
 func (c *consuming) checkFlags() error {
