@@ -31,7 +31,10 @@ func bounded(t *testing.T) context.Context {
 
 // options give a free port and a fresh folder, unless settings say otherwise.
 func options(t *testing.T, brokers int, settings map[string]string) server.Options {
-	all := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir()}
+	all := map[string]string{
+		"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir(),
+		"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
+	}
 	maps.Copy(all, settings)
 	return server.Options{Settings: all, Brokers: brokers, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 }

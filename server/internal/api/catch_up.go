@@ -14,11 +14,13 @@ import (
 
 // catchUpTimeout bounds what one slow broker adds to a change of metadata. The
 // change is committed either way; a client that gets ahead of it retries.
-const catchUpTimeout = 250 * time.Millisecond
+func (b *Broker) catchUpTimeout() time.Duration {
+	return max(250*time.Millisecond, b.Control.Settings().BrokerHeartbeatInterval/2)
+}
 
 // awaitBrokers waits until every live broker has acted on image.
 func (b *Broker) awaitBrokers(ctx context.Context, image *metadata.Image) {
-	peersCtx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	peersCtx, cancel := context.WithTimeout(ctx, b.catchUpTimeout())
 	defer cancel()
 	var others sync.WaitGroup
 	for _, broker := range image.Brokers() {
@@ -37,7 +39,7 @@ func (b *Broker) awaitBrokers(ctx context.Context, image *metadata.Image) {
 }
 
 func (b *Broker) catchUp(ctx context.Context, _ *session.Request, req *peer.CatchUpRequest) *peer.CatchUpResponse {
-	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	ctx, cancel := context.WithTimeout(ctx, b.catchUpTimeout())
 	defer cancel()
 	if b.Views.Await(ctx, uint64(req.Index)) != nil {
 		return &peer.CatchUpResponse{ErrorCode: kerr.RequestTimedOut.Code}

@@ -264,6 +264,7 @@ func TestProducedMessageComesBackWhole(t *testing.T) {
 func TestOtherPartitionsAreReadWhileOneIsOffline(t *testing.T) {
 	settings := anyTime()
 	settings["dev.mode"] = "true"
+	settings["broker.heartbeat.interval.ms"] = "20000" // On a busy machine too, a change then waits for every broker, and none is fenced.
 	s := start(t, 3, settings)
 	s.createTopic("t", 3)
 	s.write(s.client(), 0, 9, 3, 0)

@@ -55,6 +55,7 @@ func startBroker(dir string, brokers int, more map[string]string) (*server.Serve
 	settings := map[string]string{
 		"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": dir, "group.initial.rebalance.delay.ms": "0",
 		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
+		"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
 	}
 	maps.Copy(settings, more)
 	return server.Start(context.Background(), server.Options{Settings: settings, Brokers: brokers, Logger: slog.New(slog.DiscardHandler)})
