@@ -174,7 +174,9 @@ func (c *cluster) fence(id int32) {
 
 func (c *cluster) unfence(id int32) {
 	image := c.current()
-	c.do(&kmsg.BrokerHeartbeatRequest{BrokerID: id, BrokerEpoch: image.Broker(id).Epoch, CurrentMetadataOffset: int64(image.Index())})
+	for range 2 { // The first after a fence for death proves nothing.
+		c.do(&kmsg.BrokerHeartbeatRequest{BrokerID: id, BrokerEpoch: image.Broker(id).Epoch, CurrentMetadataOffset: int64(image.Index())})
+	}
 	if c.current().Broker(id).Fenced {
 		c.t.Fatalf("broker %d stays fenced", id)
 	}
