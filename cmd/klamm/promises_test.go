@@ -16,7 +16,6 @@ var update = flag.Bool("update", false, "add new commands and flags to the promi
 func TestPromisedCommands(t *testing.T) {
 	root := rootCommand()
 	root.InitDefaultCompletionCmd()
-	root.InitDefaultVersionFlag()
 	promises.Check(t, "../../internal/promises/testdata/commands.txt", spellings(root, root.Name()), *update)
 }
 
