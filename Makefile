@@ -68,7 +68,8 @@ ecosystem:
 	cd compat-tests && go test -count=1 -timeout 20m ./ecosystem
 	cd compat-tests && KLAMM_BROKERS=kafka go test -count=1 -p 1 -timeout 30m ./clients ./tools
 
-# 100,000 generated requests to Klamm and to Kafka, then 20,000 with the authorizer on. SEED picks others.
+# 100,000 generated requests to Klamm and to Kafka, then 20,000 with the authorizer on.
+# SEED numbers the first of about 2,000 sequences, so SEED=5000 plays others.
 SEED ?= 1
 DIFFERENTIAL = cd compat-tests && go test -count=1 -v -timeout 60m ./differential -run TestKlammAnswers -differential.seed=$(SEED)
 differential:

@@ -50,6 +50,8 @@ func (s *side) settle(req kmsg.Request, o outcome) {
 		if closesShareSession(req) {
 			s.awaitShareWrites()
 		}
+	case kmsg.LeaveGroup:
+		s.awaitDesertedGroups()
 	case kmsg.WriteTxnMarkers:
 		s.meddled = true
 	case kmsg.Metadata:
@@ -123,6 +125,18 @@ func (s *side) awaitMarkers(named *string) {
 			func(t kmsg.DescribeTransactionsResponseTransactionState) bool {
 				return strings.HasPrefix(t.State, "Prepare")
 			})
+	})
+}
+
+// awaitDesertedGroups waits for the rebalance of a group that has only pending ids left. Its timer
+// is set to no time at all, unless the rebalance began before the last member left.
+func (s *side) awaitDesertedGroups() {
+	began := time.Now()
+	s.until("a rebalance without members", func() bool {
+		groups := probe[*kmsg.DescribeGroupsResponse](s, &kmsg.DescribeGroupsRequest{Version: 5, Groups: groupNames}).Groups
+		return time.Since(began) > followsWithin || !slices.ContainsFunc(groups, func(g kmsg.DescribeGroupsResponseGroup) bool {
+			return g.State == "PreparingRebalance" && len(g.Members) == 0
+		})
 	})
 }
 
