@@ -88,7 +88,7 @@ func (m *machine) replayOffset(b wire.Batch, r wire.Record) error {
 		}
 		g = m.put(id, m.newClassic(id, time.UnixMilli(r.Timestamp)))
 	}
-	if b.IsTransactional() && r.Value != nil {
+	if b.IsTransactional() && b.ProducerID() >= 0 && r.Value != nil {
 		m.notePending(b.ProducerID(), b.ProducerEpoch(), id)
 		return g.offsets.ReplayPending(b.ProducerID(), partition, r.Value)
 	}

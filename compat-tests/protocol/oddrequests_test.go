@@ -28,6 +28,30 @@ func TestOnlyTheLastMentionOfAPartitionCounts(t *testing.T) {
 	})
 }
 
+func TestAMalformedMentionOfAPartitionFailsItWhereverItStands(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, sound, none := c.newTopic(1), newBatch("a").encode(), []byte{}
+		c.wantRefused("first", c.onlyProduced(call(c, withAnother(produceRequest(12, topic, 0, none), 0, sound))), kerr.InvalidRecord)
+		c.wantRefused("last", c.onlyProduced(call(c, withAnother(produceRequest(12, topic, 0, sound), 0, none))), kerr.InvalidRecord)
+
+		unknownFormat := newBatch("a")
+		unknownFormat.Magic = 3
+		req := withAnother(produceRequest(12, topic, 0, unknownFormat.encode()), 0, none)
+		c.wantRefused("one that fails the request", c.onlyProduced(call(c, req)), kerr.CorruptMessage)
+	})
+}
+
+func TestATransactionalBatchWithoutAProducerIsWrittenAsAPlainOne(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, b := c.newTopic(1), newBatch("a")
+		b.Attributes = 0x10
+		req := produceRequest(12, topic, 0, b.encode())
+		req.TransactionID = new(freshName())
+		c.wantStoredAt("the batch", c.onlyProduced(call(c, req)), 0)
+		equal(c, "last stable offset", c.readCommitted(topic.fetchFrom(0, 0)).LastStableOffset, 1)
+	})
+}
+
 func TestTheLogsOwnRefusalsTellItsStart(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic, id := c.newTopic(1), c.newProducerID()

@@ -4,27 +4,14 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/wire"
 )
 
 // keepLastMentions is for the requests that Kafka reads into a map by partition: of
 // several entries for one, only the last is acted on and answered.
 func keepLastMentions(req kmsg.Request) {
 	switch req := req.(type) {
-	case *kmsg.ProduceRequest:
-		if len(req.Topics) == 1 && len(req.Topics[0].Partitions) == 1 {
-			return
-		}
-		type named struct {
-			namedPartition
-			topicID [16]byte
-		}
-		seen := map[named]bool{}
-		for i, t := range slices.Backward(req.Topics) {
-			keepLast(seen, &req.Topics[i].Partitions,
-				func(p kmsg.ProduceRequestTopicPartition) named {
-					return named{namedPartition{t.Topic, p.Partition}, t.TopicID}
-				})
-		}
 	case *kmsg.DeleteRecordsRequest:
 		seen := map[namedPartition]bool{}
 		for i, t := range slices.Backward(req.Topics) {
@@ -55,4 +42,34 @@ func keepLast[E any, K comparable](seen map[K]bool, entries *[]E, key func(E) K)
 		}
 	}
 	*entries = list[first:]
+}
+
+// keepOneBatchEach leaves a Produce with one entry for each partition. That is the last
+// malformed one, whose fault Kafka reports wherever it stands, or else the last.
+func keepOneBatchEach(req *kmsg.ProduceRequest) {
+	if len(req.Topics) == 1 && len(req.Topics[0].Partitions) == 1 {
+		return
+	}
+	type named struct {
+		namedPartition
+		topicID [16]byte
+	}
+	malformed := func(records []byte) bool {
+		_, err := wire.CheckProduced(records, req.Version)
+		return err != nil
+	}
+	kept := map[named]*kmsg.ProduceRequestTopicPartition{}
+	for i, t := range slices.Backward(req.Topics) {
+		first := len(t.Partitions)
+		for _, p := range slices.Backward(t.Partitions) {
+			key := named{namedPartition{t.Topic, p.Partition}, t.TopicID}
+			if later := kept[key]; later == nil {
+				first--
+				t.Partitions[first], kept[key] = p, &t.Partitions[first]
+			} else if malformed(p.Records) && !malformed(later.Records) {
+				later.Records = p.Records
+			}
+		}
+		req.Topics[i].Partitions = t.Partitions[first:]
+	}
 }

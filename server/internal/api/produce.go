@@ -49,7 +49,9 @@ func (b *Broker) produce(ctx context.Context, call *session.Request, req *kmsg.P
 	resp := &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
 	var writes []write
 	caller := b.Access.Caller(call.Client)
-	refusedAsAWhole := cmp.Or(screenBatches(req), caller.CheckTransactional(req), checkOneProducer(req, image))
+	refusedAsAWhole := cmp.Or(screenBatches(req), caller.CheckTransactional(req))
+	keepOneBatchEach(req)
+	refusedAsAWhole = cmp.Or(refusedAsAWhole, checkOneProducer(req, image))
 	checks := &admission{call: call, req: req, inflation: &wire.Inflation{RequestBytes: len(call.Body), Memory: call}, recordErrorsLeft: maxRecordErrors}
 	for i, t := range req.Topics {
 		ref, denied := topicRef{t.Topic, t.TopicID, req.Version >= 13}, refusedAsAWhole
@@ -122,7 +124,7 @@ func (b *Broker) appendProduced(w *write, checks *admission, topic *metadata.Top
 	if w.partition, err = b.Replicas.Partition(w.id); err != nil {
 		return err
 	}
-	if batch.IsTransactional() {
+	if joinsTransaction(batch) {
 		w.transactional = batch
 		return nil
 	}

@@ -39,7 +39,7 @@ func checkOneProducer(req *kmsg.ProduceRequest, image *metadata.Image) error {
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			batch, err := wire.CheckProduced(p.Records, req.Version)
-			if err != nil || !batch.IsTransactional() {
+			if err != nil || !joinsTransaction(batch) {
 				continue
 			}
 			switch _, err := (topicRef{t.Topic, t.TopicID, req.Version >= 13}).resolve(image, p.Partition); {

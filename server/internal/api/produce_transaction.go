@@ -30,6 +30,11 @@ type transactionalWrite struct {
 	guard replication.Guard
 }
 
+// joinsTransaction is false for a batch that has the flag but no producer, which Kafka writes as a plain one.
+func joinsTransaction(batch wire.Batch) bool {
+	return batch.IsTransactional() && batch.ProducerID() >= 0
+}
+
 // appendTransactional appends the request's transactional batches, once their
 // coordinator has confirmed the partitions that the transaction has not written to.
 // It blocks the connection meanwhile, which keeps pipelined requests in order.

@@ -158,7 +158,7 @@ func (s source) copyTo(ctx context.Context, w io.Writer) error {
 	err := s.scan(func(b wire.Batch) (err error) {
 		if b.IsControl() {
 			delete(open, b.ProducerID())
-		} else if b.IsTransactional() {
+		} else if b.IsTransactional() && b.ProducerID() >= 0 {
 			open[b.ProducerID()] = true
 		}
 		if s.topic == metadata.OffsetsTopic && !b.IsControl() {
