@@ -158,3 +158,12 @@ func TestAShareFetchWithoutABatchSizeGivesEachBatchARange(t *testing.T) {
 		equal(c, "acquired ranges", slices.DeleteFunc(s.heldIn(call(s.client, req)), empty), []held{{1, 1, 1}, {2, 2, 1}})
 	})
 }
+
+func TestAShareGroupThatIsSetBeforeOffsetZeroReadsFromTheLogsStart(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.put("a", "b")
+		s.moveTo(-2)
+		s.wantHeld(held{0, 1, 1})
+	})
+}

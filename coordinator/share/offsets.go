@@ -107,7 +107,11 @@ func (s *Service) remoteEnds(ctx context.Context, image *metadata.Image, leader 
 func (s *Service) Move(ctx context.Context, group string, epoch int32, positions []*Position) {
 	items := make([]*store.Item, len(positions))
 	for i, p := range positions {
-		items[i] = &store.Item{ID: p.ID, State: store.State{StateEpoch: epoch, Progress: window.Progress{Start: max(p.Start, -1)}}}
+		start := p.Start
+		if start < -1 {
+			start = 0 // Only -1 leaves the start to share.auto.offset.reset. These lie before the log.
+		}
+		items[i] = &store.Item{ID: p.ID, State: store.State{StateEpoch: epoch, Progress: window.Progress{Start: start}}}
 	}
 	s.states.Do(ctx, store.Initialize, group, items)
 	for i, p := range positions {
