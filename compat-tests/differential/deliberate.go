@@ -37,7 +37,7 @@ var deliberates = []*deliberate{
 		avoids: func(req kmsg.Request, _ []kmsg.MetadataResponseTopic) bool { return repeatsIn(req, "Entries") },
 	},
 	{
-		name: "One partition twice in a Produce", reason: "Kafka reports the second batch's fault, but writes the first.",
+		name: "One partition twice in a Produce", reason: "Kafka reports one batch's fault, but writes the other.",
 		ends: failsWithTwoBatches,
 	},
 	{
@@ -100,6 +100,14 @@ var deliberates = []*deliberate{
 		covers: tripsKafka,
 	},
 	{
+		name: "A group's setting with a space around its number", reason: "Kafka stores it, and trips when it applies it.",
+		covers: hasAPaddedNumber,
+	},
+	{
+		name: "A tied vote for an assignor", reason: "Kafka begins a new epoch at every heartbeat.", diverges: true,
+		covers: isEpochOfATie,
+	},
+	{
 		name: "A batch after a refused first batch", reason: "Kafka may write it ahead of the first, or refuse a right one because of the first.", diverges: true,
 		covers: func(d difference) bool {
 			return d.in(kmsg.Produce, "Topics.Partitions.ErrorCode") && (d.have == "45" && d.after(refusedFirstBatch) || d.want == "45" && d.after(refusedInTransaction)) ||
@@ -131,7 +139,8 @@ var deliberates = []*deliberate{
 	{
 		name: "A transaction whose marker exceeds `max.message.bytes`", reason: "Kafka never completes it.", diverges: true,
 		covers: func(d difference) bool {
-			return d.want == string(hanging) && d.after(func(x *exchange) bool { return tinyMessages.MatchString(show(x.req)) })
+			refused := d.in(kmsg.WriteTxnMarkers, "Markers.Topics.Partitions.ErrorCode") && d.want == "10"
+			return (refused || d.want == string(hanging)) && d.after(func(x *exchange) bool { return tinyMessages.MatchString(show(x.req)) })
 		},
 	},
 	{
@@ -146,20 +155,22 @@ var deliberates = []*deliberate{
 	{
 		name: "A new pattern, or a share group's new topic", reason: "Kafka assigns its partitions only at a later heartbeat.", diverges: true,
 		covers: func(d difference) bool {
-			return subscribesByPattern(d.exchange) || isLatePatternEpoch(d) || isLateShareEpoch(d) ||
+			return subscribesByPattern(d.exchange) || isLatePatternEpoch(d) || isEarlyPatternEpoch(d) || isEarlyMatch(d) || isLateShareEpoch(d) ||
 				d.in(kmsg.ShareGroupHeartbeat, "Assignment", "Assignment.TopicPartitions", "Assignment.TopicPartitions.Partitions") && len(d.want) < len(d.have)
 		},
 	},
 	{
 		name: "The first ShareFetch from a partition", reason: "Kafka may answer before it has loaded the partition's state.", diverges: true,
 		covers: func(d difference) bool {
-			return d.in(kmsg.ShareFetch, "Topics", "Topics.Partitions") && d.want == absent && d.kafka.loading
+			// From below 0, Kafka's first fetch only finds the log's start.
+			early := d.in(kmsg.ShareFetch, "Topics.Partitions.AcquiredRecords") && d.after(startsBeforeZero)
+			return (early || d.in(kmsg.ShareFetch, "Topics", "Topics.Partitions")) && d.want == absent && d.kafka.loading
 		},
 	},
 	{
 		name: "A share group's start offset", reason: "Kafka stores a move of it only with the next acknowledgement.",
 		covers: func(d difference) bool {
-			return d.in(kmsg.DescribeShareGroupOffsets, "Groups.Topics.Partitions.StartOffset") && d.want != "-1" &&
+			return describesAStartBeforeZero(d) || d.in(kmsg.DescribeShareGroupOffsets, "Groups.Topics.Partitions.StartOffset") && d.want != "-1" &&
 				isBelow(d.want, d.have) && d.after(is(kmsg.ShareFetch))
 		},
 	},

@@ -45,6 +45,10 @@ func hangsKafka(req kmsg.Request, topics []kmsg.MetadataResponseTopic) (hangs bo
 // negativeEpoch matches a rendered batch that has a producer id, but no epoch.
 var negativeEpoch = regexp.MustCompile(`ProducerID:\d+ [^}]*ProducerEpoch:-`)
 
+// ownerlessTransaction matches a rendered batch that is transactional without a producer id,
+// which Kafka cannot compress anew.
+var ownerlessTransaction = regexp.MustCompile(`ProducerID:-1 [^}]*Attributes:(1[6-9]|20) `)
+
 func tripsKafka(d difference) bool {
 	if req, ok := d.req.(*kmsg.IncrementalAlterConfigsRequest); ok && anyNumber(req, "Op", func(op int64) bool { return op < 0 || op > 3 }) {
 		return d.have == "42" || d.want == "-1"
@@ -70,8 +74,12 @@ func tripsKafka(d difference) bool {
 				return slices.ContainsFunc(g.Topics, func(t kmsg.DescribeShareGroupOffsetsRequestGroupTopic) bool { return len(t.Partitions) == 0 })
 			})
 	case *kmsg.ProduceRequest:
-		if d.want == "-1" && negativeEpoch.MatchString(show(req)) {
+		if d.want == "-1" && (negativeEpoch.MatchString(show(req)) || ownerlessTransaction.MatchString(show(req))) {
 			return true
+		}
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		if inheritsAMissingPartition(d) {
+			return true // in its assignor
 		}
 	case *kmsg.ListOffsetsRequest:
 		return req.IsolationLevel>>1 != 0
@@ -138,17 +146,6 @@ func takesAnInstanceID(x *exchange) bool {
 		return ok && earlier.MemberEpoch == 0 && earlier.Group == req.Group && succeeded(x.kafka) &&
 			*x.kafka.resp.(*kmsg.ConsumerGroupHeartbeatResponse).MemberID == req.MemberID && (earlier.InstanceID == nil || *earlier.InstanceID != *req.InstanceID)
 	})
-}
-
-func subscribesByPattern(x *exchange) bool {
-	req, ok := x.req.(*kmsg.ConsumerGroupHeartbeatRequest)
-	return ok && req.SubscribedTopicRegex != nil && succeeded(x.kafka) && succeeded(x.klamm)
-}
-
-// isLatePatternEpoch tells the further epoch that Kafka takes once it has resolved a pattern.
-func isLatePatternEpoch(d difference) bool {
-	later := d.in(kmsg.ConsumerGroupDescribe, "Groups.Epoch") || d.in(kmsg.ConsumerGroupHeartbeat, "MemberEpoch") || d.in(kmsg.JoinGroup, "Generation")
-	return (later && isBelow(d.have, d.want) || d.want == `"Assigning"`) && d.after(subscribesByPattern)
 }
 
 // endsAtAnotherSegment tells that one Fetch answer goes on where the other's segment ends. A segment

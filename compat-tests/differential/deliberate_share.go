@@ -45,6 +45,19 @@ func resets(x *exchange, group string) bool {
 	return false
 }
 
+// isBeforeZero passes over -1, which stands for no start.
+func isBeforeZero(start int64) bool { return start < -1 }
+
+func startsBeforeZero(x *exchange) bool {
+	return x.req.Key() == kmsg.AlterShareGroupOffsets.Int16() && anyNumber(x.req, "StartOffset", isBeforeZero)
+}
+
+// describesAStartBeforeZero tells that Kafka repeats such a start, and counts the lag from it.
+func describesAStartBeforeZero(d difference) bool {
+	return d.in(kmsg.DescribeShareGroupOffsets, "Groups.Topics.Partitions.StartOffset", "Groups.Topics.Partitions.Lag") &&
+		anyNumber(d.kafka.resp, "StartOffset", isBeforeZero) && d.after(startsBeforeZero)
+}
+
 // isLateShareEpoch tells the further epoch that Kafka takes to assign partitions that were added.
 func isLateShareEpoch(d difference) bool {
 	return (d.in(kmsg.ShareGroupHeartbeat, "MemberEpoch") || d.in(kmsg.ShareGroupDescribe, "Groups.GroupEpoch", "Groups.AssignmentEpoch")) &&

@@ -63,7 +63,7 @@ func (p *pair) play(ctx context.Context, alone bool, script func(*play)) (*play,
 	defer lock.Unlock()
 	prefix := fmt.Sprintf("seq%05d", p.plays.Add(1))
 	join := func(e endpoint) *side {
-		return &side{ids: ids{endpoint: e, prefix: prefix}, ctx: ctx}
+		return &side{ids: ids{endpoint: e, prefix: prefix}, ctx: ctx, unread: map[string][]string{}}
 	}
 	pl := &play{kafka: join(p.kafka), klamm: join(p.klamm)}
 	script(pl)
@@ -191,7 +191,7 @@ func (p *play) judge(x *exchange) {
 	if n := len(p.compared); n > 0 {
 		x.previous = p.compared[n-1]
 	}
-	p.compared = append(p.compared, x)
+	x.topics, p.compared = p.topics, append(p.compared, x)
 	var unexplained []difference
 	for _, d := range x.differences() {
 		switch known := explain(d); {

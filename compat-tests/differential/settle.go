@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -13,20 +14,55 @@ import (
 const shareLoadWait = 250
 
 // prepare lets a request wait where Kafka loads something for it that nothing else shows.
-// It returns the share partitions that are loaded if the request is served.
+// It returns the share partitions that the request would be the first to read.
 func (s *side) prepare(req kmsg.Request) (loads []string) {
-	fetch, ok := req.(*kmsg.ShareFetchRequest)
-	if !ok || fetch.GroupID == nil || fetch.IsRenewAck || fetch.ShareSessionEpoch < 0 {
+	fetch, session := shareRead(req)
+	if fetch == nil {
 		return nil
+	}
+	name := func(topic [16]byte, index int32) string { return fmt.Sprint(*fetch.GroupID, topic, index) }
+	if fetch.ShareSessionEpoch > 0 {
+		loads = slices.Clone(s.unread[session])
 	}
 	for _, t := range fetch.Topics {
 		for _, p := range t.Partitions {
-			if name := fmt.Sprint(*fetch.GroupID, t.TopicID, p.Partition); !slices.Contains(s.loaded, name) {
-				loads, fetch.MaxWaitMillis = append(loads, name), shareLoadWait
+			loads = append(loads, name(t.TopicID, p.Partition))
+		}
+	}
+	settled := slices.Clone(s.loaded)
+	for _, t := range fetch.ForgottenTopicsData {
+		for _, index := range t.Partitions {
+			if fetch.ShareSessionEpoch > 0 {
+				settled = append(settled, name(t.TopicID, index))
 			}
 		}
 	}
+	if loads = slices.DeleteFunc(loads, func(name string) bool { return slices.Contains(settled, name) }); len(loads) > 0 {
+		fetch.MaxWaitMillis = shareLoadWait
+	}
 	return loads
+}
+
+// noteLoads follows a request that has succeeded. A fetch of no records or no bytes loads nothing
+// on Kafka, but its session keeps the partitions.
+func (s *side) noteLoads(req kmsg.Request, loads []string) {
+	switch fetch, session := shareRead(req); {
+	case fetch == nil:
+	case fetch.MaxRecords > 0 && fetch.MaxBytes != 0:
+		s.loaded = append(s.loaded, loads...)
+		delete(s.unread, session)
+	default:
+		s.unread[session] = loads
+	}
+}
+
+// shareRead returns a ShareFetch that may read records, and a name for its session.
+func shareRead(req kmsg.Request) (*kmsg.ShareFetchRequest, string) {
+	fetch, ok := req.(*kmsg.ShareFetchRequest)
+	if !ok || fetch.GroupID == nil || fetch.MemberID == nil || fetch.IsRenewAck || fetch.ShareSessionEpoch < 0 {
+		return nil, ""
+	}
+	return fetch, *fetch.GroupID + " " + *fetch.MemberID
 }
 
 func changesTopics(req kmsg.Request) bool {
@@ -49,6 +85,10 @@ func (s *side) settle(req kmsg.Request, o outcome) {
 	case kmsg.ShareFetch, kmsg.ShareAcknowledge:
 		if closesShareSession(req) {
 			s.awaitShareWrites()
+		}
+	case kmsg.OffsetCommit, kmsg.TxnOffsetCommit:
+		if slices.Contains(errorCodes(o), kerr.OffsetMetadataTooLarge.Code) {
+			s.revealGroups()
 		}
 	case kmsg.LeaveGroup:
 		s.awaitDesertedGroups()
@@ -100,6 +140,16 @@ func (s *side) awaitShareWrites() {
 	for range 3 {
 		probe[kmsg.Response](s, req)
 	}
+}
+
+// revealGroups commits an offset for a spare group. A commit that stores nothing still makes its
+// group, which Kafka shows only after the coordinator's next write, be that for another sequence.
+func (s *side) revealGroups() {
+	req := &kmsg.OffsetCommitRequest{Version: 5, Group: s.fenceGroup(), Generation: -1}
+	t := add(&req.Topics)
+	t.Topic = "__consumer_offsets"
+	add(&t.Partitions)
+	probe[kmsg.Response](s, req)
 }
 
 const fenceSetting = "consumer.session.timeout.ms"
@@ -169,13 +219,14 @@ func (s *side) tidy(alone bool) {
 	for _, t := range s.topics(0) {
 		topics.TopicNames = append(topics.TopicNames, *t.Topic)
 	}
+	groups := append([]string{s.fenceGroup()}, groupNames...)
 	// Nothing waits for this answer: for a share group that has read a deleted topic, Kafka's takes long.
 	if c := s.dial(probeLine); c != nil {
-		c.write(s.outward(&kmsg.DeleteGroupsRequest{Groups: groupNames}), plainClient)
+		c.write(s.outward(&kmsg.DeleteGroupsRequest{Groups: groups}), plainClient)
 	}
 	probe[kmsg.Response](s, topics)
 	configs := &kmsg.AlterConfigsRequest{}
-	for _, group := range append([]string{s.fenceGroup()}, groupNames...) {
+	for _, group := range groups {
 		r := add(&configs.Resources)
 		r.ResourceType, r.ResourceName = kmsg.ConfigResourceTypeGroupConfig, group
 	}

@@ -42,9 +42,10 @@ type side struct {
 	ctx     context.Context
 	lines   [lineCount]*conn
 	all     []*conn
-	loaded  []string // share partitions that have been fetched from
-	meddled bool     // A generated request has written a marker.
-	stuck   bool     // A transaction does not complete.
+	loaded  []string            // share partitions that have been fetched from
+	unread  map[string][]string // those that each share session has, and has not fetched from
+	meddled bool                // A generated request has written a marker.
+	stuck   bool                // A transaction does not complete.
 	fences  int
 	err     error // the first failure of the tester's own requests
 }
@@ -136,8 +137,8 @@ func (s *side) perform(st step) outcome {
 	l, req := lineFor(st), s.outward(st.req)
 	loads := s.prepare(req)
 	o := s.call(l, req)
-	if o.loading = len(loads) > 0; o.loading && succeeded(o) && req.(*kmsg.ShareFetchRequest).MaxRecords > 0 {
-		s.loaded = append(s.loaded, loads...)
+	if o.loading = len(loads) > 0; succeeded(o) {
+		s.noteLoads(req, loads)
 	}
 	s.settle(st.req, o)
 	first := o
