@@ -18,7 +18,8 @@ type exchange struct {
 	step
 	kafka, klamm outcome
 	previous     *exchange
-	givesOthers  bool // After it, the brokers' groups do not hand out the same partitions.
+	topics       []kmsg.MetadataResponseTopic // as they were before it
+	givesOthers  bool                         // After it, the brokers' groups do not hand out the same partitions.
 }
 
 // difference is one place in which two outcomes differ.
