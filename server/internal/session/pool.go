@@ -17,7 +17,7 @@ import (
 
 // maxSpareWorkers is how many workers stay for the next connection with work, which
 // saves growing a new stack for each request.
-const maxSpareWorkers = 64
+const maxSpareWorkers = 128
 
 // Pool is what a broker's connections share: the memory budgets, spare workers and
 // the timer for their deadlines.
