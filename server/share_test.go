@@ -148,7 +148,7 @@ func TestShareOutcomesSurviveTheLossOfTheirLeaderAndCoordinator(t *testing.T) {
 
 func TestShareAcknowledgementFailsWithoutEnoughReplicas(t *testing.T) {
 	t.Parallel()
-	brokers, addrs := separateBrokers(t, "500")
+	brokers, addrs := separateBrokers(t, "2000")
 	w := newWorker(t, addrs, 1, 1)
 	w.expect([2]int64{0, 1})
 	leader := w.leader("jobs")
