@@ -167,3 +167,17 @@ func TestAShareGroupThatIsSetBeforeOffsetZeroReadsFromTheLogsStart(t *testing.T)
 		s.wantHeld(held{0, 1, 1})
 	})
 }
+
+func TestAShareStateBatchThatBeginsBelowZeroIsCutAtTheStart(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.wantCode("initialize", s.initializeState(1, 0), nil)
+		resp := call(c, &kmsg.WriteShareGroupStateRequest{GroupID: s.group, Topics: []kmsg.WriteShareGroupStateRequestTopic{{
+			TopicID: s.topic.id, Partitions: []kmsg.WriteShareGroupStateRequestTopicPartition{{
+				StateEpoch: 1, StateBatches: []writtenSpan{{FirstOffset: -1, LastOffset: 3, DeliveryCount: 2}},
+			}},
+		}}})
+		c.wantCode("write", only(c, only(c, resp.Topics).Partitions).ErrorCode, nil)
+		equal(c, "spans", s.readState(0).StateBatches, []storedSpan{{LastOffset: 3, DeliveryCount: 2}})
+	})
+}

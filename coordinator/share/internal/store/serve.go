@@ -124,7 +124,8 @@ func (s *Store) serveWrite(ctx context.Context, req *kmsg.WriteShareGroupStateRe
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			spans := each(p.StateBatches, func(b kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch) window.Span {
-				return window.Span{First: b.FirstOffset, Last: b.LastOffset, State: window.State(b.DeliveryState), Deliveries: b.DeliveryCount}
+				// Kafka takes a batch that begins before any log does.
+				return window.Span{First: max(b.FirstOffset, 0), Last: b.LastOffset, State: window.State(b.DeliveryState), Deliveries: b.DeliveryCount}
 			})
 			a.add(t.TopicID, p.Partition, State{p.StateEpoch, p.LeaderEpoch, window.Progress{Start: p.StartOffset, Spans: spans}})
 		}
