@@ -78,10 +78,10 @@ func (t *trial) moveBulk(ctx context.Context) (values []float64, err error) {
 		return nil, err
 	}
 	for _, step := range []struct {
-		clients int
-		work    func(context.Context) error
-	}{{1, m.produce}, {1, m.fetch}, {manyConsumers, m.fetch}} {
-		c, err := t.timed(ctx, func(ctx context.Context) error {
+		clients, storesMiB int
+		work               func(context.Context) error
+	}{{1, t.bulkMiB, m.produce}, {1, 0, m.fetch}, {manyConsumers, 0, m.fetch}} {
+		c, err := t.timedWriting(ctx, step.storesMiB, func(ctx context.Context) error {
 			return sideBySide(step.clients, func(int) error { return step.work(ctx) })
 		})
 		if err != nil {

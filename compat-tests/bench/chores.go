@@ -30,7 +30,6 @@ func choresScenario() scenario {
 			{"Beside retention, p99", "ms", noMoreThanKafka()},
 			{"Beside a far reader, p99", "ms", noMoreThanKafka()},
 		},
-		runs: 3,
 		warm: warmChores,
 	}
 }

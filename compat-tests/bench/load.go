@@ -88,7 +88,7 @@ func (t *trial) warmUp(ctx context.Context, s shape) error {
 func (t *trial) timeLoad(ctx context.Context, s shape) (produce, fetch cost, err error) {
 	l, err := newLoad(ctx, t.cluster.Node(1), t.newTopic(), s)
 	if err == nil {
-		produce, err = t.timed(ctx, l.produce)
+		produce, err = t.timedWriting(ctx, s.mib*int(max(s.replicas, 1)), l.produce)
 	}
 	if err == nil {
 		fetch, err = t.timed(ctx, l.fetch)

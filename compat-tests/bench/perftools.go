@@ -17,7 +17,6 @@ func perfToolsScenario() scenario {
 		name: "perftools",
 		method: "The bulk produce and fetch again, by Kafka's ProducerPerformance and ConsumerPerformance with the same sizes, " +
 			"after the same warm-up. The time includes the start of each tool's JVM.",
-		runs: 3,
 		rows: []row{
 			{"Kafka's producer tool, throughput", "MiB/s", nil},
 			{"Kafka's producer tool, broker CPU", "s/GiB", atMostTimes(0.7, broker.Kafka)},
@@ -64,7 +63,7 @@ func (t *trial) runPerfTools(ctx context.Context) (values []float64, err error) 
 		}},
 		{"ConsumerPerformance", ", " + count + ", ", []string{"--fetch-size", fmt.Sprint(bulkFetchBytes)}},
 	} {
-		c, err := t.timed(ctx, func(ctx context.Context) error {
+		c, err := t.timedWriting(ctx, l.mib, func(ctx context.Context) error {
 			args := slices.Concat([]string{"-Xmx512m", "-cp", classpath, "org.apache.kafka.tools." + tool.class}, common, tool.args)
 			output, err := exec.CommandContext(ctx, "java", args...).CombinedOutput()
 			if err != nil || !strings.Contains(string(output), tool.prints) {

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -17,7 +18,19 @@ func (c cost) mibPerSecond(sizeMiB int) float64 { return float64(sizeMiB) / c.wa
 func (c cost) cpuPerGiB(sizeMiB int) float64    { return c.cpu.Seconds() / float64(sizeMiB) * 1024 }
 
 func (t *trial) timed(ctx context.Context, work func(context.Context) error) (cost, error) {
-	before, err := t.awaitQuiet(ctx)
+	return t.timedWriting(ctx, 0, work)
+}
+
+// timedWriting is for work that stores about that much.
+func (t *trial) timedWriting(ctx context.Context, sizeMiB int, work func(context.Context) error) (cost, error) {
+	if _, err := t.awaitQuiet(ctx); err != nil {
+		return cost{}, err
+	}
+	const spareMiB = 128
+	if err := t.touchMemory(sizeMiB + spareMiB); err != nil {
+		return cost{}, err
+	}
+	before, err := t.cpuTime()
 	if err != nil {
 		return cost{}, err
 	}
@@ -28,6 +41,21 @@ func (t *trial) timed(ctx context.Context, work func(context.Context) error) (co
 	wall := time.Since(began)
 	after, err := t.cpuTime()
 	return cost{wall, after - before}, err
+}
+
+// touchMemory fills that much of the page cache, and frees it. A virtual machine may give memory
+// that lies free back to its host, and its next use then costs ten times as much. Whether a
+// broker met such pages would depend on what had run just before it.
+func (t *trial) touchMemory(sizeMiB int) error {
+	file, err := os.CreateTemp(t.dir, "scratch-")
+	if err != nil {
+		return err
+	}
+	zeros := make([]byte, mib)
+	for i := 0; i < sizeMiB && err == nil; i++ {
+		_, err = file.Write(zeros)
+	}
+	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }
 
 // cpuTime is that of all nodes.
