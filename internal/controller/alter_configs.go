@@ -232,6 +232,11 @@ func (a alteration) applyTo(scope config.Scope, current map[string]string) (map[
 }
 
 func (a alteration) edited(scope config.Scope, current map[string]string) (map[string]string, error) {
+	for _, e := range a.edits {
+		if e.Op < kmsg.IncrementalAlterConfigOpSet || e.Op > kmsg.IncrementalAlterConfigOpSubtract {
+			return nil, wire.Errorf(kerr.InvalidRequest, "operation %d on %q is unknown", e.Op, e.Name)
+		}
+	}
 	configs := make(map[string]string)
 	if !a.replace {
 		maps.Copy(configs, current)
@@ -249,8 +254,6 @@ func (a alteration) edited(scope config.Scope, current map[string]string) (map[s
 				return nil, configError(err)
 			}
 			configs[e.Name] = list
-		default:
-			return nil, wire.Errorf(kerr.InvalidRequest, "operation %d on %q is unknown", e.Op, e.Name)
 		}
 		// DescribeConfigs could not carry a longer value.
 		if len(configs[e.Name]) > math.MaxInt16 {

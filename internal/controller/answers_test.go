@@ -92,6 +92,9 @@ func configCases() []inertCase {
 		inert("appending to a number", edit(ofTopic, "a.b", opAppend, "retention.ms=1"), 40),
 		inert("appending a bad item", edit(ofTopic, "a.b", opAppend, "cleanup.policy=x"), 40),
 		inert("unknown operation on a broker", edit(ofBroker, "1", 9, "log.retention.ms=1"), 42),
+		inert("unknown operation after another fault", altered(edit(ofBroker, "", opAppend, "unknown=5", "log.retention.ms=1"), func(r *kmsg.IncrementalAlterConfigsRequest) {
+			r.Resources[0].Configs[1].Op = -1
+		}), 42),
 		inert("repeated resource", altered(edit(ofTopic, "a.b", opSet, "retention.ms=1"), func(r *kmsg.IncrementalAlterConfigsRequest) {
 			r.Resources = append(r.Resources, r.Resources[0])
 		}), 42, 42),
