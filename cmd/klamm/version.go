@@ -34,15 +34,10 @@ func thisBuild() build {
 	return b
 }
 
-func (b build) String() string {
-	return strings.Join([]string{"klamm", b.Version, b.Go, b.Platform}, " ")
-}
-
 // addVersion gives root the command, and the flag that people try first.
 func addVersion(root *cobra.Command) {
 	b := thisBuild()
-	root.Version = b.String()
-	root.SetVersionTemplate("{{.Version}}\n")
+	root.Version = strings.Join([]string{b.Version, b.Go, b.Platform}, " ")
 	root.Flags().Bool("version", false, "name this build") // Cobra's own would take -v.
 	root.AddCommand(cli.JSONFlag(&cobra.Command{
 		Use:     "version",
@@ -50,7 +45,7 @@ func addVersion(root *cobra.Command) {
 		Example: "  klamm version\n  klamm version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return cli.Show(cmd, b, func(p *cli.Page) { p.Line("%s", b) })
+			return cli.Show(cmd, b, func(p *cli.Page) { p.Line("klamm version %s", root.Version) })
 		},
 	}))
 }
