@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
 )
@@ -62,10 +61,7 @@ func (l *limitedListener) enter(host netip.Addr) bool {
 	return true
 }
 
-func (l *limitedListener) noteState(conn net.Conn, state http.ConnState) {
-	if state != http.StateClosed {
-		return
-	}
+func (l *limitedListener) release(conn net.Conn) {
 	host := hostOf(conn.RemoteAddr().String())
 	l.mu.Lock()
 	defer l.mu.Unlock()

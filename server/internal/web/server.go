@@ -64,7 +64,7 @@ type Server struct {
 	logins, extraClients chan struct{}
 
 	stop    context.CancelFunc
-	serving sync.WaitGroup
+	serving sync.WaitGroup // what accepts, and each connection
 	// handling is read-locked by each handler, so that Close can wait for them.
 	handling sync.RWMutex
 }
@@ -91,7 +91,7 @@ func Listen(o Options) (*Server, error) {
 		s.listener = tls.NewListener(s.bound, secure)
 	}
 	s.server = http.Server{
-		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life }, ConnState: s.bound.noteState,
+		Handler: http.HandlerFunc(s.guard), BaseContext: func(net.Listener) context.Context { return life }, ConnState: s.noteState,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: MaxRequestTime + lateAnswer, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}
@@ -147,6 +147,16 @@ func (s *Server) Serve() {
 	})
 }
 
+func (s *Server) noteState(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		s.serving.Add(1)
+	}
+	if state == http.StateClosed {
+		s.bound.release(conn)
+		s.serving.Done()
+	}
+}
+
 // URL returns where a browser on this machine finds the server.
 func (s *Server) URL() string {
 	bound := s.listener.Addr().(*net.TCPAddr)
@@ -160,7 +170,7 @@ func (s *Server) URL() string {
 	return scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
 }
 
-// Close ends the running requests, waits for their handlers and closes all Kafka clients.
+// Close ends the running requests, waits for their handlers and connections, and closes all Kafka clients.
 func (s *Server) Close() {
 	s.stop()
 	s.server.Close()
