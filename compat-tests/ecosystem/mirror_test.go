@@ -60,9 +60,9 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	all := slices.Concat(early, middle, late)
 	sameRecords(t, copied.atLeast(len(all)), all)
 
-	sameRecords(t, resume(to, "caught-up"), late)
+	sameRecords(t, resume(to, "caught-up", kgo.NewOffset().AtEnd()), late)
 	unread := slices.Concat(middle, late)
-	resumed := slices.DeleteFunc(resume(to, "behind"), func(r *kgo.Record) bool { return string(r.Key) == "early" })
+	resumed := slices.DeleteFunc(resume(to, "behind", kgo.NewOffset().AtStart()), func(r *kgo.Record) bool { return string(r.Key) == "early" })
 	sameRecords(t, resumed, unread) // A group with lag may see records again, and misses none.
 
 	topics, err := from.admin.ListTopics(expect.Within(t, patience))
@@ -110,23 +110,24 @@ func abort(c *cluster, records []*kgo.Record) {
 	expect.NoError(c.t, client.EndTransaction(expect.Within(c.t, patience), kgo.TryAbort))
 }
 
+// awaitOffsets waits for one partition's offset. MirrorMaker skips notes of where records went while ten
+// are on their way, and copies no offset that lies before a partition's first note.
 func awaitOffsets(c *cluster, group string) {
 	c.t.Helper()
 	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		committed, err := c.committed(ctx, group, "orders")
-		if err == nil && len(committed) < orderPartitions {
-			return fmt.Errorf("%s has only the offsets %v", group, committed)
+		if err == nil && len(committed) == 0 {
+			return fmt.Errorf("%s has no offsets", group)
 		}
 		return err
 	})
 }
 
 // resume returns what a new member of a group reads, up to the end of each partition.
-// Where the group has no offset it reads nothing.
-func resume(c *cluster, group string) []*kgo.Record {
+func resume(c *cluster, group string, withoutOffset kgo.Offset) []*kgo.Record {
 	c.t.Helper()
 	ends := c.ends("orders")
-	member := c.read("orders", kgo.ConsumerGroup(group), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+	member := c.read("orders", kgo.ConsumerGroup(group), kgo.ConsumeResetOffset(withoutOffset))
 	member.until(func() error {
 		reached := positions{}
 		for _, r := range member.records {
