@@ -36,8 +36,8 @@ func TestCompactedLogIsReadToItsEnd(t *testing.T) {
 			}
 		}
 		readers := slices.DeleteFunc(slices.Clone(clients), func(c namedClient) bool {
-			// It cannot get past these emptied batches as Kafka serves them.
-			return cluster.Kind == broker.Kafka && c.name == "kafka-go"
+			// As Kafka serves this log, kafka-go cannot get past its emptied batches, and KafkaJS never commits its end.
+			return cluster.Kind == broker.Kafka && (c.name == "kafka-go" || c.name == "kafkajs")
 		})
 		sideBySide(t, readers, func(t *testing.T, c namedClient) {
 			log, group := logs[c.codecs], c.name+"-compacted"
