@@ -20,8 +20,11 @@ def produce(topic: str, settings: Settings) -> None:
 def consume(topic: str, settings: Settings) -> None:
     stopping = program.stop_on_signal()
     consumer = KafkaConsumer(topic, **program.keywords(settings))
+    # Not knowing its partitions, it would join twice, and a poll that runs out
+    # during the second join leaves it without any for good.
+    consumer.partitions_for_topic(topic)
     while not stopping.is_set():
-        for records in consumer.poll(timeout_ms=100).values():
+        for records in consumer.poll(timeout_ms=1000).values():
             for r in records:
                 program.show(r.partition, r.offset, r.key, r.value)
     consumer.close()
