@@ -26,6 +26,8 @@ const (
 	// forever, in milliseconds, is a broker-side wait that outlasts patience.
 	// An answer to a request that carries it was therefore not caused by the timeout.
 	forever = 120_000
+	// shortTimeout, in milliseconds, is for a timer that must run out, but not while a busy machine stalls.
+	shortTimeout = 10_000
 	// quiet is how long a test watches for something that must not happen.
 	quiet = 300 * time.Millisecond
 )

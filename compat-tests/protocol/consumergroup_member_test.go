@@ -112,8 +112,8 @@ func (c *client) describeConsumerGroup(group string) kmsg.ConsumerGroupDescribeR
 // wantListed checks a group's type and state.
 func (c *client) wantListed(group, kind, state string) {
 	c.Helper()
-	groups := call(c, &kmsg.ListGroupsRequest{Version: 5, TypesFilter: []string{kind}, StatesFilter: []string{state}}).Groups
-	if !slices.ContainsFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool { return g.Group == group }) {
+	req := &kmsg.ListGroupsRequest{Version: 5, TypesFilter: []string{kind}, StatesFilter: []string{state}}
+	if len(c.listGroups(req, group)) == 0 {
 		c.Errorf("the group is not listed as %s and %s", kind, state)
 	}
 }

@@ -151,7 +151,10 @@ func TestProducerStateOutlivesDeletedRecords(t *testing.T) {
 }
 
 func TestExpiredProducerMayGoOnAtAnySequence(t *testing.T) {
-	tuned.run(t, func(c *client) {
+	tuned.runAlone(t, func(c *client) {
+		const expiration = "producer.id.expiration.ms"
+		c.unsetAfterTest(expiration)
+		c.setConfig(allBrokers(), expiration, "500")
 		topic, id := c.newTopic(1), c.newProducerID()
 		c.wantStoredAt("first", c.produce(topic, newBatch("a").from(id, 0, 0)), 0)
 		c.eventually("the producer is forgotten", func() bool {

@@ -43,7 +43,6 @@ func (p profile) settings() map[string]string {
 		"log.initial.task.delay.ms":       "0",
 
 		"offsets.retention.check.interval.ms":      "200",
-		"producer.id.expiration.ms":                "500",
 		"producer.id.expiration.check.interval.ms": "100",
 
 		"share.coordinator.state.topic.num.partitions":     "2",
@@ -52,7 +51,7 @@ func (p profile) settings() map[string]string {
 		"group.share.min.record.lock.duration.ms":          "1000",
 
 		"transaction.state.log.num.partitions":                        "2",
-		"transactional.id.expiration.ms":                              "5000",
+		"transactional.id.expiration.ms":                              fmt.Sprint(shortTimeout),
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "100",
 		"transaction.remove.expired.transaction.cleanup.interval.ms":  "100",
 	}

@@ -59,7 +59,11 @@ func TestShareRequestsWithoutAGroup(t *testing.T) {
 		type wanted = kmsg.ReadShareGroupStateSummaryRequestTopic
 		twice := make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 2)
 		summary := &kmsg.ReadShareGroupStateSummaryRequest{GroupID: s.group, Topics: []wanted{{TopicID: freshID(), Partitions: twice}}}
-		unknown := only(c, only(c, call(c, summary).Topics).Partitions)
+		var unknown kmsg.ReadShareGroupStateSummaryResponseTopicPartition
+		c.eventually("that key's coordinator has loaded", func() bool {
+			unknown = only(c, only(c, call(c, summary).Topics).Partitions)
+			return unknown.ErrorCode != kerr.CoordinatorLoadInProgress.Code && unknown.ErrorCode != kerr.NotCoordinator.Code
+		})
 		c.wantCode("an unknown topic", unknown.ErrorCode, kerr.UnknownTopicOrPartition)
 		equal(c, "its start", unknown.StartOffset, 0)
 
@@ -106,12 +110,7 @@ func TestAMemberMayLeaveAConsumerGroupTwiceInOneRequest(t *testing.T) {
 
 func TestAShareSessionsFirstAnswerHasItsEmptyPartitions(t *testing.T) {
 	tuned.run(t, func(c *client) {
-		s := c.unplacedSharer()
-		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 0, 0)).ErrorCode)
-		req := s.fetchRequest()
-		req.MaxWaitMillis = 1000
-		p := only(c, only(c, call(s.client, req).Topics).Partitions)
-		equal(c, "acquired", len(p.AcquiredRecords), 0)
+		p := c.newSharer().openEmpty()
 		equal(c, "leader hint", [2]int32{p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch}, [2]int32{})
 	})
 }
@@ -128,7 +127,7 @@ func TestOnlyAReadRaisesAShareStatesLeaderEpoch(t *testing.T) {
 func TestAShareSessionRemembersADeletedTopic(t *testing.T) {
 	tuned.run(t, func(c *client) {
 		s := c.newSharer()
-		s.wantNothing()
+		s.openEmpty()
 		c.deleteTopic(s.topic)
 		req := s.fetchRequest()
 		req.Topics = nil
@@ -168,7 +167,7 @@ func TestAShareGroupReadsAnAddedPartitionFromItsStart(t *testing.T) {
 		s := c.unplacedSharer()
 		s.put("before the group")
 		s.enrol()
-		s.wantNothing()
+		s.openEmpty()
 		c.mustSucceed("CreatePartitions", only(c, call(c, createPartitionsRequest(3, s.topic, 2)).Topics).ErrorCode)
 		c.waitForPartitions(s.topic.name, 2)
 		s.wantFromTheStart()

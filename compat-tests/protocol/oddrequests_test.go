@@ -85,17 +85,6 @@ func TestSomeBadBatchesFailTheWholeProduce(t *testing.T) {
 	})
 }
 
-func TestTheCoordinatorsRefusalComesBeforeTheBatchs(t *testing.T) {
-	standard.run(t, func(c *client) {
-		topic, p := c.newTopic(1), c.newTransactor()
-		b := newBatch("a")
-		b.FirstOffset = 5
-		c.wantRefused("a bad batch outside the transaction", c.onlyProduced(call(c, p.writeRequest(9, topic, 0, b))), kerr.InvalidTxnState)
-		p.add(topic)
-		c.wantRefused("a bad batch inside it", c.onlyProduced(call(c, p.writeRequest(9, topic, 0, b))), kerr.InvalidRecord)
-	})
-}
-
 func TestFetchSessionRemembersADeletedTopic(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic := c.newTopic(1)

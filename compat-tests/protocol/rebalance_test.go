@@ -129,9 +129,6 @@ func TestFollowerLeadsOnceTheLeaderHasLeft(t *testing.T) {
 	})
 }
 
-// shortTimeout, in milliseconds, leaves a busy machine time to set a group up.
-const shortTimeout = 3000
-
 func (c *client) wantTimeoutPassed(since time.Time) {
 	c.Helper()
 	if waited := time.Since(since); waited < shortTimeout*time.Millisecond-quiet {

@@ -57,10 +57,16 @@ func TestDeleteRecordsNeedsTheDeletePolicy(t *testing.T) {
 	})
 }
 
+// waitForLogStart waits until retention has moved the start that far, and checks that it goes no further.
 func (c *client) waitForLogStart(of topic, want int64) {
 	c.Helper()
 	c.eventually(fmt.Sprint("the log starts at ", want), func() bool { return c.offsetAt(of, earliest) >= want })
-	time.Sleep(quiet)
+	// Each of these goes in a check of its own, so the second check ran over all logs from start to end.
+	witness := c.newTopic(1, "retention.ms=1")
+	for offset := range int64(3) {
+		c.wantStoredAt("Produce", c.produce(witness, batchAt(hoursAgo(1))), offset)
+		c.eventually("retention is checked again", func() bool { return c.offsetAt(witness, earliest) > offset })
+	}
 	equal(c, "log start", c.offsetAt(of, earliest), want)
 }
 

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -62,7 +63,7 @@ func TestShareAcknowledgeRefusesMalformedLists(t *testing.T) {
 
 func TestShareRenewalKeepsRecordsLocked(t *testing.T) {
 	tuned.run(t, func(c *client) {
-		s := c.newSharer("share.record.lock.duration.ms=3000")
+		s := c.newSharer(fmt.Sprint("share.record.lock.duration.ms=", shortTimeout))
 		s.put("a", "b")
 		s.wantHeld(held{0, 1, 1})
 		other := s.colleague()

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 const (
@@ -147,6 +149,22 @@ func (s *sharer) wantHeldWith(change func(*kmsg.ShareFetchRequest), want ...held
 		return len(s.heldIn(resp)) > 0
 	})
 	equal(s.client, "acquired records", s.heldIn(resp), want)
+	return s.onlyShared(resp)
+}
+
+// openEmpty opens a session on a partition with nothing to deliver, and returns the answer about that.
+// Kafka leaves out a partition that it has not loaded by the end of the wait.
+func (s *sharer) openEmpty() shareFetched {
+	s.Helper()
+	var resp *kmsg.ShareFetchResponse
+	s.eventually("the partition has loaded", func() bool {
+		s.epoch = 0
+		req := s.fetchRequest()
+		req.MaxWaitMillis = int32(quiet.Milliseconds())
+		resp = call(s.client, req)
+		equal(s.client, "acquired records", s.heldIn(resp), nil)
+		return len(resp.Topics) > 0 || s.cluster.Kind != broker.Kafka
+	})
 	return s.onlyShared(resp)
 }
 

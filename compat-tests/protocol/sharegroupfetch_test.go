@@ -35,7 +35,7 @@ func TestShareFetchIsWokenByAnAppend(t *testing.T) {
 	tuned.run(t, func(c *client) {
 		s := c.newSharer()
 		other := s.colleague()
-		s.wantNothing()
+		s.openEmpty()
 		answer := send(s.client, s.waitingRequest())
 		s.wantNoAnswerYet()
 		other.put("a")
@@ -46,7 +46,7 @@ func TestShareFetchIsWokenByAnAppend(t *testing.T) {
 func TestShareFetchWaitsForMinBytes(t *testing.T) {
 	tuned.run(t, func(c *client) {
 		s := c.newSharer()
-		s.wantNothing()
+		s.openEmpty()
 		s.put("a")
 		req := s.waitingRequest()
 		req.MinBytes = 1000
@@ -128,12 +128,13 @@ func TestShareGroupStartsWhereItsResetSays(t *testing.T) {
 		for reset, first := range map[string]int64{"earliest": 0, "by_duration:PT2H": 1, "latest": 2} {
 			c.subtest(reset, func(c *client) {
 				s := c.unplacedSharer("share.auto.offset.reset=" + reset)
-				c.produce(s.topic, batchAt(hoursAgo(3)))
-				c.produce(s.topic, batchAt(hoursAgo(1)))
+				c.wantStoredAt("Produce", c.produce(s.topic, batchAt(hoursAgo(3))), 0)
+				c.wantStoredAt("Produce", c.produce(s.topic, batchAt(hoursAgo(1))), 1)
 				s.enrol()
 				if reset == "latest" {
-					s.wantNothing()
-					s.wantNothing()
+					s.openEmpty()
+					// Only records before the start may be acknowledged without being held.
+					c.eventually("the start is settled", func() bool { return s.ackCode(s.ackRequest(acks(0, 1, ackAccept))) == 0 })
 				}
 				s.put("new")
 				s.wantHeld(held{first, 2, 1})

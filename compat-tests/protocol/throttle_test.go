@@ -25,12 +25,8 @@ type throttled struct {
 func (c *client) withQuota(key string, value float64) throttled {
 	c.Helper()
 	t := throttled{c.another(), freshName()}
-	altered := call(c, &kmsg.AlterClientQuotasRequest{Version: 1, Entries: []kmsg.AlterClientQuotasRequestEntry{{
-		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id", Name: &t.id}},
-		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: key, Value: value}},
-	}}})
-	c.mustSucceed("AlterClientQuotas", only(c, altered.Entries).ErrorCode)
-	c.newTopic(1) // A broker that knows of this topic has applied the quota.
+	c.mustSucceed("AlterClientQuotas", c.alterQuota(1, "client-id="+t.id, quotaOp{Key: key, Value: value}))
+	c.catchUp()
 	return t
 }
 

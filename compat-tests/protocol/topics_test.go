@@ -56,13 +56,25 @@ func (c *client) waitForPartitions(name string, count int32) {
 			return c.onlyListed(call(c, listOffsetsRequest(7, topic{name: name}, partition, latest))).ErrorCode == 0
 		})
 	}
+	c.finishChanges() // Kafka's coordinators learn of a partition after its log does.
 	equal(c, "partitions", len(c.describeTopic(name).Partitions), int(count))
 }
 
-// catchUp returns once the broker has applied every earlier change to the cluster's metadata.
+// finishChanges returns once all parts of the broker have acted on each change that it has begun to show.
+// It makes another change and waits to see that, since a broker takes them in order.
+func (c *client) finishChanges() {
+	c.Helper()
+	const key, value = "consumer.heartbeat.interval.ms", "6000"
+	of := groupResource(freshName())
+	c.mustSucceed("IncrementalAlterConfigs", c.editConfigs(of, set(key+"="+value)))
+	c.waitForConfig(of, key, setting{value, kmsg.ConfigSourceGroupConfig})
+}
+
+// catchUp returns once the broker has acted on every earlier change to the cluster's metadata.
 func (c *client) catchUp() {
 	c.Helper()
-	c.newTopic(1)
+	c.finishChanges() // After this it shows them, but may have taken them in one step with this one.
+	c.finishChanges()
 }
 
 func (c *client) wantNoTopic(name string) {

@@ -5,8 +5,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 const (
@@ -127,14 +125,7 @@ func (p *transactor) write(version int16, to topic, sequence int32, values ...st
 // begin writes the first batch of an epoch, which adds its partition.
 func (p *transactor) begin(to topic, values ...string) {
 	p.Helper()
-	// Kafka forgets a write that it is verifying after producer.id.expiration.ms, which
-	// the tuned profile makes shorter than a busy machine may need.
-	var code int16
-	p.eventually("Kafka verifies the write in time", func() bool {
-		code = p.write(newerProduce, to, 0, values...).ErrorCode
-		return code != kerr.InvalidTxnState.Code || p.cluster.Kind != broker.Kafka
-	})
-	p.mustSucceed("Produce", code)
+	p.mustSucceed("Produce", p.write(newerProduce, to, 0, values...).ErrorCode)
 }
 
 // offsetRequest commits to partition 0 as m, with epoch 0 and the metadata "note".

@@ -101,7 +101,7 @@ func TestAProducerMayAbortByAskingForANewEpoch(t *testing.T) {
 func TestATransactionTimesOutAndItsIDExpires(t *testing.T) {
 	tuned.run(t, func(c *client) {
 		topic, p := c.newTopic(1), c.unknownTransactor()
-		p.timeout = 1000
+		p.timeout = shortTimeout
 		p = p.successor()
 		p.begin(topic, "a")
 		c.eventually("the transaction is aborted", func() bool { return p.describe().State == "CompleteAbort" })
