@@ -20,6 +20,7 @@ const (
 
 	codecMask        = 0x07
 	logAppendTimeBit = 0x08
+	transactionalBit = 0x10
 	controlBit       = 0x20
 )
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -37,6 +38,7 @@ type client struct {
 	*testing.T
 	cluster       *broker.Cluster
 	conn          *net.TCPConn
+	clientID      string
 	correlationID int32
 }
 
@@ -52,13 +54,15 @@ func dialAt(t *testing.T, cluster *broker.Cluster, addr string) *client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return &client{T: t, cluster: cluster, conn: conn.(*net.TCPConn)}
+	return &client{T: t, cluster: cluster, conn: conn.(*net.TCPConn), clientID: clientID}
 }
 
-// another opens a second connection for the same test.
+// another opens a second connection for the same test, under the same client id.
 func (c *client) another() *client {
 	c.Helper()
-	return dial(c.T, c.cluster)
+	other := dial(c.T, c.cluster)
+	other.clientID = c.clientID
+	return other
 }
 
 // subtest runs test with a connection of its own.
@@ -94,7 +98,12 @@ func send[R kmsg.Response](c *client, req request[R]) func() R {
 // frame encodes req under the next correlation id.
 func (c *client) frame(req kmsg.Request) []byte {
 	c.correlationID++
-	return kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, req, c.correlationID)
+	return kmsg.NewRequestFormatter(kmsg.FormatterClientID(c.clientID)).AppendRequest(nil, req, c.correlationID)
+}
+
+// patched returns a copy of data with other bytes at one place.
+func patched(data []byte, at int, with ...byte) []byte {
+	return slices.Concat(data[:at], with, data[at+len(with):])
 }
 
 // resized corrects the size prefix of an edited frame.

@@ -78,9 +78,6 @@ func TestBadFrameClosesOnlyItsOwnConnection(t *testing.T) {
 
 		valid := c.frame(metadataRequest(1, "name"))
 		flexible := c.frame(metadataRequest(12, "name"))
-		patched := func(at int, with ...byte) []byte {
-			return slices.Concat(valid[:at], with, valid[at+len(with):])
-		}
 		for name, frame := range map[string][]byte{
 			"negative size":             {0xff, 0xff, 0xff, 0xff},
 			"zero size":                 {0, 0, 0, 0},
@@ -89,11 +86,11 @@ func TestBadFrameClosesOnlyItsOwnConnection(t *testing.T) {
 			"HTTP":                      []byte("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
 			"TLS":                       {0x16, 0x03, 0x01, 0x02, 0x00, 0x01, 0x00, 0x01, 0xfc},
 			"garbage":                   resized(bytes.Repeat([]byte{0xa5}, 1000)),
-			"unknown key":               patched(keyStart, 0x03, 0xe7),
+			"unknown key":               patched(valid, keyStart, 0x03, 0xe7),
 			"header cut short":          resized(slices.Clone(valid[:clientIDStart-2])),
 			"body cut short":            resized(slices.Clone(valid[:len(valid)-1])),
-			"client id beyond the end":  patched(clientIDStart, 0x7f, 0xff),
-			"array beyond the end":      patched(clientIDEnd, 0x7f, 0xff, 0xff, 0xff),
+			"client id beyond the end":  patched(valid, clientIDStart, 0x7f, 0xff),
+			"array beyond the end":      patched(valid, clientIDEnd, 0x7f, 0xff, 0xff, 0xff),
 			"tag count beyond the end":  resized(append(slices.Clone(flexible[:clientIDEnd]), 0xff, 0xff, 0xff, 0xff, 0x07)),
 			"varint that does not stop": resized(append(slices.Clone(flexible[:clientIDEnd+1]), bytes.Repeat([]byte{0xff}, 20)...)),
 		} {

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"slices"
 	"testing"
 
@@ -22,7 +21,7 @@ func TestAConsumerGroupIsDescribedAtEveryVersion(t *testing.T) {
 			got := only(c, call(c, &kmsg.ConsumerGroupDescribeRequest{Version: version, Groups: []string{m.group}, IncludeAuthorizedOperations: true}).Groups)
 			equal(c, "group", got, kmsg.ConsumerGroupDescribeResponseGroup{
 				Group: m.group, State: "Stable", Epoch: 2, AssignmentEpoch: 2, AssignorName: "uniform",
-				AuthorizedOperations: operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs),
+				AuthorizedOperations: allGroupOperations(),
 				Members: []kmsg.ConsumerGroupDescribeResponseGroupMember{{
 					MemberID: "a", InstanceID: new("i"), RackID: new("r"), MemberEpoch: 2, ClientID: clientID, ClientHost: "/127.0.0.1",
 					SubscribedTopics: m.topics, SubscribedTopicRegex: new(""), Assignment: assignment, TargetAssignment: assignment,
@@ -105,7 +104,7 @@ func TestAGroupHasSettingsOfItsOwn(t *testing.T) {
 		const key = "consumer.heartbeat.interval.ms"
 		group := c.newGroup()
 		of := groupResource(group)
-		equal(c, "default", c.config(of, key), setting{"5000", kmsg.ConfigSourceDefaultConfig})
+		equal(c, "default", c.config(of, key), setting{"5000", fromDefault})
 		for _, bad := range []string{
 			key + "=4999", key + "=soon", "consumer.session.timeout.ms=60001", "retention.ms=1",
 			"share.auto.offset.reset=none", "share.auto.offset.reset=by_duration:P1W", "share.isolation.level=READ_COMMITTED",
@@ -117,34 +116,25 @@ func TestAGroupHasSettingsOfItsOwn(t *testing.T) {
 		c.wantCode("describing no group", only(c, call(c, describeConfigsRequest(4, groupResource(""))).Resources).ErrorCode, kerr.InvalidRequest)
 
 		c.setConfig(of, key, "6000")
-		c.waitForConfig(of, key, setting{"6000", kmsg.ConfigSourceGroupConfig})
+		equal(c, "its own", c.config(of, key), setting{"6000", fromGroup})
 		m := c.newConsumer(group, "a")
 		equal(c, "interval", m.beatWith(m.fullBeat()).HeartbeatIntervalMillis, 6000)
 		listed := call(c, &kmsg.ListConfigResourcesRequest{Version: 1, ResourceTypes: []int8{int8(of.Type)}}).ConfigResources
 		equal(c, "listed", slices.ContainsFunc(listed, func(r kmsg.ListConfigResourcesResponseConfigResource) bool { return r.Name == group }), true)
 
 		c.wantCode("AlterConfigs", c.replaceConfigs(of, "share.auto.offset.reset=by_duration:PT1H"), nil)
-		c.waitForConfig(of, key, setting{"5000", kmsg.ConfigSourceDefaultConfig})
+		c.waitForConfig(of, key, setting{"5000", fromDefault})
 	})
 }
 
 // groupRecord returns the newest value of a group's or a member's record of that type.
-func (c *client) groupRecord(kind int16, group string, member ...string) (value string) {
+func (c *client) groupRecord(kind int16, group string, member ...string) string {
 	c.Helper()
 	key := kbin.AppendInt16(nil, kind)
 	for _, part := range append([]string{group}, member...) {
 		key = kbin.AppendString(key, part)
 	}
-	partition := offsetsPartition(group) % int32(len(c.describeTopic(offsetsTopic).Partitions))
-	value = "<never stored>"
-	for _, b := range c.decodeBatches(c.read(topic{name: offsetsTopic}, partition, 0)) {
-		for _, record := range b.records {
-			if bytes.Equal(record.Key, key) {
-				value = string(record.Value)
-			}
-		}
-	}
-	return value
+	return string(c.lastValue(group, key))
 }
 
 func compactString(s string) string { return string(kbin.AppendCompactString(nil, s)) }

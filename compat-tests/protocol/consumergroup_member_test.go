@@ -109,6 +109,13 @@ func (c *client) describeConsumerGroup(group string) kmsg.ConsumerGroupDescribeR
 	return only(c, call(c, &kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{group}}).Groups)
 }
 
+// described returns the member as its group's description shows it.
+func (m *consumer) described() kmsg.ConsumerGroupDescribeResponseGroupMember {
+	m.Helper()
+	others := func(other kmsg.ConsumerGroupDescribeResponseGroupMember) bool { return other.MemberID != m.id }
+	return only(m.client, slices.DeleteFunc(m.describeConsumerGroup(m.group).Members, others))
+}
+
 // wantListed checks a group's type and state.
 func (c *client) wantListed(group, kind, state string) {
 	c.Helper()

@@ -8,21 +8,20 @@ import (
 )
 
 // leadAlone makes a classic group whose one member has both partitions of a topic.
-func (c *client) leadAlone(group string, of topic, userData []byte) *member {
-	c.Helper()
-	m := c.newMember(group, "old").subscribed(of.name)
-	m.join()
+func (m *member) leadAlone(of topic, userData []byte) *member {
+	m.Helper()
+	m.subscribed(of.name).join()
 	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: of.name, Partitions: []int32{0, 1}}}, UserData: userData}
 	req := m.syncRequest(3, m)
 	req.GroupAssignment[0].MemberAssignment = assignment.AppendTo(nil)
-	c.mustSucceed("SyncGroup", call(c, req).ErrorCode)
+	m.mustSucceed("SyncGroup", call(m.client, req).ErrorCode)
 	return m
 }
 
 func TestAGroupChangesItsProtocolBothWaysWhileItHasMembers(t *testing.T) {
 	standard.run(t, func(c *client) {
 		orders, group := c.newTopic(2), c.newPromptGroup()
-		old := c.leadAlone(group, orders, nil)
+		old := c.newMember(group, "old").leadAlone(orders, nil)
 		c.mustSucceed("OffsetCommit", old.commit(orders, 7))
 
 		fresh := c.newConsumer(group, "fresh", orders).beat()
@@ -52,7 +51,7 @@ func TestAGroupChangesItsProtocolBothWaysWhileItHasMembers(t *testing.T) {
 func TestAGroupThatTheBrokerCannotAssignStaysClassic(t *testing.T) {
 	standard.run(t, func(c *client) {
 		orders := c.newTopic(2)
-		for name, old := range map[string]*member{"not consumers": c.stableMember(), "user data": c.leadAlone(c.newGroup(), orders, []byte{1})} {
+		for name, old := range map[string]*member{"not consumers": c.stableMember(), "user data": c.newMember(c.newGroup(), "old").leadAlone(orders, []byte{1})} {
 			c.wantCode(name, call(c, c.newConsumer(old.group, "fresh", orders).fullBeat()).ErrorCode, kerr.GroupIDNotFound)
 			c.wantCode(name+": the classic member", old.heartbeat(), nil)
 		}

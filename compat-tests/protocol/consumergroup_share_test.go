@@ -1,31 +1,12 @@
 package protocol
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-func shareGroupBeat(group, id string, epoch int32, topics ...string) *kmsg.ShareGroupHeartbeatRequest {
-	return &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: group, MemberID: id, MemberEpoch: epoch, SubscribedTopicNames: topics}
-}
-
-// joinShareGroup returns the member's epoch once it has that many partitions of a topic.
-func (c *client) joinShareGroup(group, id string, of topic, count int) (epoch int32) {
-	c.Helper()
-	c.eventually(id+" has its partitions", func() bool {
-		resp := call(c, shareGroupBeat(group, id, epoch, of.name))
-		c.mustSucceed("ShareGroupHeartbeat", resp.ErrorCode)
-		epoch = resp.MemberEpoch
-		return slices.ContainsFunc(resp.Assignment.TopicPartitions, func(t kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition) bool {
-			return t.TopicID == of.id && len(t.Partitions) == count
-		})
-	})
-	return epoch
-}
 
 func TestShareGroupMembersShareAPartitionWhenTheyOutnumberThem(t *testing.T) {
 	tuned.run(t, func(c *client) {

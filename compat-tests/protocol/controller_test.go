@@ -59,10 +59,7 @@ func TestControllerListenerDescribesOnlyControllers(t *testing.T) {
 func TestChangesAtTheControllerListenerReachTheBroker(t *testing.T) {
 	standard.run(t, func(c *client) {
 		controller, name := c.atController(), freshName()
-		creation := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: forever, Topics: []kmsg.CreateTopicsRequestTopic{
-			{Topic: name, NumPartitions: 1, ReplicationFactor: 1},
-		}}
-		c.mustSucceed("CreateTopics", only(c, call(controller, creation).Topics).ErrorCode)
+		c.mustSucceed("CreateTopics", controller.createTopic(topicSpec(name, 1)).ErrorCode)
 		of := resource{kmsg.ConfigResourceTypeTopic, name}
 		c.mustSucceed("IncrementalAlterConfigs", controller.editConfigs(of, set("retention.ms=777")))
 		for _, at := range []*client{c, controller} {

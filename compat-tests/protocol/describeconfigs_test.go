@@ -11,6 +11,7 @@ import (
 // Where a config's value comes from, the strongest source first.
 const (
 	fromTopic   = kmsg.ConfigSourceDynamicTopicConfig
+	fromGroup   = kmsg.ConfigSourceGroupConfig
 	fromBroker  = kmsg.ConfigSourceDynamicBrokerConfig
 	fromCluster = kmsg.ConfigSourceDynamicDefaultBrokerConfig
 	fromFile    = kmsg.ConfigSourceStaticBrokerConfig

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -146,5 +147,37 @@ func TestFetchSessionEndsWhenClosedOrReplaced(t *testing.T) {
 			equal(c, "a new session began", resp.SessionID != 0, epoch == 0)
 			c.wantSessionError("the old session", call(c, s.next()), kerr.FetchSessionIDNotFound)
 		}
+	})
+}
+
+func TestAFetchSessionKeepsANameThatNoTopicCanHave(t *testing.T) {
+	standard.run(t, func(c *client) {
+		s := c.openFetchSession(12, topic{name: strings.Repeat("n", 300)}.fetchFrom(0, 0))
+		c.wantCode("the next fetch", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
+
+func TestOpeningAFetchSessionKeepsItsPartitionsInOrder(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic := c.newTopic(2)
+		c.fill(topic, 0, "a")
+		s := c.openFetchSession(12, topic.fetchFrom(0, 0), topic.fetchFrom(1, 0))
+		c.fill(topic, 1, "b")
+		req := s.next()
+		req.MaxBytes = 1
+		equal(c, "room for one batch", c.valuesByPartition(call(c, req)), map[int32][]string{0: {"a"}, 1: nil})
+	})
+}
+
+func TestFetchSessionRemembersADeletedTopic(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic := c.newTopic(1)
+		s := c.openFetchSession(13, topic.fetchFrom(0, 0))
+		c.deleteTopic(topic)
+		c.wantCode("a deleted topic", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.UnknownTopicOrPartition)
+		c.newTopicNamed(topic.name, 1)
+		other := c.onlyFetched(call(c, s.next()))
+		c.wantCode("another of its name", other.ErrorCode, kerr.InconsistentTopicID)
+		equal(c, "its aborted transactions are null", other.AbortedTransactions == nil, true)
 	})
 }

@@ -12,6 +12,11 @@ func (c *client) describeGroup(version int16, group string) kmsg.DescribeGroupsR
 	return only(c, call(c, &kmsg.DescribeGroupsRequest{Version: version, Groups: []string{group}}).Groups)
 }
 
+func allGroupOperations() int32 {
+	return operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
+}
+
 func TestDescribeGroupsAtEveryVersion(t *testing.T) {
 	standard.run(t, func(c *client) {
 		m, unknown := c.newMember(c.newGroup(), "m").static(), c.newGroup()
@@ -30,9 +35,7 @@ func TestDescribeGroupsAtEveryVersion(t *testing.T) {
 			equal(c, "state of an unknown group", got.State, "Dead")
 
 			req := &kmsg.DescribeGroupsRequest{Version: version, Groups: []string{m.group}, IncludeAuthorizedOperations: true}
-			all := operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
-				kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-			equal(c, "authorized operations", only(c, call(c, req).Groups).AuthorizedOperations, since(version, 3, all, notAsked))
+			equal(c, "authorized operations", only(c, call(c, req).Groups).AuthorizedOperations, since(version, 3, allGroupOperations(), notAsked))
 		})
 	})
 }

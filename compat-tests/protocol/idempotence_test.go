@@ -164,3 +164,13 @@ func TestExpiredProducerMayGoOnAtAnySequence(t *testing.T) {
 		})
 	})
 }
+
+func TestAProducerWithoutAnEpochMayGoOnAtAnySequence(t *testing.T) {
+	standard.run(t, func(c *client) {
+		topic, id := c.newTopic(1), c.newProducerID()
+		c.wantRefused("epoch -2", c.produce(topic, newBatch("a").from(id, -2, 0)), kerr.InvalidProducerEpoch)
+		c.wantStoredAt("no epoch", c.produce(topic, newBatch("a").from(id, -1, 0)), 0)
+		c.wantStoredAt("a gap", c.produce(topic, newBatch("b").from(id, -1, 5)), 1)
+		c.wantStoredAt("the first epoch", c.produce(topic, newBatch("c").from(id, 0, 9)), 2)
+	})
+}

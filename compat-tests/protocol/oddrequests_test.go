@@ -44,7 +44,7 @@ func TestAMalformedMentionOfAPartitionFailsItWhereverItStands(t *testing.T) {
 func TestATransactionalBatchWithoutAProducerIsWrittenAsAPlainOne(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic, b := c.newTopic(1), newBatch("a")
-		b.Attributes = 0x10
+		b.Attributes = transactionalBit
 		req := produceRequest(12, topic, 0, b.encode())
 		req.TransactionID = new(freshName())
 		c.wantStoredAt("the batch", c.onlyProduced(call(c, req)), 0)
@@ -74,7 +74,7 @@ func TestSomeBadBatchesFailTheWholeProduce(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic := c.newTopic(2)
 		unknownFormat, transactional := newBatch("a"), newBatch("a").from(c.newProducerID(), 0, 0)
-		unknownFormat.Magic, transactional.Attributes = 3, 0x10
+		unknownFormat.Magic, transactional.Attributes = 3, transactionalBit
 		for want, bad := range map[*kerr.Error]*batch{kerr.CorruptMessage: unknownFormat, kerr.TransactionalIDAuthorizationFailed: transactional} {
 			resp := call(c, withAnother(produceRequest(12, topic, 0, newBatch("good").encode()), 1, bad.encode()))
 			equal(c, "partitions", len(only(c, resp.Topics).Partitions), 2)
@@ -82,19 +82,6 @@ func TestSomeBadBatchesFailTheWholeProduce(t *testing.T) {
 				c.wantRefused("a partition", p, want)
 			}
 		}
-	})
-}
-
-func TestFetchSessionRemembersADeletedTopic(t *testing.T) {
-	standard.run(t, func(c *client) {
-		topic := c.newTopic(1)
-		s := c.openFetchSession(13, topic.fetchFrom(0, 0))
-		c.deleteTopic(topic)
-		c.wantCode("a deleted topic", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.UnknownTopicOrPartition)
-		c.newTopicNamed(topic.name, 1)
-		other := c.onlyFetched(call(c, s.next()))
-		c.wantCode("another of its name", other.ErrorCode, kerr.InconsistentTopicID)
-		equal(c, "its aborted transactions are null", other.AbortedTransactions == nil, true)
 	})
 }
 
@@ -162,7 +149,9 @@ func TestTwoProducersFailEvenThePlainBatchBesideThem(t *testing.T) {
 		topic, p := c.newTopic(3), c.newTransactor()
 		other := c.newTransactor().writeRequest(12, topic, 0, newBatch("b")).Topics[0].Partitions[0].Records
 		req := withAnother(withAnother(p.writeRequest(12, topic, 0, newBatch("a")), 1, other), 2, newBatch("c").encode())
-		for _, answer := range only(c, call(c, req).Topics).Partitions {
+		answers := only(c, call(c, req).Topics).Partitions
+		equal(c, "partitions", len(answers), 3)
+		for _, answer := range answers {
 			c.wantRefused("a partition", answer, kerr.InvalidProducerIDMapping)
 		}
 	})
@@ -200,5 +189,15 @@ func TestAnEmptyReassignmentIsAnsweredWithTheDefaults(t *testing.T) {
 	standard.run(t, func(c *client) {
 		resp := call(c, &kmsg.AlterPartitionAssignmentsRequest{Version: 1, TimeoutMillis: forever})
 		equal(c, "the replication factor may change", resp.AllowReplicationFactorChange, true)
+	})
+}
+
+func TestALogIsMovedOnlyIfItsTopicsNameLeavesRoom(t *testing.T) {
+	standard.run(t, func(c *client) {
+		for length, want := range map[int]*kerr.Error{213: kerr.LogDirNotFound, 214: kerr.InvalidTopicException} {
+			topics := []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: strings.Repeat("n", length), Partitions: []int32{0}}}
+			resp := call(c, &kmsg.AlterReplicaLogDirsRequest{Version: 2, Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{Dir: "/none", Topics: topics}}})
+			c.wantCode("AlterReplicaLogDirs", only(c, only(c, resp.Topics).Partitions).ErrorCode, want)
+		}
 	})
 }

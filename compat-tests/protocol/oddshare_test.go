@@ -181,3 +181,107 @@ func TestAShareStateBatchThatBeginsBelowZeroIsCutAtTheStart(t *testing.T) {
 		equal(c, "spans", s.readState(0).StateBatches, []storedSpan{{LastOffset: 3, DeliveryCount: 2}})
 	})
 }
+
+func TestSettingAShareGroupsOffsetsTakesNoEpoch(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		equal(c, "the first member's epoch", call(c, shareGroupBeat(s.group, s.id, 0, s.topic.name)).MemberEpoch, 2)
+	})
+}
+
+func TestShareRequestsWithoutAGroup(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		type wanted = kmsg.ReadShareGroupStateSummaryRequestTopic
+		twice := make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 2)
+		summary := &kmsg.ReadShareGroupStateSummaryRequest{GroupID: s.group, Topics: []wanted{{TopicID: freshID(), Partitions: twice}}}
+		var unknown kmsg.ReadShareGroupStateSummaryResponseTopicPartition
+		c.eventually("that key's coordinator has loaded", func() bool {
+			unknown = only(c, only(c, call(c, summary).Topics).Partitions)
+			return unknown.ErrorCode != kerr.CoordinatorLoadInProgress.Code && unknown.ErrorCode != kerr.NotCoordinator.Code
+		})
+		c.wantCode("an unknown topic", unknown.ErrorCode, kerr.UnknownTopicOrPartition)
+		equal(c, "its start", unknown.StartOffset, 0)
+
+		summary.GroupID, s.group = "", ""
+		equal(c, "topics in the summary", len(call(c, summary).Topics), 0)
+		c.wantCode("DeleteShareGroupOffsets", call(c, s.forgetRequest(s.topic.name)).ErrorCode, kerr.InvalidGroupID)
+	})
+}
+
+func TestAShareSessionsFirstAnswerHasItsEmptyPartitions(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		p := c.newSharer().openEmpty()
+		equal(c, "leader hint", [2]int32{p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch}, [2]int32{})
+	})
+}
+
+func TestOnlyAReadRaisesAShareStatesLeaderEpoch(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("InitializeShareGroupState", s.initializeState(1, 0))
+		c.mustSucceed("WriteShareGroupState", s.writeState(1, 1, 5))
+		equal(c, "leader epoch", s.summary(1).LeaderEpoch, 0)
+	})
+}
+
+func TestAShareSessionRemembersADeletedTopic(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.openEmpty()
+		c.deleteTopic(s.topic)
+		req := s.fetchRequest()
+		req.Topics = nil
+		c.wantCode("a deleted topic", only(c, only(c, call(s.client, req).Topics).Partitions).ErrorCode, kerr.UnknownTopicOrPartition)
+	})
+}
+
+func TestSettingNoOffsetsMakesNoShareGroup(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(freshName(), 0, 0)).ErrorCode)
+		described := call(c, &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{s.group}})
+		c.wantCode("ShareGroupDescribe", only(c, described.Groups).ErrorCode, kerr.GroupIDNotFound)
+	})
+}
+
+func TestAShareFetchOfNoBytesAcquiresNothing(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.newSharer()
+		s.put("a")
+		req := s.fetchRequest()
+		req.MaxBytes = 0
+		equal(c, "topics", len(call(s.client, req).Topics), 0)
+	})
+}
+
+// wantFromTheStart has a member read the topic's two partitions, of which only the second holds records.
+func (s *sharer) wantFromTheStart() {
+	s.Helper()
+	s.fill(s.topic, 1, "a", "b")
+	s.joinShareGroup(s.group, s.id, s.topic, 2)
+	s.wantHeldWith(func(req *kmsg.ShareFetchRequest) { req.Topics[0].Partitions[0].Partition = 1 }, held{0, 1, 1})
+}
+
+func TestAShareGroupReadsAnAddedPartitionFromItsStart(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.put("before the group")
+		s.enrol()
+		s.openEmpty()
+		c.mustSucceed("CreatePartitions", only(c, call(c, createPartitionsRequest(3, s.topic, 2)).Topics).ErrorCode)
+		c.waitForPartitions(s.topic.name, 2)
+		s.wantFromTheStart()
+	})
+}
+
+func TestAShareGroupReadsFromTheStartWhereItsOffsetsWereNotSet(t *testing.T) {
+	tuned.run(t, func(c *client) {
+		s := c.unplacedSharer()
+		s.topic = c.newTopic(2)
+		s.put("passed over")
+		s.moveTo(1)
+		s.wantFromTheStart()
+		equal(c, "the start that was set", s.summary(1).StartOffset, 1)
+	})
+}

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -41,41 +40,11 @@ func TestMarkersWithImpossibleEpochs(t *testing.T) {
 
 func TestAShareGroupTakesNoOffsetsFromATransaction(t *testing.T) {
 	tuned.run(t, func(c *client) {
-		s, p := c.unplacedSharer(), c.newTransactor()
-		c.mustSucceed("AlterShareGroupOffsets", call(c, s.moveRequest(s.topic.name, 0, 0)).ErrorCode)
+		s, p := c.newSharer(), c.newTransactor()
 		c.mustSucceed("AddOffsetsToTxn", p.addOffsets(3, s.group))
 		for _, version := range []int16{2, 5, 6} {
 			c.wantCode("TxnOffsetCommit", p.sendOffset(version, &member{group: s.group, generation: -1}, s.topic, 1), kerr.GroupIDNotFound)
 		}
-	})
-}
-
-func TestAFetchSessionKeepsANameThatNoTopicCanHave(t *testing.T) {
-	standard.run(t, func(c *client) {
-		s := c.openFetchSession(12, topic{name: strings.Repeat("n", 300)}.fetchFrom(0, 0))
-		c.wantCode("the next fetch", c.onlyFetched(call(c, s.next())).ErrorCode, kerr.UnknownTopicOrPartition)
-	})
-}
-
-func TestOpeningAFetchSessionKeepsItsPartitionsInOrder(t *testing.T) {
-	standard.run(t, func(c *client) {
-		topic := c.newTopic(2)
-		c.fill(topic, 0, "a")
-		s := c.openFetchSession(12, topic.fetchFrom(0, 0), topic.fetchFrom(1, 0))
-		c.fill(topic, 1, "b")
-		req := s.next()
-		req.MaxBytes = 1
-		equal(c, "room for one batch", c.valuesByPartition(call(c, req)), map[int32][]string{0: {"a"}, 1: nil})
-	})
-}
-
-func TestAProducerWithoutAnEpochMayGoOnAtAnySequence(t *testing.T) {
-	standard.run(t, func(c *client) {
-		topic, id := c.newTopic(1), c.newProducerID()
-		c.wantRefused("epoch -2", c.produce(topic, newBatch("a").from(id, -2, 0)), kerr.InvalidProducerEpoch)
-		c.wantStoredAt("no epoch", c.produce(topic, newBatch("a").from(id, -1, 0)), 0)
-		c.wantStoredAt("a gap", c.produce(topic, newBatch("b").from(id, -1, 5)), 1)
-		c.wantStoredAt("the first epoch", c.produce(topic, newBatch("c").from(id, 0, 9)), 2)
 	})
 }
 

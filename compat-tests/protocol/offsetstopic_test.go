@@ -27,22 +27,29 @@ func offsetsPartition(group string) int32 {
 	return max(hash, -hash) % offsetsPartitions
 }
 
-// lastValue returns the newest value under key in the group's partition of the offsets topic.
-// It is nil for a tombstone.
-func (c *client) lastValue(group string, key []byte) (value []byte) {
+// valuesUnder returns the values of a partition's records with that key, oldest first. A tombstone's is nil.
+func (c *client) valuesUnder(name string, partition int32, key []byte) (values [][]byte) {
 	c.Helper()
-	found := false
-	for _, b := range c.decodeBatches(c.read(topic{name: offsetsTopic}, offsetsPartition(group), 0)) {
+	for _, b := range c.decodeBatches(c.read(topic{name: name}, partition, 0)) {
 		for _, record := range b.records {
 			if bytes.Equal(record.Key, key) {
-				value, found = record.Value, true
+				values = append(values, record.Value)
 			}
 		}
 	}
-	if !found {
+	return values
+}
+
+// lastValue returns the newest value under key in the group's partition of the offsets topic.
+func (c *client) lastValue(group string, key []byte) []byte {
+	c.Helper()
+	// The tuned profile has fewer partitions, but a number that divides the default.
+	partition := offsetsPartition(group) % int32(len(c.describeTopic(offsetsTopic).Partitions))
+	values := c.valuesUnder(offsetsTopic, partition, key)
+	if len(values) == 0 {
 		c.Fatalf("no record has the key %q", key)
 	}
-	return value
+	return values[len(values)-1]
 }
 
 func (c *client) wantRecent(what string, timestamp int64, since time.Time) {

@@ -109,7 +109,8 @@ func TestQuotaFiltersMatchByPart(t *testing.T) {
 func TestBadQuotaIsRefused(t *testing.T) {
 	standard.run(t, func(c *client) {
 		const address, connections = "ip=192.0.2.1", "connection_creation_rate"
-		user, good := "user="+freshName(), quotaOp{Key: produceRate, Value: 1}
+		name := freshName()
+		user, good := "user="+name, quotaOp{Key: produceRate, Value: 1}
 		for _, entity := range []string{"", "user=", "group=a", address + " " + user} {
 			c.wantCode("the entity "+entity, c.alterQuota(1, entity, good), kerr.InvalidRequest)
 		}
@@ -123,7 +124,7 @@ func TestBadQuotaIsRefused(t *testing.T) {
 		c.wantCode("too many connections", c.alterQuota(1, address, quotaOp{Key: connections, Value: 1 << 31}), kerr.InvalidRequest)
 		c.wantCode("connections", c.alterQuota(1, address, quotaOp{Key: connections, Value: 100}), nil)
 		c.eventually("the address has a quota", func() bool { return len(c.quotas(1, true, exactly("ip", "192.0.2.1"))) == 1 })
-		equal(c, "what the refused changes left", c.quotas(1, false, exactly("user", user[len("user="):])), nil)
+		equal(c, "what the refused changes left", c.quotas(1, false, exactly("user", name)), nil)
 
 		twice := []kmsg.AlterClientQuotasRequestEntry{quotaEntry(user + " client-id"), quotaEntry("client-id " + user)}
 		c.wantCode("one entity twice", only(c, call(c, &kmsg.AlterClientQuotasRequest{Entries: twice}).Entries).ErrorCode, kerr.InvalidRequest)

@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -51,8 +52,7 @@ func (c *client) unplacedSharer(configs ...string) *sharer {
 	c.Helper()
 	s := &sharer{client: c.another(), group: c.newGroup(), id: freshName(), topic: c.newTopic(1), version: 2}
 	for _, config := range configs {
-		of := resource{kmsg.ConfigResourceTypeGroupConfig, s.group}
-		c.mustSucceed("setting "+config, c.editConfigs(of, set(config)))
+		c.mustSucceed("setting "+config, c.editConfigs(groupResource(s.group), set(config)))
 		c.catchUp()
 	}
 	c.eventually("the share coordinator is ready", func() bool {
@@ -75,16 +75,34 @@ func (s *sharer) colleague() *sharer {
 	return &sharer{client: s.another(), group: s.group, id: freshName(), topic: s.topic, version: s.version}
 }
 
-// enrol joins the group, and returns once the topic is assigned.
+func (s *sharer) put(values ...string) {
+	s.Helper()
+	s.mustSucceed("Produce", s.produce(s.topic, newBatch(values...)).ErrorCode)
+}
+
+func shareGroupBeat(group, id string, epoch int32, topics ...string) *kmsg.ShareGroupHeartbeatRequest {
+	return &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: group, MemberID: id, MemberEpoch: epoch, SubscribedTopicNames: topics}
+}
+
+// joinShareGroup returns the member's epoch once it has that many partitions of a topic.
+func (c *client) joinShareGroup(group, id string, of topic, count int) (epoch int32) {
+	c.Helper()
+	complete := func(t kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition) bool {
+		return t.TopicID == of.id && len(t.Partitions) == count
+	}
+	c.eventually(id+" has its partitions", func() bool {
+		resp := call(c, shareGroupBeat(group, id, epoch, of.name))
+		c.mustSucceed("ShareGroupHeartbeat", resp.ErrorCode)
+		epoch = resp.MemberEpoch
+		return resp.Assignment != nil && slices.ContainsFunc(resp.Assignment.TopicPartitions, complete)
+	})
+	return epoch
+}
+
+// enrol joins the group, and returns once the partition is assigned.
 func (s *sharer) enrol() {
 	s.Helper()
-	req := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: s.group, MemberID: s.id, SubscribedTopicNames: []string{s.topic.name}}
-	s.eventually("the topic is assigned", func() bool {
-		resp := call(s.client, req)
-		s.mustSucceed("ShareGroupHeartbeat", resp.ErrorCode)
-		req.MemberEpoch = resp.MemberEpoch
-		return resp.Assignment != nil && len(resp.Assignment.TopicPartitions) > 0
-	})
+	s.joinShareGroup(s.group, s.id, s.topic, 1)
 }
 
 func (s *sharer) nextEpoch() int32 {

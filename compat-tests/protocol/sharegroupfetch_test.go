@@ -7,11 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func (s *sharer) put(values ...string) {
-	s.Helper()
-	s.mustSucceed("Produce", s.produce(s.topic, newBatch(values...)).ErrorCode)
-}
-
 func TestShareFetchLocksRecordsForOneMemberAtEveryVersion(t *testing.T) {
 	tuned.run(t, func(c *client) {
 		c.eachVersion(kmsg.ShareFetch, func(c *client, version int16) {

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/hex"
 	"slices"
 	"testing"
@@ -97,16 +96,11 @@ func TestFindCoordinatorChecksShareKeys(t *testing.T) {
 // stateRecords returns the values under one type of the sharer's key, in hexadecimal.
 func (s *sharer) stateRecords(kind int16) (values []string) {
 	s.Helper()
+	const states = "__share_group_state"
 	key := slices.Concat(kbin.AppendString(kbin.AppendInt16(nil, kind), s.group), s.topic.id[:], make([]byte, 4))
-	described := s.describeTopic("__share_group_state")
-	states := topic{*described.Topic, described.TopicID}
-	for _, p := range described.Partitions {
-		for _, b := range s.decodeBatches(s.read(states, p.Partition, 0)) {
-			for _, r := range b.records {
-				if bytes.Equal(r.Key, key) {
-					values = append(values, hex.EncodeToString(r.Value))
-				}
-			}
+	for _, p := range s.describeTopic(states).Partitions {
+		for _, value := range s.valuesUnder(states, p.Partition, key) {
+			values = append(values, hex.EncodeToString(value))
 		}
 	}
 	return values

@@ -16,58 +16,38 @@ const (
 	overdraftBytes = 12 * throttledRate
 )
 
-// throttled is a connection under a client id of its own, which has one quota.
-type throttled struct {
-	*client
-	id string
-}
-
-func (c *client) withQuota(key string, value float64) throttled {
+// withQuota opens a connection under a client id of its own, which has one quota.
+// A throttle holds up only its own connection, so another one escapes the wait.
+func (c *client) withQuota(key string, value float64) *client {
 	c.Helper()
-	t := throttled{c.another(), freshName()}
-	c.mustSucceed("AlterClientQuotas", c.alterQuota(1, "client-id="+t.id, quotaOp{Key: key, Value: value}))
+	limited := c.another()
+	limited.clientID = freshName()
+	c.mustSucceed("AlterClientQuotas", c.alterQuota(1, "client-id="+limited.clientID, quotaOp{Key: key, Value: value}))
 	c.catchUp()
-	return t
+	return limited
 }
 
-func (t throttled) post(req kmsg.Request) {
-	t.Helper()
-	t.correlationID++
-	t.write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(t.id)).AppendRequest(nil, req, t.correlationID))
-}
-
-func callThrottled[R kmsg.Response](t throttled, req request[R]) R {
-	t.Helper()
-	t.post(req)
-	resp := req.ResponseKind()
-	t.receive(t.correlationID, resp)
-	return resp.(R)
-}
-
-// reconnected escapes the wait that a throttle has put on the connection.
-func (t throttled) reconnected() throttled { return throttled{t.another(), t.id} }
-
-func (t throttled) wantThrottle(what string, millis, least, most int32) {
-	t.Helper()
+func (c *client) wantThrottle(what string, millis, least, most int32) {
+	c.Helper()
 	if millis < least || millis > most {
-		t.Errorf("%s: the throttle time is %d ms, want %d to %d", what, millis, least, most)
+		c.Errorf("%s: the throttle time is %d ms, want %d to %d", what, millis, least, most)
 	}
 }
 
 // wantHeldUntil checks that the connection's next request is not served before a time.
-func (t throttled) wantHeldUntil(earliest time.Time) {
-	t.Helper()
-	callThrottled(t, &kmsg.ApiVersionsRequest{Version: 2})
+func (c *client) wantHeldUntil(earliest time.Time) {
+	c.Helper()
+	call(c, apiVersionsRequest(2))
 	if early := time.Until(earliest); early > 50*time.Millisecond {
-		t.Errorf("a throttled connection was served %v early", early)
+		c.Errorf("a throttled connection was served %v early", early)
 	}
 }
 
 func TestAProducerOverItsQuotaIsAnsweredAtOnceAndThenHeld(t *testing.T) {
 	standard.run(t, func(c *client) {
-		topic, producer := c.newTopic(1), c.withQuota("producer_byte_rate", throttledRate)
+		topic, producer := c.newTopic(1), c.withQuota(produceRate, throttledRate)
 		sent := time.Now()
-		resp := callThrottled(producer, produceRequest(newest(kmsg.Produce), topic, 0, batchOfSize(overdraftBytes).encode()))
+		resp := call(producer, produceRequest(newest(kmsg.Produce), topic, 0, batchOfSize(overdraftBytes).encode()))
 		c.mustSucceed("Produce", c.onlyProduced(resp).ErrorCode)
 		producer.wantThrottle("Produce", resp.ThrottleMillis, 1900, 2100)
 		other := call(c, produceRequest(newest(kmsg.Produce), topic, 0, batchOfSize(overdraftBytes).encode()))
@@ -75,17 +55,17 @@ func TestAProducerOverItsQuotaIsAnsweredAtOnceAndThenHeld(t *testing.T) {
 		producer.wantHeldUntil(sent.Add(1900 * time.Millisecond))
 
 		// An answer that waited for this throttle to end would outlast the test's patience.
-		resp = callThrottled(producer, produceRequest(3, topic, 0, batchOfSize(90*throttledRate).encode()))
+		resp = call(producer, produceRequest(3, topic, 0, batchOfSize(90*throttledRate).encode()))
 		producer.wantThrottle("Produce v3", resp.ThrottleMillis, 40_000, 100_000)
 	})
 }
 
 func TestAProducerWithoutAcksIsHeldToo(t *testing.T) {
 	standard.run(t, func(c *client) {
-		topic, producer := c.newTopic(1), c.withQuota("producer_byte_rate", throttledRate)
+		topic, producer := c.newTopic(1), c.withQuota(produceRate, throttledRate)
 		req, sent := produceRequest(newest(kmsg.Produce), topic, 0, batchOfSize(overdraftBytes).encode()), time.Now()
 		req.Acks = 0
-		producer.post(req)
+		producer.write(producer.frame(req))
 		producer.wantHeldUntil(sent.Add(1900 * time.Millisecond))
 	})
 }
@@ -93,14 +73,14 @@ func TestAProducerWithoutAcksIsHeldToo(t *testing.T) {
 func TestAThrottledFetchIsEmpty(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic, consumer := c.newTopic(1), c.withQuota("consumer_byte_rate", throttledRate)
-		for range 3 {
-			c.produce(topic, batchOfSize(9*throttledRate))
+		for offset := range int64(3) {
+			c.wantStoredAt("Produce", c.produce(topic, batchOfSize(9*throttledRate)), offset)
 		}
-		fetch := func(t throttled, offset int64, session, epoch int32) *kmsg.FetchResponse {
+		fetch := func(by *client, offset int64, session, epoch int32) *kmsg.FetchResponse {
 			req := fetchRequest(newest(kmsg.Fetch), topic.fetchFrom(0, offset))
 			req.SessionID, req.SessionEpoch = session, epoch
 			req.Topics[0].Partitions[0].PartitionMaxBytes = 9 * throttledRate
-			return callThrottled(t, req)
+			return call(by, req)
 		}
 		first := fetch(consumer, 0, 0, 0)
 		equal(c, "batches within the burst", len(c.decodeBatches(c.onlyFetched(first).RecordBatches)), 1)
@@ -110,7 +90,7 @@ func TestAThrottledFetchIsEmpty(t *testing.T) {
 		consumer.wantThrottle("an incremental Fetch", incremental.ThrottleMillis, 1000, 10_100)
 		equal(c, "error, topics and session", []int32{int32(incremental.ErrorCode), int32(len(incremental.Topics)), incremental.SessionID}, []int32{0, 0, first.SessionID})
 
-		full := fetch(consumer.reconnected(), 1, 0, 0)
+		full := fetch(consumer.another(), 1, 0, 0)
 		consumer.wantThrottle("a full Fetch", full.ThrottleMillis, 1000, 10_100)
 		equal(c, "error, topics and session", []int32{int32(full.ErrorCode), int32(len(full.Topics)), full.SessionID}, []int32{0, 0, 0})
 	})
@@ -123,7 +103,7 @@ func TestRequestTimeIsThrottledForAtMostAWindow(t *testing.T) {
 		var sent time.Time
 		c.eventually("a throttle", func() bool {
 			sent = time.Now()
-			throttle = callThrottled(busy, &kmsg.ListGroupsRequest{Version: 4}).ThrottleMillis
+			throttle = call(busy, &kmsg.ListGroupsRequest{Version: 4}).ThrottleMillis
 			return throttle > 0
 		})
 		busy.wantThrottle("ListGroups", throttle, 1, 1000)
@@ -136,7 +116,7 @@ func TestPartitionChangesOverTheQuotaAreRefusedByVersion(t *testing.T) {
 		// The burst is 1.1 partitions, and each one more takes 10 s to pay for.
 		admin, old := c.withQuota("controller_mutation_rate", 0.1), c.newTopic(1)
 		first, second := freshName(), freshName()
-		created := callThrottled(admin, createTopicsRequest(7, topicSpec(first, 10), topicSpec(second, 1), topicSpec(old.name, 1)))
+		created := call(admin, createTopicsRequest(7, topicSpec(first, 10), topicSpec(second, 1), topicSpec(old.name, 1)))
 		codes := map[string]int16{}
 		for _, topic := range created.Topics {
 			codes[topic.Topic] = topic.ErrorCode
@@ -154,13 +134,11 @@ func TestPartitionChangesOverTheQuotaAreRefusedByVersion(t *testing.T) {
 				equal(c, api+" is refused for the quota", code == kerr.ThrottlingQuotaExceeded.Code, refusing)
 				admin.wantThrottle(api, throttle, 1000, math.MaxInt32)
 			}
-			made := callThrottled(admin.reconnected(), createTopicsRequest(version(6), topicSpec(second, 1)))
+			made := call(admin.another(), createTopicsRequest(version(6), topicSpec(second, 1)))
 			check("CreateTopics", only(c, made.Topics).ErrorCode, made.ThrottleMillis)
-			grown := callThrottled(admin.reconnected(), &kmsg.CreatePartitionsRequest{
-				Version: version(3), TimeoutMillis: forever, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: old.name, Count: 2}},
-			})
+			grown := call(admin.another(), createPartitionsRequest(version(3), old, 2))
 			check("CreatePartitions", only(c, grown.Topics).ErrorCode, grown.ThrottleMillis)
-			deleted := callThrottled(admin.reconnected(), &kmsg.DeleteTopicsRequest{Version: version(5), TimeoutMillis: forever, TopicNames: []string{old.name}})
+			deleted := call(admin.another(), &kmsg.DeleteTopicsRequest{Version: version(5), TimeoutMillis: forever, TopicNames: []string{old.name}})
 			check("DeleteTopics", only(c, deleted.Topics).ErrorCode, deleted.ThrottleMillis)
 		}
 	})

@@ -67,7 +67,7 @@ func (c *client) finishChanges() {
 	const key, value = "consumer.heartbeat.interval.ms", "6000"
 	of := groupResource(freshName())
 	c.mustSucceed("IncrementalAlterConfigs", c.editConfigs(of, set(key+"="+value)))
-	c.waitForConfig(of, key, setting{value, kmsg.ConfigSourceGroupConfig})
+	c.waitForConfig(of, key, setting{value, fromGroup})
 }
 
 // catchUp returns once the broker has acted on every earlier change to the cluster's metadata.

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"slices"
 	"testing"
 	"time"
@@ -148,15 +147,11 @@ func TestTransactionStateIsStoredInKafkasFormat(t *testing.T) {
 
 		var values []kmsg.TxnMetadataValue
 		key := (&kmsg.TxnMetadataKey{TransactionalID: p.name}).AppendTo(nil)
-		for _, b := range c.decodeBatches(c.read(topic{name: transactionsTopic}, offsetsPartition(p.name), 0)) {
-			for _, record := range b.records {
-				if bytes.Equal(record.Key, key) {
-					var value kmsg.TxnMetadataValue
-					c.must(value.ReadFrom(record.Value))
-					value.LastUpdateTimestamp = 0
-					values = append(values, value)
-				}
-			}
+		for _, encoded := range c.valuesUnder(transactionsTopic, offsetsPartition(p.name), key) {
+			var value kmsg.TxnMetadataValue
+			c.must(value.ReadFrom(encoded))
+			value.LastUpdateTimestamp = 0
+			values = append(values, value)
 		}
 		stage := func(state kmsg.TransactionState, epoch, version int16, started int64, topics ...kmsg.TxnMetadataValueTopic) kmsg.TxnMetadataValue {
 			return kmsg.TxnMetadataValue{
@@ -178,7 +173,7 @@ func TestTransactionStateIsStoredInKafkasFormat(t *testing.T) {
 			"cleanup.policy": "compact", "compression.type": "uncompressed", "min.insync.replicas": "1",
 			"segment.bytes": "104857600", "unclean.leader.election.enable": "false",
 		} {
-			equal(c, key, c.config(topic{name: transactionsTopic}.resource(), key), setting{want, kmsg.ConfigSourceDynamicTopicConfig})
+			equal(c, key, c.config(topic{name: transactionsTopic}.resource(), key), setting{want, fromTopic})
 		}
 	})
 }

@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	transactionalBit = 0x10
-
 	// The newest versions of the older transaction protocol.
 	olderProduce, olderEndTxn, olderTxnCommit = 11, 4, 4
 	// The first versions of KIP-890's.

@@ -77,7 +77,7 @@ func TestANewProducerAbortsAndFencesTheOldOne(t *testing.T) {
 		old.successor().wantState("Empty", 2)
 		got := c.readCommitted(topic.fetchFrom(0, 0))
 		equal(c, "last stable offset", got.LastStableOffset, 2)
-		equal(c, "aborted", got.AbortedTransactions, []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: old.id}})
+		equal(c, "aborted", got.AbortedTransactions, []abortedTransaction{{ProducerID: old.id}})
 
 		for _, version := range []int16{3, olderProduce, newerProduce} {
 			c.wantRefused("a write after the marker", old.write(version, topic, 1, "b"), kerr.InvalidProducerEpoch)

@@ -104,7 +104,7 @@ func TestTxnOffsetCommitChecksTheMemberThatItNames(t *testing.T) {
 		c.wantCode("no member", commitAs(func(m *member) { m.id, m.generation = "", -1 }), nil)
 		c.wantCode("the member", commitAs(func(*member) {}), nil)
 
-		c.mustSucceed("JoinGroup", m.join().ErrorCode)
+		m.join()
 		c.wantCode("before the assignment", commitAs(func(*member) {}), nil)
 	})
 }

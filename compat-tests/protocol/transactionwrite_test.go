@@ -9,6 +9,7 @@ import (
 
 func TestAddPartitionsToTxnAtEveryVersion(t *testing.T) {
 	standard.run(t, func(c *client) {
+		internal := topic{name: offsetsTopic}
 		topic := c.newTopic(3)
 		c.newGroup() // so that the offsets topic exists
 		c.eachVersion(kmsg.AddPartitionsToTxn, func(c *client, version int16) {
@@ -23,8 +24,6 @@ func TestAddPartitionsToTxnAtEveryVersion(t *testing.T) {
 			equal(c, "beside an unknown partition", p.addCodes(version, false, topic, 0, 3),
 				map[int32]int16{0: kerr.OperationNotAttempted.Code, 3: kerr.UnknownTopicOrPartition.Code})
 			if version < 4 {
-				internal := topic
-				internal.name = offsetsTopic
 				c.wantCode("an internal topic", p.addCodes(version, false, internal, 0)[0], kerr.TopicAuthorizationFailed)
 			}
 			p.wantState("Empty", 1)

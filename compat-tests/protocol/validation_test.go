@@ -22,23 +22,20 @@ func TestProduceRefusesMalformedBatches(t *testing.T) {
 	standard.run(t, func(c *client) {
 		topic := c.newTopic(1)
 		valid := newBatch("a", "b").encode()
-		patched := func(at int, with ...byte) []byte {
-			return slices.Concat(valid[:at], with, valid[at+len(with):])
-		}
 		for name, test := range map[string]struct {
 			records []byte
 			want    *kerr.Error
 		}{
-			"wrong CRC":        {patched(crcStart, ^valid[crcStart]), kerr.CorruptMessage},
-			"damaged record":   {patched(len(valid)-2, 'x'), kerr.CorruptMessage},
+			"wrong CRC":        {patched(valid, crcStart, ^valid[crcStart]), kerr.CorruptMessage},
+			"damaged record":   {patched(valid, len(valid)-2, 'x'), kerr.CorruptMessage},
 			"no bytes":         {[]byte{}, kerr.InvalidRecord},
 			"cut short":        {valid[:len(valid)-1], kerr.InvalidRecord},
 			"cut in a header":  {valid[:10], kerr.InvalidRecord},
 			"two batches":      {slices.Concat(valid, valid), kerr.InvalidRecord},
 			"magic 1":          {messageOfMagic1(), kerr.InvalidRecord},
-			"magic 3":          {patched(crcStart-1, 3), kerr.CorruptMessage},
-			"negative length":  {patched(8, 0xff), kerr.CorruptMessage},
-			"length too small": {patched(8, 0, 0, 0, 5), kerr.CorruptMessage},
+			"magic 3":          {patched(valid, crcStart-1, 3), kerr.CorruptMessage},
+			"negative length":  {patched(valid, 8, 0xff), kerr.CorruptMessage},
+			"length too small": {patched(valid, 8, 0, 0, 0, 5), kerr.CorruptMessage},
 		} {
 			c.wantRefused(name, c.produceBytes(9, topic, test.records), test.want)
 		}
