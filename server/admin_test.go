@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestOnlyABrokerItselfAltersItsSettings(t *testing.T) {
@@ -19,10 +21,10 @@ func TestOnlyABrokerItselfAltersItsSettings(t *testing.T) {
 		edit.Resources = append(edit.Resources, kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: id})
 	}
 	var got []int16
-	for _, r := range must(conn.Call(bounded(t), replace))(t).(*kmsg.AlterConfigsResponse).Resources {
+	for _, r := range must.Get(conn.Call(bounded(t), replace))(t).(*kmsg.AlterConfigsResponse).Resources {
 		got = append(got, r.ErrorCode)
 	}
-	for _, r := range must(conn.Call(bounded(t), edit))(t).(*kmsg.IncrementalAlterConfigsResponse).Resources {
+	for _, r := range must.Get(conn.Call(bounded(t), edit))(t).(*kmsg.IncrementalAlterConfigsResponse).Resources {
 		got = append(got, r.ErrorCode)
 	}
 	if refused := kerr.InvalidRequest.Code; !slices.Equal(got, []int16{0, refused, 0, refused}) {
@@ -47,11 +49,11 @@ func TestAdminRequestThatNamesFarMoreThanExistsLosesItsConnection(t *testing.T) 
 			t.Errorf("%T: got %v", req, err)
 		}
 	}
-	must(conn.Call(bounded(t), election(tooMany-1)))(t)
+	must.Get(conn.Call(bounded(t), election(tooMany-1)))(t)
 }
 
 func TestClientsSizeLimitDoesNotHoldBackTheQuorum(t *testing.T) {
 	t.Parallel()
 	s := start(t, options(t, 3, map[string]string{"socket.request.max.bytes": "4096"}))
-	must(admin(t, s).CreateTopic(bounded(t), 200, 1, nil, "wide"))(t)
+	must.Get(admin(t, s).CreateTopic(bounded(t), 200, 1, nil, "wide"))(t)
 }

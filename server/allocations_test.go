@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -59,17 +60,11 @@ type frugalClient struct {
 }
 
 func dialFreshBroker(b *testing.B) *frugalClient {
-	s, err := server.Start(b.Context(), server.Options{Logger: slog.New(slog.DiscardHandler), Settings: map[string]string{
+	s := must.Get(server.Start(b.Context(), server.Options{Logger: slog.New(slog.DiscardHandler), Settings: map[string]string{
 		"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": b.TempDir(), "create.topics": "t",
-	}})
-	if err != nil {
-		b.Fatal(err)
-	}
+	}}))(b)
 	b.Cleanup(func() { _ = s.Close() })
-	conn, err := new(net.Dialer).DialContext(b.Context(), "tcp", s.Addrs()[0])
-	if err != nil {
-		b.Fatal(err)
-	}
+	conn := must.Get(new(net.Dialer).DialContext(b.Context(), "tcp", s.Addrs()[0]))(b)
 	b.Cleanup(func() { _ = conn.Close() })
 	return &frugalClient{b: b, conn: conn}
 }

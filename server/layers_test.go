@@ -5,13 +5,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const module = "github.com/klamm-broker/klamm/"
 
 // A package imports only from earlier layers and from its own folder.
 var layers = [][]string{
-	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident", "internal/promises"},
+	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident", "internal/must", "internal/promises"},
 	{"log", "internal/metadata", "internal/peer", "internal/datadir", "internal/keystore"},
 	{"replication", "internal/controller", "internal/quorum", "internal/shard", "internal/client", "acl"},
 	{"coordinator", "txn", "internal/doctor"},
@@ -24,6 +26,9 @@ var confined = map[string]string{
 	"go.etcd.io/raft/":           "internal/quorum",
 	"github.com/panjf2000/gnet/": "server/internal/transport",
 }
+
+// Only tests import these.
+var forTests = []string{"internal/must", "internal/promises", "internal/disk/disktest"}
 
 func within(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }
 
@@ -38,11 +43,9 @@ func layerOf(t *testing.T, path string) (layer int, folder string) {
 }
 
 func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(listing)) {
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")
+	list.Stderr = t.Output()
+	for line := range strings.Lines(string(must.Get(list.Output())(t))) {
 		paths := strings.Fields(line)
 		importer := strings.TrimPrefix(paths[0], module)
 		layer, folder := layerOf(t, importer)
@@ -52,7 +55,11 @@ func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
 					t.Errorf("%s imports %s, which only %s may", importer, imported, home)
 				}
 			}
-			if ours, ok := strings.CutPrefix(imported, module); ok && !within(ours, folder) {
+			ours, ok := strings.CutPrefix(imported, module)
+			if ok && slices.Contains(forTests, ours) {
+				t.Errorf("%s imports %s, which only tests may", importer, ours)
+			}
+			if ok && !within(ours, folder) {
 				if importedLayer, _ := layerOf(t, ours); importedLayer >= layer {
 					t.Errorf("%s (layer %d) imports %s (layer %d)", importer, layer+1, ours, importedLayer+1)
 				}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -31,21 +32,21 @@ func TestSecurityChangesAreOnEveryBrokerAtOnceAndOutliveARestart(t *testing.T) {
 	login := kgo.SASL(scram.Auth{User: "first", Pass: "first-password"}.AsSha256Mechanism())
 	s, ctx := start(t, o), bounded(t)
 	changes := kadm.NewClient(connect(t, s.Addrs(), login))
-	must(changes.CreateACLs(ctx, kadm.NewACLs().Allow("User:a").Topics("t").Operations(kadm.OpRead).ResourcePatternType(kadm.ACLPatternLiteral)))(t)
-	must(changes.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: "a", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "p"}}))(t)
-	must(changes.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
+	must.Get(changes.CreateACLs(ctx, kadm.NewACLs().Allow("User:a").Topics("t").Operations(kadm.OpRead).ResourcePatternType(kadm.ACLPatternLiteral)))(t)
+	must.Get(changes.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: "a", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "p"}}))(t)
+	must.Get(changes.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("a")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1}},
 	}}))(t)
-	token := must(changes.CreateDelegationToken(ctx, kadm.CreateDelegationToken{}))(t)
+	token := must.Get(changes.CreateDelegationToken(ctx, kadm.CreateDelegationToken{}))(t)
 
 	expectAll := func(s *server.Server) {
 		for _, b := range connect(t, s.Addrs(), login).SeedBrokers() {
 			acls := &kmsg.DescribeACLsRequest{ResourceType: 1, ResourcePatternType: 1, Operation: 1, PermissionType: 1}
 			got := [...]int{
-				len(must(acls.RequestWith(ctx, b))(t).Resources),
-				len(must(new(kmsg.DescribeUserSCRAMCredentialsRequest).RequestWith(ctx, b))(t).Results),
-				len(must(new(kmsg.DescribeClientQuotasRequest).RequestWith(ctx, b))(t).Entries),
-				len(must(new(kmsg.DescribeDelegationTokenRequest).RequestWith(ctx, b))(t).TokenDetails),
+				len(must.Get(acls.RequestWith(ctx, b))(t).Resources),
+				len(must.Get(new(kmsg.DescribeUserSCRAMCredentialsRequest).RequestWith(ctx, b))(t).Results),
+				len(must.Get(new(kmsg.DescribeClientQuotasRequest).RequestWith(ctx, b))(t).Entries),
+				len(must.Get(new(kmsg.DescribeDelegationTokenRequest).RequestWith(ctx, b))(t).TokenDetails),
 			}
 			if got != [...]int{1, 2, 1, 1} {
 				t.Errorf("a broker has %v ACLs, users, quotas and tokens", got)
@@ -53,18 +54,18 @@ func TestSecurityChangesAreOnEveryBrokerAtOnceAndOutliveARestart(t *testing.T) {
 		}
 	}
 	expectAll(s)
-	check(t, s.Close())
+	must.OK(t, s.Close())
 	expectNowhere(t, o.Settings["log.dirs"], token.HMAC, []byte("first-password"), []byte("token-key"))
 	expectAll(start(t, o))
 }
 
 func expectNowhere(t *testing.T, dir string, secrets ...[]byte) {
 	t.Helper()
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.OK(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		data := must(fs.ReadFile(os.DirFS(dir), path))(t)
+		data := must.Get(fs.ReadFile(os.DirFS(dir), path))(t)
 		for _, secret := range secrets {
 			if bytes.Contains(data, secret) {
 				t.Errorf("%s holds the secret %q", path, secret)
@@ -85,11 +86,11 @@ func TestRootLoggerSettingChangesWhatIsLogged(t *testing.T) {
 		ResourceType: kmsg.ConfigResourceTypeBrokerLogger, ResourceName: "1",
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "root", Value: new("DEBUG")}},
 	}}}
-	check(t, kerr.ErrorForCode(must(req.RequestWith(bounded(t), connect(t, s.Addrs())))(t).Resources[0].ErrorCode))
+	must.OK(t, kerr.ErrorForCode(must.Get(req.RequestWith(bounded(t), connect(t, s.Addrs())))(t).Resources[0].ErrorCode))
 
-	conn := must(new(net.Dialer).DialContext(logged, "tcp", s.Addrs()[0]))(t)
+	conn := must.Get(new(net.Dialer).DialContext(logged, "tcp", s.Addrs()[0]))(t)
 	defer conn.Close()
-	must(conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, kmsg.NewPtrVoteRequest(), 1)))(t)
+	must.Get(conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, kmsg.NewPtrVoteRequest(), 1)))(t)
 	if <-logged.Done(); !errors.Is(logged.Err(), context.Canceled) {
 		t.Error("the refused request was not logged")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -69,7 +70,7 @@ func TestARequestCannotMultiplyItsAnswerByRepeatingItself(t *testing.T) {
 			if _, err := call(t, s, request(5)); err == nil {
 				t.Error("a request past the limit was answered")
 			}
-			must(call(t, s, request(4)))(t)
+			must.Get(call(t, s, request(4)))(t)
 		})
 	}
 }
@@ -77,7 +78,7 @@ func TestARequestCannotMultiplyItsAnswerByRepeatingItself(t *testing.T) {
 func TestOneProduceNamesALimitedNumberOfBadRecords(t *testing.T) {
 	t.Parallel()
 	s := start(t, options(t, 1, nil))
-	must(admin(t, s).CreateTopic(bounded(t), 3, 1, map[string]*string{"cleanup.policy": new("compact")}, "keyed"))(t)
+	must.Get(admin(t, s).CreateTopic(bounded(t), 3, 1, map[string]*string{"cleanup.policy": new("compact")}, "keyed"))(t)
 	topic := kmsg.ProduceRequestTopic{Topic: "keyed"}
 	for index := range int32(3) {
 		var keyless wire.BatchBuilder
@@ -86,7 +87,7 @@ func TestOneProduceNamesALimitedNumberOfBadRecords(t *testing.T) {
 		}
 		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: index, Records: keyless.Build()})
 	}
-	resp := must(call(t, s, &kmsg.ProduceRequest{Version: 11, Acks: 1, Topics: []kmsg.ProduceRequestTopic{topic}}))(t)
+	resp := must.Get(call(t, s, &kmsg.ProduceRequest{Version: 11, Acks: 1, Topics: []kmsg.ProduceRequestTopic{topic}}))(t)
 	for i, want := range []int{6000, 4000, 0} {
 		if p := resp.(*kmsg.ProduceResponse).Topics[0].Partitions[i]; p.ErrorCode != kerr.InvalidRecord.Code || len(p.ErrorRecords) != want {
 			t.Errorf("partition %d has error %d and names %d records, want INVALID_RECORD and %d", i, p.ErrorCode, len(p.ErrorRecords), want)
@@ -97,7 +98,7 @@ func TestOneProduceNamesALimitedNumberOfBadRecords(t *testing.T) {
 func TestAnUnknownTopicNeitherEndsALongPollNorHidesOtherPartitions(t *testing.T) {
 	t.Parallel()
 	s := start(t, options(t, 1, nil))
-	must(admin(t, s).CreateTopics(bounded(t), 1, 1, nil, "idle", "busy"))(t)
+	must.Get(admin(t, s).CreateTopics(bounded(t), 1, 1, nil, "idle", "busy"))(t)
 	req := &kmsg.FetchRequest{Version: 12, ReplicaID: -1, ReplicaState: kmsg.NewFetchRequestReplicaState(), MaxWaitMillis: 30_000, MinBytes: 1, MaxBytes: 1 << 20, SessionEpoch: -1}
 	for _, name := range []string{"idle", "unknown", "busy"} {
 		p := kmsg.NewFetchRequestTopicPartition()
@@ -106,7 +107,7 @@ func TestAnUnknownTopicNeitherEndsALongPollNorHidesOtherPartitions(t *testing.T)
 	}
 	producer := connect(t, s.Addrs())
 	producer.Produce(bounded(t), &kgo.Record{Topic: "busy"}, nil) // it must connect first, so the fetch is ahead
-	for _, topic := range must(call(t, s, req))(t).(*kmsg.FetchResponse).Topics {
+	for _, topic := range must.Get(call(t, s, req))(t).(*kmsg.FetchResponse).Topics {
 		p := topic.Partitions[0]
 		if (p.ErrorCode == kerr.UnknownTopicOrPartition.Code) != (topic.Topic == "unknown") || (len(p.RecordBatches) > 0) != (topic.Topic == "busy") {
 			t.Errorf("topic %q has error %d and %d bytes", topic.Topic, p.ErrorCode, len(p.RecordBatches))

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -29,9 +30,9 @@ func TestRecordsTopicsAndOffsetsSurviveARestart(t *testing.T) {
 
 				member := connect(t, s.Addrs(), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
 				expect(t, member, values)
-				check(t, member.CommitUncommittedOffsets(bounded(t)))
+				must.OK(t, member.CommitUncommittedOffsets(bounded(t)))
 				member.Close()
-				check(t, s.Close())
+				must.OK(t, s.Close())
 			}
 		})
 	}
@@ -42,8 +43,8 @@ func TestOffsetsTopicFitsTheCluster(t *testing.T) {
 		t.Run(fmt.Sprint(brokers, " brokers"), func(t *testing.T) {
 			t.Parallel()
 			adm := admin(t, start(t, options(t, brokers, nil)))
-			check(t, adm.FindGroupCoordinators(bounded(t), "g").Error())
-			offsets := must(adm.ListTopicsWithInternal(bounded(t)))(t)["__consumer_offsets"].Partitions
+			must.OK(t, adm.FindGroupCoordinators(bounded(t), "g").Error())
+			offsets := must.Get(adm.ListTopicsWithInternal(bounded(t)))(t)["__consumer_offsets"].Partitions
 			if len(offsets) != 50 || offsets.NumReplicas() != replicas {
 				t.Fatalf("%d partitions of %d replicas, want 50 of %d", len(offsets), offsets.NumReplicas(), replicas)
 			}
@@ -55,10 +56,10 @@ func TestEveryBrokerKnowsATopicOnceItsCreationIsAnswered(t *testing.T) {
 	t.Parallel()
 	client := connect(t, start(t, options(t, 3, nil)).Addrs())
 	for _, topic := range numbered(0, 10) {
-		must(kadm.NewClient(client).CreateTopic(bounded(t), 3, 3, nil, topic))(t)
+		must.Get(kadm.NewClient(client).CreateTopic(bounded(t), 3, 3, nil, topic))(t)
 		for id := 1; id <= 3; id++ {
 			req := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
-			if got := must(req.RequestWith(bounded(t), client.Broker(id)))(t).Topics[0]; len(got.Partitions) != 3 {
+			if got := must.Get(req.RequestWith(bounded(t), client.Broker(id)))(t).Topics[0]; len(got.Partitions) != 3 {
 				t.Fatalf("broker %d answers for %s with error %d", id, topic, got.ErrorCode)
 			}
 		}
@@ -69,9 +70,9 @@ func TestWildcardListenerAdvertisesTheAddressThatTheClientReached(t *testing.T) 
 	t.Parallel()
 	s := start(t, options(t, 1, map[string]string{"listeners": "PLAINTEXT://0.0.0.0:0"}))
 	_, port, err := net.SplitHostPort(s.Addrs()[0])
-	check(t, err)
+	must.OK(t, err)
 	reached := net.JoinHostPort("127.0.0.1", port)
-	broker := must(kadm.NewClient(connect(t, []string{reached})).ListBrokers(bounded(t)))(t)[0]
+	broker := must.Get(kadm.NewClient(connect(t, []string{reached})).ListBrokers(bounded(t)))(t)[0]
 	if got := fmt.Sprintf("%s:%d", broker.Host, broker.Port); got != reached {
 		t.Fatalf("advertised %s, want %s", got, reached)
 	}
@@ -81,12 +82,12 @@ func TestNewPartitionsGoToTheFolderWithFewest(t *testing.T) {
 	t.Parallel()
 	s := start(t, options(t, 1, map[string]string{"log.dirs": t.TempDir() + "," + t.TempDir(), "create.topics": "spread:6:1"}))
 	produce(t, connect(t, s.Addrs()), "spread", numbered(0, 100))
-	dirs := must(admin(t, s).DescribeBrokerLogDirs(bounded(t), 1, nil))(t)
+	dirs := must.Get(admin(t, s).DescribeBrokerLogDirs(bounded(t), 1, nil))(t)
 	if len(dirs) != 2 {
 		t.Fatalf("described %d folders, want 2", len(dirs))
 	}
 	for path, dir := range dirs {
-		onDisk := must(filepath.Glob(filepath.Join(path, "spread-*")))(t)
+		onDisk := must.Get(filepath.Glob(filepath.Join(path, "spread-*")))(t)
 		if described := len(dir.Topics["spread"]); described != 3 || len(onDisk) != 3 {
 			t.Errorf("%s describes %d partitions and holds %d, want 3", path, described, len(onDisk))
 		}
@@ -98,7 +99,7 @@ func TestStartIsRefusedWithOneLineAndTouchesNoData(t *testing.T) {
 	running := options(t, 1, nil)
 	taken := start(t, running).Addrs()[0]
 	kafkas := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(kafkas, "meta.properties"), []byte("version=1\nnode.id=1\n"), 0o644))
+	must.OK(t, os.WriteFile(filepath.Join(kafkas, "meta.properties"), []byte("version=1\nnode.id=1\n"), 0o644))
 
 	for name, c := range map[string]struct {
 		key, value, cause string
@@ -119,7 +120,7 @@ func TestStartIsRefusedWithOneLineAndTouchesNoData(t *testing.T) {
 			if !strings.Contains(err.Error(), c.cause) || strings.Contains(err.Error(), "\n") {
 				t.Errorf("error %q is not one line that names %q", err, c.cause)
 			}
-			if made := must(os.ReadDir(o.Settings["log.dirs"]))(t); len(made) > 0 {
+			if made := must.Get(os.ReadDir(o.Settings["log.dirs"]))(t); len(made) > 0 {
 				t.Errorf("it made %v", made)
 			}
 		})

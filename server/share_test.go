@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server"
 )
@@ -38,20 +39,19 @@ type worker struct {
 // newWorker makes the topic, with that many records, and starts the group at the first.
 func newWorker(t *testing.T, addrs []string, replicas int16, records int) *worker {
 	client := connect(t, addrs, kgo.MetadataMinAge(10*time.Millisecond))
-	w := &worker{T: t, adm: kadm.NewClient(client), name: "first"}
-	w.topicID = must(w.adm.CreateTopic(bounded(t), 1, replicas, nil, "jobs"))(t).ID
+	w := &worker{T: t, client: client, adm: kadm.NewClient(client), name: "first", conn: direct(t, addrs[0])}
+	w.topicID = must.Get(w.adm.CreateTopic(bounded(t), 1, replicas, nil, "jobs"))(t).ID
 	produce(t, client, "jobs", numbered(0, records))
-	w.client, w.conn = client, direct(t, addrs[0])
 	w.rewind()
 	return w
 }
 
 func (w *worker) rewind() {
-	t, client := w.T, w.client
-	moved := must((&kmsg.AlterShareGroupOffsetsRequest{GroupID: "workers", Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
+	moved := must.Get((&kmsg.AlterShareGroupOffsetsRequest{GroupID: "workers", Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
 		Topic: "jobs", Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{}},
-	}}}).RequestWith(bounded(t), client))(t)
-	check(t, kerr.ErrorForCode(moved.Topics[0].Partitions[0].ErrorCode))
+	}}}).RequestWith(bounded(w.T), w.client))(w.T)
+	must.OK(w.T, kerr.ErrorForCode(moved.ErrorCode))
+	must.OK(w.T, kerr.ErrorForCode(moved.Topics[0].Partitions[0].ErrorCode))
 }
 
 func (w *worker) try(records int32) *kmsg.ShareFetchResponse {
@@ -61,7 +61,7 @@ func (w *worker) try(records int32) *kmsg.ShareFetchResponse {
 	if w.patient {
 		wait = 600_000
 	}
-	return must(w.conn.Call(bounded(w.T), &kmsg.ShareFetchRequest{
+	return must.Get(w.conn.Call(bounded(w.T), &kmsg.ShareFetchRequest{
 		Version: 2, GroupID: new("workers"), MemberID: &w.name, ShareSessionEpoch: w.epoch - 1,
 		MinBytes: 1, MaxBytes: 1 << 20, MaxWaitMillis: wait, MaxRecords: records, ShareAcquireMode: 1,
 		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: w.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
@@ -72,9 +72,9 @@ func (w *worker) try(records int32) *kmsg.ShareFetchResponse {
 func (w *worker) expect(want ...[2]int64) {
 	w.Helper()
 	var got [][2]int64
-	for ctx := bounded(w.T); len(got) == 0; check(w.T, ctx.Err()) {
+	for ctx := bounded(w.T); len(got) == 0; must.OK(w.T, ctx.Err()) {
 		resp := w.try(int32(len(want)))
-		check(w.T, kerr.ErrorForCode(resp.ErrorCode))
+		must.OK(w.T, kerr.ErrorForCode(resp.ErrorCode))
 		for _, at := range resp.NodeEndpoints {
 			w.conn, w.epoch = direct(w.T, at.Host+":"+strconv.Itoa(int(at.Port))), 0
 		}
@@ -94,7 +94,7 @@ func (w *worker) expect(want ...[2]int64) {
 func (w *worker) ack(offset int64, kind int8) error {
 	w.Helper()
 	w.epoch++
-	resp := must(w.conn.Call(bounded(w.T), &kmsg.ShareAcknowledgeRequest{
+	resp := must.Get(w.conn.Call(bounded(w.T), &kmsg.ShareAcknowledgeRequest{
 		Version: 2, GroupID: new("workers"), MemberID: &w.name, ShareSessionEpoch: w.epoch - 1,
 		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: w.topicID, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{
 			AcknowledgementBatches: []kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{
@@ -102,17 +102,17 @@ func (w *worker) ack(offset int64, kind int8) error {
 			},
 		}}}},
 	}))(w.T).(*kmsg.ShareAcknowledgeResponse)
-	check(w.T, kerr.ErrorForCode(resp.ErrorCode))
+	must.OK(w.T, kerr.ErrorForCode(resp.ErrorCode))
 	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 }
 
 func (w *worker) leader(topic string) int32 {
-	return must(w.adm.Metadata(bounded(w.T), topic))(w.T).Topics[topic].Partitions[0].Leader
+	return must.Get(w.adm.Metadata(bounded(w.T), topic))(w.T).Topics[topic].Partitions[0].Leader
 }
 
 // separateBrokers starts brokers 2 to 4, which can stop one by one.
 func separateBrokers(t *testing.T, writeTimeout string) (brokers map[int32]*server.Server, addrs []string) {
-	broker, brokers := startController(t), map[int32]*server.Server{}
+	broker, brokers := startController(t, nil), map[int32]*server.Server{}
 	for id := int32(2); id <= 4; id++ {
 		brokers[id] = start(t, broker(id, map[string]string{
 			"offsets.topic.num.partitions":                 "1",
@@ -132,17 +132,24 @@ func TestShareOutcomesSurviveTheLossOfTheirLeaderAndCoordinator(t *testing.T) {
 
 	// Locks are not the coordinator's, so they outlast its moves.
 	rotateLeader(t, w.adm, shareStates)
-	check(t, w.ack(1, accept))
+	must.OK(t, w.ack(1, accept))
 	rotateLeader(t, w.adm, shareStates)
-	check(t, w.ack(2, release))
+	must.OK(t, w.ack(2, release))
 	for w.leader(shareStates) != w.leader("jobs") {
 		rotateLeader(t, w.adm, shareStates)
 	}
-	check(t, w.ack(3, accept))
+	must.OK(t, w.ack(3, accept))
 
 	lost := w.leader("jobs")
-	check(t, brokers[lost].Close())
-	w.conn, w.epoch = direct(t, addrs[(lost-1)%3]), 0
+	must.OK(t, brokers[lost].Close())
+	delete(brokers, lost)
+	for _, left := range brokers { // One that has yet to hear of it would hint at the lost broker.
+		w.conn, w.epoch = direct(t, left.Addrs()[0]), 0
+		await(t, "a new leader", func() bool {
+			req := &kmsg.MetadataRequest{Version: 1, Topics: []kmsg.MetadataRequestTopic{{Topic: new("jobs")}}}
+			return must.Get(w.conn.Call(bounded(t), req))(t).(*kmsg.MetadataResponse).Topics[0].Partitions[0].Leader != lost
+		})
+	}
 	w.expect([2]int64{0, 1}, [2]int64{2, 2})
 }
 
@@ -154,7 +161,7 @@ func TestShareAcknowledgementFailsWithoutEnoughReplicas(t *testing.T) {
 	leader := w.leader("jobs")
 	for id, broker := range brokers {
 		if id != leader {
-			check(t, broker.Close())
+			must.OK(t, broker.Close())
 		}
 	}
 	if err := w.ack(0, accept); !errors.Is(err, kerr.CoordinatorNotAvailable) {
@@ -167,9 +174,9 @@ func TestShareFetchHintsNoLeaderWhenThereIsNone(t *testing.T) {
 	brokers, addrs := separateBrokers(t, "5000")
 	w := newWorker(t, addrs, 1, 1)
 	lost := w.leader("jobs")
-	check(t, brokers[lost].Close())
+	must.OK(t, brokers[lost].Close())
 	w.conn = direct(t, addrs[(lost-1)%3])
-	for ctx := bounded(t); ; check(t, ctx.Err()) {
+	for ctx := bounded(t); ; must.OK(t, ctx.Err()) {
 		got := w.try(1).Topics[0].Partitions[0]
 		if hint := got.CurrentLeader; got.ErrorCode == kerr.NotLeaderForPartition.Code && hint.LeaderID == -1 && hint.LeaderEpoch == -1 {
 			return
@@ -189,15 +196,15 @@ func TestShareStateIsTrimmedAndSurvivesARestart(t *testing.T) {
 	w.expect([2]int64{0, 1})
 	for offset := int64(1); offset < 10; offset++ {
 		w.expect([2]int64{offset, 1})
-		check(t, w.ack(offset, accept))
+		must.OK(t, w.ack(offset, accept))
 	}
-	for ctx, tick := bounded(t), time.Tick(20*time.Millisecond); must(w.adm.ListStartOffsets(ctx, shareStates))(t)[shareStates][0].Offset == 0; {
-		<-tick // No request waits for a log's start to move.
-	}
+	await(t, "the log's start to move", func() bool {
+		return must.Get(w.adm.ListStartOffsets(bounded(t), shareStates))(t)[shareStates][0].Offset > 0
+	})
 	w.expect([2]int64{10, 1})
-	check(t, w.ack(10, accept))
-	check(t, w.ack(0, release))
-	check(t, s.Close())
+	must.OK(t, w.ack(10, accept))
+	must.OK(t, w.ack(0, release))
+	must.OK(t, s.Close())
 
 	w.conn, w.epoch = direct(t, start(t, o).Addrs()[0]), 0
 	w.expect([2]int64{0, 2}, [2]int64{11, 1})
@@ -228,7 +235,7 @@ func TestWaitingShareFetchIsWokenByARelease(t *testing.T) {
 	var waiting sync.WaitGroup
 	waiting.Go(func() { other.expect([2]int64{0, 2}) })
 	w.try(1) // It finds nothing, which gives the other fetch time to park.
-	check(t, w.ack(0, release))
+	must.OK(t, w.ack(0, release))
 	waiting.Wait()
 }
 
@@ -236,7 +243,7 @@ func TestShareGroupThatWasEmptyStartsAtItsAlteredOffset(t *testing.T) {
 	t.Parallel()
 	w := newWorker(t, start(t, options(t, 1, nil)).Addrs(), 1, 1)
 	w.expect([2]int64{0, 1})
-	check(t, w.ack(0, accept))
+	must.OK(t, w.ack(0, accept))
 	w.epoch = -1
 	w.try(0)
 	w.rewind()
@@ -258,7 +265,7 @@ func TestShareGroupStartsAtItsAlteredOffsetThoughAnOldSessionLingers(t *testing.
 	t.Parallel()
 	w := newWorker(t, start(t, options(t, 1, nil)).Addrs(), 1, 1)
 	w.expect([2]int64{0, 1})
-	check(t, w.ack(0, accept))
+	must.OK(t, w.ack(0, accept))
 	w.rewind()
 	w.name, w.epoch = "second", 0
 	w.expect([2]int64{0, 1})
@@ -268,8 +275,8 @@ func TestShareGroupStartsAfreshAfterItsDeletionThoughAnOldSessionLingers(t *test
 	t.Parallel()
 	w := newWorker(t, start(t, options(t, 1, nil)).Addrs(), 1, 1)
 	w.expect([2]int64{0, 1})
-	check(t, w.ack(0, accept))
-	check(t, must(w.adm.DeleteGroup(bounded(t), "workers"))(t).Err)
+	must.OK(t, w.ack(0, accept))
+	must.OK(t, must.Get(w.adm.DeleteGroup(bounded(t), "workers"))(t).Err)
 	w.rewind()
 	w.epoch = 0
 	w.expect([2]int64{0, 1})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -33,7 +34,7 @@ func TestMinISRThatTheClusterOverridesGetsAWarning(t *testing.T) {
 	t.Parallel()
 	o := options(t, 1, map[string]string{"min.insync.replicas": "2"})
 	warned := watchLog(t, &o, "min.insync.replicas is ignored")
-	check(t, start(t, o).Close())
+	must.OK(t, start(t, o).Close())
 	if warned.Err() != nil {
 		t.Fatal("the first start warned")
 	}
@@ -46,8 +47,8 @@ func TestMinISRThatTheClusterOverridesGetsAWarning(t *testing.T) {
 func TestRestartedClusterSpreadsItsLeaders(t *testing.T) {
 	t.Parallel()
 	o := options(t, 3, map[string]string{"create.topics": "a:6:3"})
-	check(t, start(t, o).Close())
-	for _, p := range must(admin(t, start(t, o)).ListTopics(bounded(t)))(t)["a"].Partitions {
+	must.OK(t, start(t, o).Close())
+	for _, p := range must.Get(admin(t, start(t, o)).ListTopics(bounded(t)))(t)["a"].Partitions {
 		if p.Leader != p.Replicas[0] {
 			t.Errorf("broker %d leads the replicas %v", p.Leader, p.Replicas)
 		}
@@ -56,7 +57,7 @@ func TestRestartedClusterSpreadsItsLeaders(t *testing.T) {
 
 func TestTopicInTheSettingsWaitsForBrokersThatStartLater(t *testing.T) {
 	t.Parallel()
-	broker, settings := startController(t), map[string]string{"create.topics": "a:1:2"}
+	broker, settings := startController(t, nil), map[string]string{"create.topics": "a:1:2"}
 	early := broker(2, settings)
 	waiting, result := watchLog(t, &early, "waiting for more brokers"), make(chan error, 1)
 	go func() {
@@ -72,8 +73,8 @@ func TestTopicInTheSettingsWaitsForBrokersThatStartLater(t *testing.T) {
 	case <-waiting.Done():
 	}
 	late := start(t, broker(3, settings))
-	check(t, <-result)
-	if got := must(admin(t, late).ListTopics(bounded(t)))(t)["a"].Partitions.NumReplicas(); got != 2 {
+	must.OK(t, <-result)
+	if got := must.Get(admin(t, late).ListTopics(bounded(t)))(t)["a"].Partitions.NumReplicas(); got != 2 {
 		t.Errorf("the topic has %d replicas", got)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server"
 )
@@ -29,6 +30,16 @@ func bounded(t *testing.T) context.Context {
 	return ctx
 }
 
+// await polls a state whose change no request waits for.
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for ctx, tick := bounded(t), time.Tick(10*time.Millisecond); !holds(); <-tick {
+		if ctx.Err() != nil {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
 // options give a free port and a fresh folder, unless settings say otherwise.
 func options(t *testing.T, brokers int, settings map[string]string) server.Options {
 	all := map[string]string{
@@ -41,16 +52,18 @@ func options(t *testing.T, brokers int, settings map[string]string) server.Optio
 
 func start(t *testing.T, o server.Options) *server.Server {
 	t.Helper()
-	s := must(server.Start(bounded(t), o))(t)
-	t.Cleanup(func() { check(t, s.Close()) })
+	s := must.Get(server.Start(bounded(t), o))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
 	return s
 }
 
 // startController starts node 1 with only that role, and returns the options of a broker that joins it.
-func startController(t *testing.T) (broker func(id int32, settings map[string]string) server.Options) {
-	controller := start(t, options(t, 1, map[string]string{
+func startController(t *testing.T, settings map[string]string) (broker func(id int32, settings map[string]string) server.Options) {
+	own := options(t, 1, settings)
+	maps.Copy(own.Settings, map[string]string{
 		"process.roles": "controller", "controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://127.0.0.1:0",
-	}))
+	})
+	controller := start(t, own)
 	voter := "1@" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(controller.String())
 	return func(id int32, settings map[string]string) server.Options {
 		o := options(t, 1, settings)
@@ -63,7 +76,7 @@ func startController(t *testing.T) (broker func(id int32, settings map[string]st
 
 func connect(t *testing.T, addrs []string, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client := must(kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics())...))(t)
+	client := must.Get(kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics())...))(t)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -81,21 +94,6 @@ func admin(t *testing.T, s *server.Server) *kadm.Client {
 	return kadm.NewClient(connect(t, s.Addrs()))
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 // numbered returns values that sort in the order of their numbers.
 func numbered(from, to int) []string {
 	var values []string
@@ -111,7 +109,7 @@ func produce(t *testing.T, client *kgo.Client, topic string, values []string) {
 	for i, value := range values {
 		records[i] = &kgo.Record{Topic: topic, Key: []byte(value), Value: []byte(value)}
 	}
-	check(t, client.ProduceSync(bounded(t), records...).FirstErr())
+	must.OK(t, client.ProduceSync(bounded(t), records...).FirstErr())
 }
 
 // expect consumes as many records as want has, from any partitions.
@@ -121,7 +119,7 @@ func expect(t *testing.T, client *kgo.Client, want []string) {
 	var got []string
 	for len(got) < len(want) {
 		fetches := client.PollFetches(ctx)
-		check(t, fetches.Err())
+		must.OK(t, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) { got = append(got, string(r.Value)) })
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {

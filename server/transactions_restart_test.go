@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -22,43 +23,11 @@ func startPipeline(t *testing.T) (server.Options, *server.Server, *rawProducer) 
 	o := options(t, 1, map[string]string{
 		"create.topics": "orders:1", "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1", "log.cleaner.backoff.ms": "10",
 	})
-	s, p := must(server.Start(bounded(t), o))(t), &rawProducer{t: t}
+	s, p := start(t, o), &rawProducer{t: t}
 	p.connect(s)
-	p.init()
+	p.init(time.Minute)
 	p.call(&kmsg.FindCoordinatorRequest{Version: 1, CoordinatorKey: "g"})
 	return o, s, p
-}
-
-func (p *rawProducer) commitOffset(epoch int16, offset int64) {
-	p.t.Helper()
-	resp := p.call(&kmsg.TxnOffsetCommitRequest{
-		Version: 5, TransactionalID: "t", Group: "g", Generation: -1, ProducerID: p.id, ProducerEpoch: epoch,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "orders", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
-	})
-	check(p.t, kerr.ErrorForCode(resp.(*kmsg.TxnOffsetCommitResponse).Topics[0].Partitions[0].ErrorCode))
-}
-
-func (p *rawProducer) end(epoch int16, commit bool) {
-	p.t.Helper()
-	resp := p.call(&kmsg.EndTxnRequest{Version: 5, TransactionalID: "t", ProducerID: p.id, ProducerEpoch: epoch, Commit: commit})
-	check(p.t, kerr.ErrorForCode(resp.(*kmsg.EndTxnResponse).ErrorCode))
-}
-
-// complete ends a transaction, and repeats that, since a repeat waits for the markers.
-func (p *rawProducer) complete(epoch int16, commit bool) {
-	p.t.Helper()
-	p.end(epoch, commit)
-	p.end(epoch, commit)
-}
-
-func (p *rawProducer) wantOffset(stable bool, want int64, wantErr error) {
-	p.t.Helper()
-	got := p.call(&kmsg.OffsetFetchRequest{Version: 7, Group: "g", RequireStable: stable, Topics: []kmsg.OffsetFetchRequestTopic{
-		{Topic: "orders", Partitions: []int32{0}},
-	}}).(*kmsg.OffsetFetchResponse).Topics[0].Partitions[0]
-	if got.Offset != want || got.ErrorCode != wire.ErrorCode(wantErr) {
-		p.t.Fatalf("the group is at offset %d with error %d, want %d with %v", got.Offset, got.ErrorCode, want, wantErr)
-	}
 }
 
 func TestALoneBrokerKilledBetweenDecisionAndMarkersCompletesTheTransaction(t *testing.T) {
@@ -69,17 +38,17 @@ func TestALoneBrokerKilledBetweenDecisionAndMarkersCompletesTheTransaction(t *te
 
 	// The kill leaves the folder as it is now, with one more batch: the decision.
 	running, killed := o.Settings["log.dirs"], t.TempDir()
-	check(t, os.CopyFS(killed, os.DirFS(running)))
+	must.OK(t, os.CopyFS(killed, os.DirFS(running)))
 	states := filepath.Join(metadata.TransactionsTopic+"-0", firstSegment)
-	undecided := len(must(os.ReadFile(filepath.Join(killed, states)))(t))
+	undecided := len(must.Get(os.ReadFile(filepath.Join(killed, states)))(t))
 	p.complete(0, true)
-	check(t, s.Close())
-	all := must(os.ReadFile(filepath.Join(running, states)))(t)
-	check(t, os.WriteFile(filepath.Join(killed, states), all[:undecided+wire.Batch(all[undecided:]).Size()], 0o600))
+	must.OK(t, s.Close())
+	all := must.Get(os.ReadFile(filepath.Join(running, states)))(t)
+	must.OK(t, os.WriteFile(filepath.Join(killed, states), all[:undecided+wire.Batch(all[undecided:]).Size()], 0o600))
 
 	o.Settings["log.dirs"] = killed
 	s = start(t, o)
-	readCommitted(t, s, "orders", 0, 1, "v")
+	readCommitted(t, s, 0, 1, "v")
 	p.connect(s)
 	p.end(0, true)
 	p.wantOffset(true, 20, nil)
@@ -89,8 +58,8 @@ func TestTransactionsAndTheirOffsetsReloadFromCompactedTopics(t *testing.T) {
 	t.Parallel()
 	o, s, p := startPipeline(t)
 	eager := []kadm.AlterConfig{{Name: "max.compaction.lag.ms", Value: new("1")}, {Name: "delete.retention.ms", Value: new("0")}}
-	for _, altered := range must(admin(t, s).AlterTopicConfigs(bounded(t), eager, metadata.OffsetsTopic, metadata.TransactionsTopic))(t) {
-		check(t, altered.Err)
+	for _, altered := range must.Get(admin(t, s).AlterTopicConfigs(bounded(t), eager, metadata.OffsetsTopic, metadata.TransactionsTopic))(t) {
+		must.OK(t, altered.Err)
 	}
 	for epoch, commit := range []bool{true, true, false} {
 		p.commitOffset(int16(epoch), int64(10*epoch))
@@ -99,7 +68,7 @@ func TestTransactionsAndTheirOffsetsReloadFromCompactedTopics(t *testing.T) {
 	p.awaitRecords(metadata.OffsetsTopic, 1)
 	p.commitOffset(3, 30)
 	p.awaitRecords(metadata.TransactionsTopic, 1)
-	check(t, s.Close())
+	must.OK(t, s.Close())
 
 	p.connect(start(t, o))
 	p.wantOffset(false, 10, nil)
@@ -111,14 +80,7 @@ func TestTransactionsAndTheirOffsetsReloadFromCompactedTopics(t *testing.T) {
 // awaitRecords waits until compaction leaves that many records in a topic, markers aside.
 func (p *rawProducer) awaitRecords(topic string, want int) {
 	p.t.Helper()
-	ctx, poll := bounded(p.t), time.Tick(10*time.Millisecond)
-	for n := p.countRecords(topic); n != want; n = p.countRecords(topic) {
-		select {
-		case <-poll:
-		case <-ctx.Done():
-			p.t.Fatalf("%s keeps %d records, want %d", topic, n, want)
-		}
-	}
+	await(p.t, "the compaction of "+topic, func() bool { return p.countRecords(topic) == want })
 }
 
 func (p *rawProducer) countRecords(topic string) (n int) {
@@ -126,7 +88,7 @@ func (p *rawProducer) countRecords(topic string) (n int) {
 		got := p.call(&kmsg.FetchRequest{Version: 4, ReplicaID: -1, MaxBytes: 1 << 20, Topics: []kmsg.FetchRequestTopic{
 			{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{{FetchOffset: offset, PartitionMaxBytes: 1 << 20}}},
 		}}).(*kmsg.FetchResponse).Topics[0].Partitions[0]
-		check(p.t, kerr.ErrorForCode(got.ErrorCode))
+		must.OK(p.t, kerr.ErrorForCode(got.ErrorCode))
 		if offset == got.HighWatermark {
 			return n
 		}

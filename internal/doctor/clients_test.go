@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-broker/klamm/internal/doctor"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestOrdinaryClientsGiveNoFinding(t *testing.T) {
@@ -23,17 +24,17 @@ func TestOrdinaryClientsGiveNoFinding(t *testing.T) {
 	admin := kadm.NewClient(cl)
 	for range 5 {
 		// An application waits for its topic, and makes sure of another.
-		must((&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("late")}}}).RequestWith(bounded(t), cl))(t)
-		must(admin.CreateTopics(bounded(t), 1, 1, nil, "orders"))(t)
+		must.Get((&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("late")}}}).RequestWith(bounded(t), cl))(t)
+		must.Get(admin.CreateTopics(bounded(t), 1, 1, nil, "orders"))(t)
 		// A health check connects, and resets.
-		conn := must(net.Dial("tcp", addrs["SASL_PLAINTEXT"]))(t)
-		check(t, conn.(*net.TCPConn).SetLinger(0))
-		check(t, conn.Close())
+		conn := must.Get(net.Dial("tcp", addrs["SASL_PLAINTEXT"]))(t)
+		must.OK(t, conn.(*net.TCPConn).SetLinger(0))
+		must.OK(t, conn.Close())
 		// A lone consumer is run again and again.
 		join(t, addr, "solo").Close()
 	}
-	check(t, produce(t, cl, "late"))
-	check(t, beginTransaction(t, addr, "checkout").EndTransaction(bounded(t), kgo.TryCommit))
+	must.OK(t, produce(t, cl, "late"))
+	must.OK(t, beginTransaction(t, addr, "checkout").EndTransaction(bounded(t), kgo.TryCommit))
 	for protocol, option := range protocols() {
 		// A rolling restart, of members that share a host and a client id.
 		var members []*kgo.Client
@@ -52,7 +53,7 @@ func TestOrdinaryClientsGiveNoFinding(t *testing.T) {
 
 func createACL(t *testing.T, cl *kgo.Client, rule *kadm.ACLBuilder) {
 	t.Helper()
-	check(t, must(kadm.NewClient(cl).CreateACLs(bounded(t), rule.ResourcePatternType(kadm.ACLPatternLiteral)))(t)[0].Err)
+	must.OK(t, must.Get(kadm.NewClient(cl).CreateACLs(bounded(t), rule.ResourcePatternType(kadm.ACLPatternLiteral)))(t)[0].Err)
 }
 
 func TestAMissingACLIsNamedUntilItIsGranted(t *testing.T) {
@@ -92,7 +93,7 @@ func TestAClientsNamesCannotBendTheCommand(t *testing.T) {
 		{"not \xff text", "not ? text", ""},
 		{strings.Repeat("long", 100), "longlong", ""},
 	} {
-		must((&kmsg.HeartbeatRequest{Group: c.group}).RequestWith(bounded(t), alice.SeedBrokers()[0]))(t)
+		must.Get((&kmsg.HeartbeatRequest{Group: c.group}).RequestWith(bounded(t), alice.SeedBrokers()[0]))(t)
 		want := ""
 		if c.argument != "" {
 			want = "klamm acl add --principal User:alice --operation read --group " + c.argument
@@ -120,7 +121,7 @@ func TestAnUnknownTopicIsNamedUntilItExists(t *testing.T) {
 	consumer, cl := connect(t, addr, kgo.ClientID("reader"), kgo.ConsumeTopics("odrers"), kgo.MetadataMaxAge(20*time.Millisecond)), connect(t, addr)
 	await(t, cl, doctor.ClientError, `client "reader"`, `UNKNOWN_TOPIC_OR_PARTITION for topic "odrers"`)
 	consumer.Close()
-	must(kadm.NewClient(cl).CreateTopic(bounded(t), 1, 1, nil, "odrers"))(t)
+	must.Get(kadm.NewClient(cl).CreateTopic(bounded(t), 1, 1, nil, "odrers"))(t)
 	expectNothing(t, cl)
 }
 
@@ -137,10 +138,10 @@ func TestOneAnswerCountsOnceWhateverItsPartitions(t *testing.T) {
 		wanted.Partition = partition
 		fetch.Topics[0].Partitions = append(fetch.Topics[0].Partitions, wanted)
 	}
-	must(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
-	must(fetch.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	must.Get(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	must.Get(fetch.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
 	expectNothing(t, connect(t, addr))
-	must(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
+	must.Get(list.RequestWith(bounded(t), cl.SeedBrokers()[0]))(t)
 	expectOnly(t, connect(t, addr), doctor.ClientError, `topic "gone"`, "3 times")
 }
 

@@ -21,19 +21,20 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-broker/klamm/internal/doctor"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // withTLS adds a TLS listener to the plain one, and returns a client's trust in it.
 func withTLS(t *testing.T) (map[string]string, kgo.Opt) {
 	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	must.OK(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)})
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must.Get(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)})
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
 	return map[string]string{
 		"listeners": "PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0", "ssl.keystore.type": "PEM", "ssl.keystore.certificate.chain": string(certificate),
-		"ssl.keystore.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))(t)})),
+		"ssl.keystore.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(private))(t)})),
 	}, kgo.DialTLSConfig(&tls.Config{RootCAs: roots})
 }
 
@@ -94,9 +95,11 @@ func TestNoBrokerAtTheBootstrapAddress(t *testing.T) {
 	// An HTTP server waits for the end of a line.
 	expectOnly(t, connect(t, web.Listener.Addr().String(), kgo.ClientID("line\n")), doctor.NoConnection, "does not answer as a broker does")
 
-	silent := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	silent := must.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer silent.Close()
-	report := doctor.Examine(bounded(t), connect(t, silent.Addr().String()), doctor.Options{Timeout: 50 * time.Millisecond})
+	// The time must run out in the wait for an answer, however long a busy machine takes to connect.
+	unhurried := kgo.Dialer(func(_ context.Context, network, addr string) (net.Conn, error) { return net.Dial(network, addr) })
+	report := doctor.Examine(bounded(t), connect(t, silent.Addr().String(), unhurried), doctor.Options{Timeout: 50 * time.Millisecond})
 	if len(report.Findings) != 1 || !says(report.Findings[0], doctor.NoConnection, "No answer comes", "50ms") {
 		t.Errorf("a silent port: %+v", report)
 	}
@@ -104,7 +107,7 @@ func TestNoBrokerAtTheBootstrapAddress(t *testing.T) {
 
 func TestAProbeGivesTheClientsID(t *testing.T) {
 	t.Parallel()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
 	var serving sync.WaitGroup
 	var named, nameless int
 	serving.Go(func() {
@@ -120,7 +123,7 @@ func TestAProbeGivesTheClientsID(t *testing.T) {
 		}
 	})
 	expectOnly(t, connect(t, listener.Addr().String(), kgo.ClientID("examiner")), doctor.NoConnection, "does not answer as a broker does")
-	check(t, listener.Close())
+	must.OK(t, listener.Close())
 	if serving.Wait(); named < 2 || nameless > 0 {
 		t.Errorf("%d requests have the id, and %d lack it", named, nameless)
 	}
@@ -138,7 +141,7 @@ func TestTheBootstrapAddressAloneIsEnough(t *testing.T) {
 	closed := closedPort(t)
 	addrs := start(t, advertising(closed))
 	outside := connect(t, addrs["OUTSIDE"])
-	check(t, outside.Ping(bounded(t)))
+	must.OK(t, outside.Ping(bounded(t)))
 	expectOnly(t, outside, doctor.AdvertisedAddress, "are sent on to "+closed, "Nothing answers", "advertised.listeners", "loopback")
 
 	beginTransaction(t, addrs["PLAINTEXT"], "checkout")

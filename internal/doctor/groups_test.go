@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/doctor"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func quickGroups() map[string]string {
@@ -67,7 +68,7 @@ func TestAMemberThatKeepsAskingForARebalance(t *testing.T) {
 // awaitEmpty waits until the group's members have been evicted.
 func awaitEmpty(t *testing.T, cl *kgo.Client) {
 	eventually(t, "an eviction", func() bool {
-		return len(must((&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}).RequestWith(bounded(t), cl))(t).Groups) == 1
+		return len(must.Get((&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}).RequestWith(bounded(t), cl))(t).Groups) == 1
 	})
 }
 
@@ -117,7 +118,7 @@ func TestAMemberThatKeepsBeingEvicted(t *testing.T) {
 			addr := start(t, quickGroups(), map[string]string{"group.consumer.session.timeout.ms": "50"})["PLAINTEXT"]
 			cl := connect(t, addr, kgo.ClientID("stalling"))
 			for range 3 {
-				check(t, c.joinAndStall(bounded(t), cl))
+				must.OK(t, c.joinAndStall(bounded(t), cl))
 				awaitEmpty(t, cl)
 			}
 			expectOnly(t, cl, doctor.Rebalancing, `client "stalling"`, c.why)
@@ -134,7 +135,7 @@ func TestAConsumerThatKeepsItsPartitionsTooLong(t *testing.T) {
 		if req.Group, req.MemberID, req.MemberEpoch = "billing", member, epoch; epoch == 0 {
 			req.RebalanceTimeoutMillis, req.SubscribedTopicNames, req.Topics = 20, []string{"orders"}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 		}
-		return must(req.RequestWith(bounded(t), cl))(t)
+		return must.Get(req.RequestWith(bounded(t), cl))(t)
 	}
 	for range 3 {
 		epoch := beat("first", 0).MemberEpoch

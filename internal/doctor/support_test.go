@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/klamm-broker/klamm/internal/doctor"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -24,21 +25,6 @@ func bounded(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
 }
 
 var listening = regexp.MustCompile(`(\w+)://([\d.:]+)`)
@@ -58,12 +44,13 @@ func startServer(t *testing.T, settings ...map[string]string) *server.Server {
 	all := map[string]string{
 		"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir(), "create.topics": "orders:2",
 		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
+		"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
 	}
 	for _, more := range settings {
 		maps.Copy(all, more)
 	}
-	s := must(server.Start(bounded(t), server.Options{Settings: all, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
-	t.Cleanup(func() { check(t, s.Close()) })
+	s := must.Get(server.Start(bounded(t), server.Options{Settings: all, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
 	return s
 }
 
@@ -85,15 +72,15 @@ func asAlice(password string) kgo.Opt {
 
 func connect(t *testing.T, addr string, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	cl := must(kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(addr), kgo.DisableClientMetrics(), kgo.MetadataMinAge(10 * time.Millisecond)}, opts)...))(t)
+	cl := must.Get(kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(addr), kgo.DisableClientMetrics(), kgo.MetadataMinAge(10 * time.Millisecond)}, opts)...))(t)
 	t.Cleanup(cl.Close)
 	return cl
 }
 
 // closedPort stays closed, since it is the near end of a connection.
 func closedPort(t *testing.T) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	conn := must(net.Dial("tcp", listener.Addr().String()))(t)
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
+	conn := must.Get(net.Dial("tcp", listener.Addr().String()))(t)
 	t.Cleanup(func() { _, _ = conn.Close(), listener.Close() })
 	return conn.LocalAddr().String()
 }

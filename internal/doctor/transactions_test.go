@@ -12,14 +12,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-broker/klamm/internal/doctor"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // beginTransaction leaves one open on orders/0.
 func beginTransaction(t *testing.T, addr, id string) *kgo.Client {
 	t.Helper()
 	producer := connect(t, addr, kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	check(t, producer.BeginTransaction())
-	check(t, produce(t, producer, "orders"))
+	must.OK(t, producer.BeginTransaction())
+	must.OK(t, produce(t, producer, "orders"))
 	return producer
 }
 
@@ -31,7 +32,7 @@ func TestAnOpenTransactionIsNamedUntilItEnds(t *testing.T) {
 	if report := doctor.Examine(bounded(t), cl, doctor.Options{Timeout: patience, TransactionAge: time.Hour}); len(report.Findings) > 0 {
 		t.Errorf("a young transaction is shown: %+v", report)
 	}
-	check(t, producer.EndTransaction(bounded(t), kgo.TryCommit))
+	must.OK(t, producer.EndTransaction(bounded(t), kgo.TryCommit))
 	eventually(t, "the markers", func() bool { return len(examine(t, cl).Findings) == 0 })
 }
 
@@ -46,15 +47,15 @@ func leaveHanging(t *testing.T, addr string, producerID int64) {
 	req := &kmsg.ProduceRequest{TransactionID: new("lost"), Topics: []kmsg.ProduceRequestTopic{{
 		Topic: "orders", Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: 1, Records: batch}},
 	}}}
-	resp := must(req.RequestWith(bounded(t), connect(t, addr, kgo.MaxVersions(kversion.V3_0_0()))))(t)
-	check(t, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
+	resp := must.Get(req.RequestWith(bounded(t), connect(t, addr, kgo.MaxVersions(kversion.V3_0_0()))))(t)
+	must.OK(t, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
 }
 
 func TestAHangingTransactionOfAProducerThatGoesOn(t *testing.T) {
 	t.Parallel()
 	addr := start(t, map[string]string{"transaction.partition.verification.enable": "false"})["PLAINTEXT"]
 	id, _, err := beginTransaction(t, addr, "checkout").ProducerID(bounded(t))
-	check(t, err)
+	must.OK(t, err)
 	leaveHanging(t, addr, id)
 	await(t, connect(t, addr), doctor.OpenTransaction, "on orders/1", "no coordinator lists it")
 }

@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const root = "../.."
@@ -25,7 +27,7 @@ func TestPromisedGoNames(t *testing.T) {
 }
 
 func TestTheListerFindsAllThatAnImporterCanReach(t *testing.T) {
-	want := string(must(os.ReadFile("testdata/fixture/want.txt"))(t))
+	want := string(must.Get(os.ReadFile("testdata/fixture/want.txt"))(t))
 	if diff := cmp.Diff(want, strings.Join(exportedNames(t, "testdata/fixture"), "\n")+"\n"); diff != "" {
 		t.Error(diff)
 	}
@@ -34,7 +36,7 @@ func TestTheListerFindsAllThatAnImporterCanReach(t *testing.T) {
 // sources returns the Go files under dir, other than tests. Walking there also
 // tells Go's test cache that the result depends on them.
 func sources(t *testing.T, dir string) (paths []string) {
-	ok(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -56,7 +58,7 @@ func exportedNames(t *testing.T, dir string) []string {
 	goList := func(args ...string) []string {
 		command := exec.Command("go", append([]string{"list"}, args...)...)
 		command.Dir, command.Stderr = dir, t.Output()
-		return strings.FieldsFunc(string(must(command.Output())(t)), func(r rune) bool { return r == '\n' })
+		return strings.FieldsFunc(string(must.Get(command.Output())(t)), func(r rune) bool { return r == '\n' })
 	}
 	l := lister{module: goList("-f", "{{.Path}}", "-m")[0] + "/", seen: map[*types.TypeName]bool{}}
 	public := slices.DeleteFunc(goList("-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./..."), func(path string) bool {
@@ -69,7 +71,7 @@ func exportedNames(t *testing.T, dir string) []string {
 	}
 	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
 	for _, path := range public {
-		scope := must(packages.Import(path))(t).Scope()
+		scope := must.Get(packages.Import(path))(t).Scope()
 		for _, name := range scope.Names() {
 			if token.IsExported(name) {
 				l.declare(scope.Lookup(name))

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -30,12 +30,17 @@ const (
 
 	century = "3155760000000" // in milliseconds
 	longest = "2147483647"    // of the settings that have 32 bits: 24 days
+
+	// patience bounds a start, and then all that a test does with that broker.
+	patience = 3 * time.Minute
 )
 
 // common lets nothing expire while a test runs, however old its data is.
 var common = map[string]string{
 	"listeners":     "SASL_PLAINTEXT://127.0.0.1:0",
 	"http.listener": "127.0.0.1:0",
+
+	"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
 
 	"sasl.enabled.mechanisms":              "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 	"sasl.mechanism.inter.broker.protocol": "PLAIN",
@@ -69,7 +74,6 @@ type broker struct {
 	ctx    context.Context
 	client *kgo.Client
 	admin  *kadm.Client
-	stop   func()
 }
 
 // nodeSettings are those of a durable node with two data folders and a seed.
@@ -90,7 +94,7 @@ func launch(t *testing.T, brokers int, settings ...map[string]string) (*server.S
 	for _, more := range settings {
 		maps.Copy(all, more)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return server.Start(ctx, server.Options{Settings: all, Brokers: brokers, Logger: logger})
@@ -98,14 +102,16 @@ func launch(t *testing.T, brokers int, settings ...map[string]string) (*server.S
 
 func start(t *testing.T, brokers int, settings ...map[string]string) *broker {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	started := must.Get(launch(t, brokers, settings...))(t)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	b := &broker{Server: must(launch(t, brokers, settings...))(t), t: t, ctx: ctx}
-	b.stop = sync.OnceFunc(func() { ok(t, b.Close()) })
+	b := &broker{Server: started, t: t, ctx: ctx}
 	t.Cleanup(b.stop)
 	b.reconnect()
 	return b
 }
+
+func (b *broker) stop() { must.OK(b.t, b.Close()) }
 
 func (b *broker) reconnect() {
 	b.client = b.connect()
@@ -114,7 +120,7 @@ func (b *broker) reconnect() {
 
 func (b *broker) connect(options ...kgo.Opt) *kgo.Client {
 	b.t.Helper()
-	client := must(kgo.NewClient(append([]kgo.Opt{
+	client := must.Get(kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(b.Addrs()...), kgo.SASL(plain.Auth{User: adminName, Pass: adminPassword}.AsMechanism()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10 * time.Millisecond), kgo.DisableClientMetrics(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),
@@ -133,11 +139,11 @@ func (b *broker) older(key kmsg.Key, version int16) *kgo.Client {
 // call makes an HTTP request, which must succeed, and returns the answer.
 func (b *broker) call(method, path, body string) string {
 	b.t.Helper()
-	request := must(http.NewRequestWithContext(b.ctx, method, b.URL()+path, strings.NewReader(body)))(b.t)
+	request := must.Get(http.NewRequestWithContext(b.ctx, method, b.URL()+path, strings.NewReader(body)))(b.t)
 	request.SetBasicAuth(adminName, adminPassword)
-	response := must(http.DefaultClient.Do(request))(b.t)
+	response := must.Get(http.DefaultClient.Do(request))(b.t)
 	defer response.Body.Close()
-	answer := string(must(io.ReadAll(response.Body))(b.t))
+	answer := string(must.Get(io.ReadAll(response.Body))(b.t))
 	if response.StatusCode != http.StatusOK {
 		b.t.Fatalf("%s %s: %s: %s", method, path, response.Status, answer)
 	}
@@ -159,16 +165,16 @@ func (b *broker) await(what string, done func() bool) {
 // ask sends a request, and fails at any error code in the answer.
 func ask[Response kmsg.Response](b *broker, to kmsg.Requestor, request kmsg.Request) Response {
 	b.t.Helper()
-	response := must(to.Request(b.ctx, request))(b.t)
+	response := must.Get(to.Request(b.ctx, request))(b.t)
 	if err := errorIn(reflect.ValueOf(response)); err != nil {
 		b.t.Fatalf("%s: %v", kmsg.NameForKey(request.Key()), err)
 	}
 	return response.(Response)
 }
 
-// whole is must for kadm, whose answers hold an error for each part.
-func whole[T any](answer T, err error) func(*testing.T) T {
-	return must(answer, errors.Join(err, errorIn(reflect.ValueOf(answer))))
+// whole is must.Get for kadm, whose answers hold an error for each part.
+func whole[T any](answer T, err error) func(testing.TB) T {
+	return must.Get(answer, errors.Join(err, errorIn(reflect.ValueOf(answer))))
 }
 
 // errorIn finds the fields ErrorCode and Err, at any depth.
@@ -208,11 +214,18 @@ type producer struct {
 	transactional *string
 }
 
+// newProducer asks again while the markers of the id's last transaction are on their way.
 func (b *broker) newProducer(transactionalID *string, timeout time.Duration) producer {
 	b.t.Helper()
-	given := ask[*kmsg.InitProducerIDResponse](b, b.client, &kmsg.InitProducerIDRequest{
+	request := &kmsg.InitProducerIDRequest{
 		TransactionalID: transactionalID, TransactionTimeoutMillis: int32(timeout.Milliseconds()), ProducerID: -1, ProducerEpoch: -1,
+	}
+	var given *kmsg.InitProducerIDResponse
+	b.await("a producer id", func() bool {
+		given = must.Get(request.RequestWith(b.ctx, b.client))(b.t)
+		return given.ErrorCode != kerr.ConcurrentTransactions.Code
 	})
+	must.OK(b.t, kerr.ErrorForCode(given.ErrorCode))
 	return producer{given.ProducerID, given.ProducerEpoch, transactionalID}
 }
 
@@ -229,11 +242,11 @@ func (b *broker) send(p producer, topic string, sequence int32, value string) in
 	}).Topics[0].Partitions[0].BaseOffset
 }
 
-// acquire opens a share session of the member of "workers", and takes all of "jobs" that it can get.
-func (b *broker) acquire(leader *kgo.Broker) []kmsg.ShareFetchResponseTopicPartitionAcquiredRecord {
+// acquire opens a share session of the member of "workers", and takes all of "jobs" that a lone node has for it.
+func (b *broker) acquire() []kmsg.ShareFetchResponseTopicPartitionAcquiredRecord {
 	b.t.Helper()
-	fetched := ask[*kmsg.ShareFetchResponse](b, leader, &kmsg.ShareFetchRequest{
-		GroupID: new("workers"), MemberID: new("worker"), MaxWaitMillis: 5000, MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: 100, BatchSize: 100,
+	fetched := ask[*kmsg.ShareFetchResponse](b, b.client.Broker(1), &kmsg.ShareFetchRequest{
+		GroupID: new("workers"), MemberID: new("worker"), MaxWaitMillis: 60_000, MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: 100, BatchSize: 100,
 		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: b.topicID("jobs"), Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
 	})
 	if len(fetched.Topics) == 0 {

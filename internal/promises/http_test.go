@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestPromisedRoutes(t *testing.T) {
@@ -18,7 +20,7 @@ func TestPromisedRoutes(t *testing.T) {
 	// A ServeMux cannot list its patterns, so those outside the dev API are taken from the source.
 	pattern := regexp.MustCompile(`"(GET|POST|PUT|DELETE) (/[^" ]*)"`)
 	for _, path := range sources(t, root+"/server") {
-		for _, found := range pattern.FindAllStringSubmatch(string(must(os.ReadFile(path))(t)), -1) {
+		for _, found := range pattern.FindAllStringSubmatch(string(must.Get(os.ReadFile(path))(t)), -1) {
 			method, route := found[1], strings.TrimSuffix(found[2], "{$}")
 			if !strings.HasPrefix(route, "/api/") && route != "/static/" { // Those are the console's own.
 				b.call(method, route, "")
@@ -33,7 +35,7 @@ func TestPromisedRoutes(t *testing.T) {
 			Responses   map[string]body
 		}
 	}
-	ok(t, json.Unmarshal([]byte(b.call(http.MethodGet, "/api/dev/openapi.json", "")), &document))
+	must.OK(t, json.Unmarshal([]byte(b.call(http.MethodGet, "/api/dev/openapi.json", "")), &document))
 	for path, methods := range document.Paths {
 		for method, operation := range methods {
 			route, request := strings.ToUpper(method)+" "+path, operation.RequestBody.Content.JSON.Schema
@@ -81,7 +83,7 @@ func TestPromisedMetrics(t *testing.T) {
 	b.contents()
 	b.checkOpenTransaction() // Sizes show once every log is open.
 	b.produce(b.client, "orders", 1)
-	must(b.admin.DescribeTopicConfigs(b.ctx, "missing"))(t) // for an error to count
+	must.Get(b.admin.DescribeTopicConfigs(b.ctx, "missing"))(t) // for an error to count
 	var scrape string
 	b.await("a whole scrape", func() bool {
 		scrape = b.call(http.MethodGet, "/metrics", "")

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 var update = flag.Bool("update", false, "add new names to the lists in testdata")
@@ -36,31 +38,15 @@ func TestAListOnlyGrows(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "list.txt")
-			ok(t, os.WriteFile(path, []byte(before), 0o644))
+			must.OK(t, os.WriteFile(path, []byte(before), 0o644))
 			got := &complaints{TB: t}
 			Check(got, path, strings.Fields(c.present), c.update)
 			if !strings.HasSuffix(got.text, c.complaint) || got.Failed() != (c.complaint != "") {
 				t.Errorf("the complaint is %q, want one that ends in %q", got.text, c.complaint)
 			}
-			if after := string(must(os.ReadFile(path))(t)); after != c.after {
+			if after := string(must.Get(os.ReadFile(path))(t)); after != c.after {
 				t.Errorf("the list is %q, want %q", after, c.after)
 			}
 		})
-	}
-}
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// must is used as must(f())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		ok(t, err)
-		return value
 	}
 }

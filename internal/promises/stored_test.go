@@ -20,22 +20,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
-// copyOf leaves out empty folders and lock files, as a commit does.
 func copyOf(t *testing.T, dir string) string {
 	to := t.TempDir()
 	copyFiles(t, dir, to)
 	return to
 }
 
+// copyFiles leaves out empty folders and lock files, as a commit does.
 func copyFiles(t *testing.T, from, to string) {
-	ok(t, fs.WalkDir(os.DirFS(from), ".", func(path string, e fs.DirEntry, err error) error {
+	must.OK(t, fs.WalkDir(os.DirFS(from), ".", func(path string, e fs.DirEntry, err error) error {
 		if err != nil || e.IsDir() || e.Name() == ".lock" || e.Name() == "lock" {
 			return err
 		}
-		ok(t, os.MkdirAll(filepath.Dir(filepath.Join(to, path)), 0o755))
-		return os.WriteFile(filepath.Join(to, path), must(os.ReadFile(filepath.Join(from, path)))(t), 0o644)
+		must.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(to, path)), 0o755))
+		return os.WriteFile(filepath.Join(to, path), must.Get(os.ReadFile(filepath.Join(from, path)))(t), 0o644)
 	}))
 }
 
@@ -43,7 +45,7 @@ func copyFiles(t *testing.T, from, to string) {
 func presentFormat(t *testing.T) string {
 	dir := t.TempDir()
 	start(t, 1, nodeSettings(dir)).stop()
-	identity := must(os.ReadFile(filepath.Join(dir, "disk1", "klamm.identity")))(t)
+	identity := must.Get(os.ReadFile(filepath.Join(dir, "disk1", "klamm.identity")))(t)
 	return "testdata/format-" + string(regexp.MustCompile(`^format=(\d+)`).FindSubmatch(identity)[1])
 }
 
@@ -65,7 +67,7 @@ func TestThePresentFormatIsStored(t *testing.T) {
 }
 
 func TestStoredFoldersAreWhole(t *testing.T) {
-	for _, stored := range must(filepath.Glob("testdata/format-*"))(t) {
+	for _, stored := range must.Get(filepath.Glob("testdata/format-*"))(t) {
 		for _, state := range []string{"stopped", "crashed"} {
 			t.Run(filepath.Base(stored)+"/"+state, func(t *testing.T) {
 				t.Parallel()
@@ -90,7 +92,7 @@ func TestStoredFoldersAreWhole(t *testing.T) {
 
 func (b *broker) checkContents(path string) {
 	b.t.Helper()
-	if diff := cmp.Diff(strings.Split(string(must(os.ReadFile(path))(b.t)), "\n"), strings.Split(b.contents(), "\n")); diff != "" {
+	if diff := cmp.Diff(strings.Split(string(must.Get(os.ReadFile(path))(b.t)), "\n"), strings.Split(b.contents(), "\n")); diff != "" {
 		b.t.Fatalf("clients do not see what %s lists (-stored +seen):\n%s", path, diff)
 	}
 }
@@ -102,7 +104,7 @@ func (b *broker) checkLogins() {
 		alice.AsSha256Mechanism(), alice.AsSha512Mechanism(),
 		scram.Auth{User: token.TokenID, Pass: base64.StdEncoding.EncodeToString(token.HMAC), IsToken: true}.AsSha256Mechanism(),
 	} {
-		client := must(kgo.NewClient(kgo.SeedBrokers(b.Addrs()...), kgo.SASL(login)))(b.t)
+		client := must.Get(kgo.NewClient(kgo.SeedBrokers(b.Addrs()...), kgo.SASL(login)))(b.t)
 		b.t.Cleanup(client.Close)
 		if seen := whole(kadm.NewClient(client).ListTopics(b.ctx))(b.t).Names(); !slices.Equal(seen, []string{"orders"}) {
 			b.t.Errorf("alice's ACLs let her see %v, want only orders", seen)
@@ -151,7 +153,7 @@ func (b *broker) checkMembers() {
 	ask[*kmsg.HeartbeatResponse](b, b.client, &kmsg.HeartbeatRequest{Group: "classic", Generation: 1, MemberID: classic.MemberID, InstanceID: classic.InstanceID})
 
 	var deliveries []string
-	for _, span := range b.acquire(b.client.Broker(1)) {
+	for _, span := range b.acquire() {
 		for offset := span.FirstOffset; offset <= span.LastOffset; offset++ {
 			deliveries = append(deliveries, fmt.Sprintf("%d:%d", offset, span.DeliveryCount))
 		}
@@ -169,16 +171,16 @@ func TestANewerFormatIsRefusedAndLeftAsItIs(t *testing.T) {
 		t.Run(filepath.Base(c.file), func(t *testing.T) {
 			dir := copyOf(t, "testdata/format-1/stopped")
 			path := filepath.Join(dir, c.file)
-			newer := bytes.Replace(must(os.ReadFile(path))(t), []byte(c.old), []byte(c.newer), 1)
-			ok(t, os.WriteFile(path, newer, 0o644))
+			newer := bytes.Replace(must.Get(os.ReadFile(path))(t), []byte(c.old), []byte(c.newer), 1)
+			must.OK(t, os.WriteFile(path, newer, 0o644))
 			started, err := launch(t, 1, nodeSettings(dir))
 			if err == nil {
-				ok(t, started.Close())
+				must.OK(t, started.Close())
 			}
 			if err == nil || !strings.Contains(err.Error(), c.complaint) {
 				t.Errorf("the start gives %v, want %q", err, c.complaint)
 			}
-			if !bytes.Equal(must(os.ReadFile(path))(t), newer) {
+			if !bytes.Equal(must.Get(os.ReadFile(path))(t), newer) {
 				t.Error("the file was changed")
 			}
 		})

@@ -5,10 +5,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (b *broker) commit(group, topic string, partition int32, offset int64) {
-	ok(b.t, b.admin.CommitAllOffsets(b.ctx, group, kadm.Offsets{topic: {partition: {Topic: topic, Partition: partition, At: offset, Metadata: "read by " + group}}}))
+	must.OK(b.t, b.admin.CommitAllOffsets(b.ctx, group, kadm.Offsets{topic: {partition: {Topic: topic, Partition: partition, At: offset, Metadata: "read by " + group}}}))
 }
 
 func (b *broker) writeOffsets() {
@@ -76,10 +78,9 @@ func (b *broker) writeShareGroup() {
 		request.MemberEpoch = answer.MemberEpoch
 		return answer.Assignment != nil && len(answer.Assignment.TopicPartitions) > 0
 	})
-	leader := b.client.Broker(1)
-	b.acquire(leader)
+	b.acquire()
 	const accept, release, reject = 1, 2, 3
-	ask[*kmsg.ShareAcknowledgeResponse](b, leader, &kmsg.ShareAcknowledgeRequest{
+	ask[*kmsg.ShareAcknowledgeResponse](b, b.client.Broker(1), &kmsg.ShareAcknowledgeRequest{
 		GroupID: new("workers"), MemberID: new("worker"), ShareSessionEpoch: 1,
 		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: b.topicID("jobs"), Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{
 			AcknowledgementBatches: []kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{{LastOffset: 4, AcknowledgeTypes: []int8{accept, release, accept, reject, release}}},

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // devBrokers gives three controllers and a broker that is none.
@@ -83,15 +85,15 @@ func writeDevCluster(t *testing.T, to string) {
 }
 
 func (b *broker) save(dir, name string) {
-	ok(b.t, os.WriteFile(filepath.Join(dir, name), []byte(b.contents()), 0o644))
+	must.OK(b.t, os.WriteFile(filepath.Join(dir, name), []byte(b.contents()), 0o644))
 }
 
 // tearLastBatch adds the start of a batch to a log, as a write that was cut short does.
 func tearLastBatch(t *testing.T, dir string) {
-	segments := must(filepath.Glob(filepath.Join(dir, "*", "orders-0", "*.log")))(t)
+	segments := must.Get(filepath.Glob(filepath.Join(dir, "*", "orders-0", "*.log")))(t)
 	last := segments[len(segments)-1]
-	batches := must(os.ReadFile(last))(t)
-	ok(t, os.WriteFile(last, append(batches, batches[:40]...), 0o644))
+	batches := must.Get(os.ReadFile(last))(t)
+	must.OK(t, os.WriteFile(last, append(batches, batches[:40]...), 0o644))
 }
 
 func (b *broker) createTopic(name string, partitions int32, settings ...string) {
@@ -114,7 +116,7 @@ func (b *broker) produce(client *kgo.Client, topic string, count int64) {
 
 func (b *broker) put(client *kgo.Client, records ...*kgo.Record) {
 	b.t.Helper()
-	ok(b.t, client.ProduceSync(b.ctx, records...).FirstErr())
+	must.OK(b.t, client.ProduceSync(b.ctx, records...).FirstErr())
 }
 
 func (b *broker) deleteRecords(topic string, before int64) {
@@ -166,9 +168,9 @@ func (b *broker) writeCompacted() {
 // transact writes a record in each of some transactions.
 func (b *broker) transact(client *kgo.Client, topic string, ends ...kgo.TransactionEndTry) {
 	for _, end := range ends {
-		ok(b.t, client.BeginTransaction())
+		must.OK(b.t, client.BeginTransaction())
 		b.produce(client, topic, 1)
-		ok(b.t, client.EndTransaction(b.ctx, end))
+		must.OK(b.t, client.EndTransaction(b.ctx, end))
 		b.awaitMarkers()
 	}
 }
@@ -264,7 +266,7 @@ func (b *broker) changeMetadata() {
 	b.set(kmsg.ConfigResourceTypeTopic, "orders", "max.message.bytes", "500000")
 	whole(b.admin.DeleteACLs(b.ctx, bobsACL()))(b.t)
 	whole(b.admin.AlterUserSCRAMs(b.ctx, []kadm.DeleteSCRAM{{User: "bob", Mechanism: kadm.ScramSha256}}, nil))(b.t)
-	must(b.admin.ExpireDelegationToken(b.ctx, b.newToken().HMAC, -time.Millisecond))(b.t)
+	must.Get(b.admin.ExpireDelegationToken(b.ctx, b.newToken().HMAC, -time.Millisecond))(b.t)
 }
 
 // changeMembers writes the records of a reassignment, of a broker that leaves and comes
