@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"testing"
 
@@ -44,9 +43,9 @@ func (s site) wantServedAgain() {
 
 func TestClientsLeaveDescriptorsForLogsAndNodes(t *testing.T) {
 	s := start(t, "ulimit -n 256", nil)
-	normal := s.roundTrips("normal")
+	normal := s.roundTrips()
 	normal()
-	s.createTopic("wide", 300, nil)
+	s.createTopic("wide", 300)
 	producer := s.client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DefaultProduceTopic("wide"))
 	s.must(producer.ProduceSync(t.Context(), kgo.StringRecord("first")).FirstErr())
 
@@ -70,17 +69,16 @@ func TestClientsLeaveDescriptorsForLogsAndNodes(t *testing.T) {
 
 func TestABrokerWithoutDescriptorsRecovers(t *testing.T) {
 	s := start(t, "true", nil)
-	normal := s.roundTrips("normal")
+	normal := s.roundTrips()
 	normal()
-	s.createTopic("unopened", 1, nil)
+	s.createTopic("unopened", 1)
 	writer := s.dial()
-	s.served(writer)
+	s.call(writer, &kmsg.ApiVersionsRequest{}, new(kmsg.ApiVersionsResponse)) // It has its descriptor.
 	write := func() int16 {
-		resp := kmsg.ProduceResponse{Version: 8}
-		body, err := exchange(writer, frame(&kmsg.ProduceRequest{Version: 8, Acks: 1, Topics: []kmsg.ProduceRequestTopic{
+		var resp kmsg.ProduceResponse
+		s.call(writer, &kmsg.ProduceRequest{Version: 8, Acks: 1, Topics: []kmsg.ProduceRequestTopic{
 			{Topic: "unopened", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: broker.Batch(nil)}}},
-		}}))
-		s.must(errors.Join(err, resp.ReadFrom(body)))
+		}}, &resp)
 		return resp.Topics[0].Partitions[0].ErrorCode
 	}
 
@@ -99,7 +97,7 @@ func TestABrokerWithoutDescriptorsRecovers(t *testing.T) {
 	s.wantServedAgain()
 	s.eventually("a write to succeed", func() bool { return write() == 0 })
 	normal()
-	if log, _ := os.ReadFile(s.node.LogFile); strings.Contains(string(log), "level=ERROR") {
+	if s.logged("level=ERROR") {
 		t.Error("the broker logged an error")
 	}
 }
@@ -108,11 +106,12 @@ func TestConnectionLimitsChangeWhileServing(t *testing.T) {
 	for _, key := range []string{"max.connections", "listener.name.plaintext.max.connections", "max.connections.per.ip"} {
 		t.Run(key, func(t *testing.T) {
 			s := start(t, "true", nil)
-			admin := kadm.NewClient(s.client())
+			admin, early := kadm.NewClient(s.client()), s.dial()
 			set := func(limit int) {
 				altered, err := admin.AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: key, Value: new(fmt.Sprint(limit))}}, 1)
 				s.must(err)
 				s.must(altered[0].Err)
+				s.catchUp(early)
 			}
 			set(10)
 			s.fill(10)
@@ -127,12 +126,15 @@ func TestConnectionLimitsChangeWhileServing(t *testing.T) {
 
 func TestAnAddressOverItsConnectionRateIsRefused(t *testing.T) {
 	s := start(t, "true", map[string]string{"quota.window.num": "3"})
+	early := s.dial()
+	s.catchUp(early) // It is in before the quota counts.
 	altered, err := kadm.NewClient(s.client()).AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "ip", Name: new("127.0.0.1")}},
 		Ops:    []kadm.AlterClientQuotaOp{{Key: "connection_creation_rate", Value: 2}},
 	}})
 	s.must(err)
 	s.must(altered[0].Err)
+	s.catchUp(early)
 	if taken := s.fill(100); len(taken) < 4 {
 		t.Errorf("refused after %d connections", len(taken))
 	}
@@ -147,6 +149,7 @@ func TestTheClusterHasAtMostMaxPartitions(t *testing.T) {
 	if s.must(err); created["a"].Err != nil || !errors.Is(created["b"].Err, kerr.PolicyViolation) {
 		t.Errorf("two topics of 6 partitions: %v and %v", created["a"].Err, created["b"].Err)
 	}
+	s.awaitTopic(s.dial(), "a")
 	grown, err := admin.CreatePartitions(t.Context(), 5, "a")
 	if s.must(err); !errors.Is(grown.Error(), kerr.PolicyViolation) {
 		t.Errorf("growing to 11 partitions: %v", grown.Error())
@@ -154,6 +157,6 @@ func TestTheClusterHasAtMostMaxPartitions(t *testing.T) {
 	s.wantLogged("max.partitions")
 	_, err = admin.DeleteTopic(t.Context(), "a")
 	s.must(err)
-	s.createTopic("b", 10, nil)
+	s.createTopic("b", 10)
 	s.must(admin.FindGroupCoordinators(t.Context(), "group").Error())
 }

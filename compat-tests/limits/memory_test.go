@@ -20,12 +20,19 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // memoryCap is set on the broker's data segment, which needs no privilege. It counts all that
 // the heap has ever mapped, so it binds before a control group's cap of that size would.
 const memoryCap = 512 * mib
+
+// capData returns the shell command that sets such a cap.
+func capData(size int) string {
+	// With cgo, each thread would map 8 MiB of stack that the static binary does not have.
+	return fmt.Sprint("ulimit -s 512 && ulimit -d ", size>>10)
+}
 
 func TestACappedBrokerOutlastsHostileClients(t *testing.T) {
 	for name, misbehave := range map[string]func(site){
@@ -36,9 +43,8 @@ func TestACappedBrokerOutlastsHostileClients(t *testing.T) {
 		"clients that never read": neverReading,
 	} {
 		t.Run(name, func(t *testing.T) {
-			// With cgo, each thread would map 8 MiB of stack that the static binary does not have.
-			s := start(t, fmt.Sprint("ulimit -s 512 && ulimit -d ", memoryCap>>10), nil)
-			normal := s.roundTrips("normal")
+			s := start(t, capData(memoryCap), nil)
+			normal := s.roundTrips()
 			normal()
 			misbehave(s)
 			normal() // while they are at it
@@ -55,7 +61,7 @@ func TestACappedBrokerOutlastsHostileClients(t *testing.T) {
 }
 
 func TestTheCapBinds(t *testing.T) {
-	s := start(t, fmt.Sprint("export GOMEMLIMIT=off && ulimit -d ", memoryCap/2>>10), map[string]string{"queued.max.request.bytes": "2000000000"})
+	s := start(t, "export GOMEMLIMIT=off && "+capData(memoryCap/2), map[string]string{"queued.max.request.bytes": "2000000000"})
 	body := make([]byte, 30*mib)
 	connected := make(chan struct{}) // or the broker may die before the last has dialled
 	s.crowd(10, func(conn *net.TCPConn) {
@@ -89,7 +95,7 @@ func falseLengths(s site) {
 }
 
 func slowSenders(s site) {
-	start := append(claim(35*mib), make([]byte, 24*mib)...)
+	large := append(claim(35*mib), make([]byte, 24*mib)...)
 	trickle := func(first []byte) func(*net.TCPConn) {
 		return func(conn *net.TCPConn) {
 			for _, err := conn.Write(first); err == nil; _, err = conn.Write([]byte{0}) {
@@ -98,13 +104,13 @@ func slowSenders(s site) {
 		}
 	}
 	s.crowd(500, trickle(append(claim(60_000), make([]byte, 30_000)...)))
-	s.crowd(16, trickle(start))
+	s.crowd(16, trickle(large))
 	s.wantLogged("sent a large request slowly")
 }
 
 func neverReading(s site) {
 	for i := range 40 {
-		s.createTopic(fmt.Sprint("wide", i), 1, nil)
+		s.createTopic(fmt.Sprint("wide", i), 1)
 	}
 	// Together the answers come to more than the cap.
 	settings := &kmsg.DescribeConfigsRequest{Version: 3, IncludeDocumentation: true, IncludeSynonyms: true}
@@ -161,17 +167,17 @@ func hugeArrays(s site) {
 }
 
 // bomb returns a batch of one record whose value is that many zeros.
-func bomb(codec int16, size int) []byte {
+func bomb(codec kgo.CompressionCodecType, size int) []byte {
 	head := binary.AppendVarint([]byte{0, 0, 0, 1}, int64(size))
 	head = append(binary.AppendVarint(nil, int64(len(head)+size+1)), head...)
 	var packed bytes.Buffer
 	var w io.WriteCloser
 	switch codec {
-	case 1:
+	case kgo.CodecGzip:
 		w, _ = gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	case 2:
+	case kgo.CodecSnappy:
 		packed.Write(snappy.Encode(nil, append(head, make([]byte, size+1)...)))
-	case 4:
+	case kgo.CodecZstd:
 		w, _ = zstd.NewWriter(&packed, zstd.WithWindowSize(16*mib), zstd.WithEncoderLevel(zstd.SpeedFastest))
 	}
 	if w != nil {
@@ -180,7 +186,7 @@ func bomb(codec int16, size int) []byte {
 	}
 	now := time.Now().UnixMilli()
 	batch := (&kmsg.RecordBatch{
-		Magic: 2, Attributes: codec, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+		Magic: 2, Attributes: int16(codec), ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 		FirstTimestamp: now, MaxTimestamp: now, NumRecords: 1, Records: packed.Bytes(),
 	}).AppendTo(nil)
 	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
@@ -207,18 +213,18 @@ func (s site) produceAtOnce(clients int, topic string, partitions int32, batch [
 }
 
 func bombs(s site) {
-	s.createTopic("kept", 1000, nil)
-	s.createTopic("recoded", 1, map[string]*string{"compression.type": new("lz4")})
-	tooLarge, large := kerr.MessageTooLarge.Code, bomb(4, 100*mib)
-	s.produceAtOnce(4, "kept", 1, bomb(1, 140*mib), tooLarge)
-	s.produceAtOnce(40, "kept", 1, bomb(2, 16*mib), 0)
+	s.createTopic("kept", 1000)
+	s.createTopic("recoded", 1, kmsg.CreateTopicsRequestTopicConfig{Name: "compression.type", Value: new("lz4")})
+	tooLarge, large := kerr.MessageTooLarge.Code, bomb(kgo.CodecZstd, 100*mib)
+	s.produceAtOnce(4, "kept", 1, bomb(kgo.CodecGzip, 140*mib), tooLarge)
+	s.produceAtOnce(40, "kept", 1, bomb(kgo.CodecSnappy, 16*mib), 0)
 	s.produceAtOnce(16, "kept", 1, large, 0)
 	s.produceAtOnce(2, "kept", 1000, large, tooLarge)
 	s.produceAtOnce(4, "recoded", 1, large, tooLarge)
 	s.wantLogged("inflates past the limit")
 
 	// Finding a time opens the stored batch.
-	s.createTopic("stored", 1, nil)
+	s.createTopic("stored", 1)
 	s.produceAtOnce(1, "stored", 1, large, 0)
 	lookUp := frame(&kmsg.ListOffsetsRequest{Version: 1, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{
 		{Topic: "stored", Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Timestamp: 1}}},

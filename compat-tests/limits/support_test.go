@@ -5,6 +5,7 @@ package limits
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -14,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -56,17 +57,47 @@ func (s site) client(opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func (s site) createTopic(name string, partitions int32, configs map[string]*string) {
+// createTopic returns once the broker serves the topic.
+func (s site) createTopic(name string, partitions int32, configs ...kmsg.CreateTopicsRequestTopicConfig) {
 	s.Helper()
-	_, err := kadm.NewClient(s.client()).CreateTopic(s.Context(), partitions, 1, configs, name)
-	s.must(err)
+	conn := s.dial()
+	defer conn.Close()
+	s.createOn(conn, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, Configs: configs})
+}
+
+// catchUp returns once the broker has acted on every earlier change, which it takes in order.
+// It needs no new connection, since the change may limit those.
+func (s site) catchUp(conn net.Conn) {
+	s.Helper()
+	s.createOn(conn, kmsg.CreateTopicsRequestTopic{Topic: rand.Text(), NumPartitions: 1})
+}
+
+func (s site) createOn(conn net.Conn, topic kmsg.CreateTopicsRequestTopic) {
+	s.Helper()
+	topic.ReplicationFactor = 1
+	req := &kmsg.CreateTopicsRequest{Version: 4, TimeoutMillis: int32(patience.Milliseconds()), Topics: []kmsg.CreateTopicsRequestTopic{topic}}
+	var resp kmsg.CreateTopicsResponse
+	s.call(conn, req, &resp)
+	s.must(kerr.ErrorForCode(resp.Topics[0].ErrorCode))
+	s.awaitTopic(conn, topic.Topic)
+}
+
+// awaitTopic is needed because the controller waits only briefly for a busy broker before it answers.
+func (s site) awaitTopic(conn net.Conn, name string) {
+	s.Helper()
+	s.eventually("the topic "+name, func() bool {
+		var resp kmsg.MetadataResponse
+		s.call(conn, &kmsg.MetadataRequest{Version: 4, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}, &resp)
+		return resp.Topics[0].ErrorCode == 0
+	})
 }
 
 // roundTrips returns a normal client's work: to write a compressed record and a large one
-// to a new topic, and to read them back.
-func (s site) roundTrips(topic string) func() {
+// to a new topic named normal, and to read them back.
+func (s site) roundTrips() func() {
 	s.Helper()
-	s.createTopic(topic, 1, nil)
+	const topic = "normal"
+	s.createTopic(topic, 1)
 	client := s.client(kgo.DefaultProduceTopic(topic), kgo.ConsumeTopics(topic), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	return func() {
 		s.Helper()
@@ -107,11 +138,14 @@ func (s site) crowd(count int, act func(conn *net.TCPConn)) (wait func()) {
 // wantLogged waits for a line that names a limit.
 func (s site) wantLogged(text string) {
 	s.Helper()
-	s.eventually("a log line with "+text, func() bool {
-		log, err := os.ReadFile(s.node.LogFile)
-		s.must(err)
-		return bytes.Contains(log, []byte(text))
-	})
+	s.eventually("a log line with "+text, func() bool { return s.logged(text) })
+}
+
+func (s site) logged(text string) bool {
+	s.Helper()
+	log, err := os.ReadFile(s.node.LogFile)
+	s.must(err)
+	return bytes.Contains(log, []byte(text))
 }
 
 func (s site) eventually(what string, reached func() bool) {
@@ -137,6 +171,16 @@ func exchange(conn net.Conn, frame []byte) ([]byte, error) {
 	body := make([]byte, header.Size-4)
 	_, err := io.ReadFull(conn, body)
 	return body, err
+}
+
+// call makes a request, of a version without tagged fields, that must be answered.
+func (s site) call(conn net.Conn, req kmsg.Request, resp kmsg.Response) {
+	s.Helper()
+	s.must(conn.SetDeadline(time.Now().Add(patience)))
+	body, err := exchange(conn, frame(req))
+	s.must(err)
+	resp.SetVersion(req.GetVersion())
+	s.must(resp.ReadFrom(body))
 }
 
 // served reports whether the broker answers on conn. It must either do so or close it.
