@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ func (s *site) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(slices.Concat(opts, []kgo.Opt{
 		kgo.SeedBrokers(s.clientAddrs()[0]), kgo.MetadataMinAge(10 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
+		// With pauses this short, the default counts would run out while a topic is made or a coordinator loads.
+		kgo.RequestRetries(math.MaxInt32), kgo.UnknownTopicRetries(-1),
 	})...)
 	expect.NoError(s.t, err)
 	s.t.Cleanup(client.Close)

@@ -33,6 +33,7 @@ func sample(t *testing.T, name string) string {
 // A site is where the nodes of one sample run. Its context ends when one of them does.
 type site struct {
 	t      *testing.T
+	binary string
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	values map[string]string // for each ${name} but ${dir}
@@ -47,10 +48,10 @@ type node struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{t: t, values: map[string]string{}}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	binary, err := klammBinary() // before the clock starts, as a first build may take minutes
+	expect.NoError(t, err)
+	s := &site{t: t, binary: binary, values: map[string]string{}}
+	s.ctx, s.cancel = context.WithCancelCause(expect.Within(t, patience))
 	return s
 }
 
@@ -61,11 +62,9 @@ func (s *site) fill(text, dir string) string {
 			return dir
 		}
 		if s.values[name] == "" {
-			port, err := broker.ReservePort()
+			_, port, err := net.SplitHostPort(broker.FreeAddr(s.t))
 			expect.NoError(s.t, err)
-			s.t.Cleanup(port.Release)
-			_, s.values[name], err = net.SplitHostPort(port.Addr())
-			expect.NoError(s.t, err)
+			s.values[name] = port
 		}
 		return s.values[name]
 	})
@@ -90,12 +89,10 @@ func (s *site) startCompose(text string, flags ...string) {
 }
 
 func (s *site) start(dir string, environ []string, args ...string) *node {
-	binary, err := klammBinary()
-	expect.NoError(s.t, err)
 	log, err := os.Create(filepath.Join(dir, "output.log"))
 	expect.NoError(s.t, err)
 	defer log.Close()
-	cmd := exec.CommandContext(s.t.Context(), binary, slices.Concat([]string{"serve", "--http", "off"}, args)...)
+	cmd := exec.CommandContext(s.t.Context(), s.binary, slices.Concat([]string{"serve", "--http", "off"}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append([]string{}, environ...) // Not nil, which would be this process's.
 	exited, err := broker.StartChild(cmd)
