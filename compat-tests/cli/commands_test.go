@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
@@ -51,9 +51,7 @@ func TestCommands(t *testing.T) {
 
 func (s site) client(opts ...kgo.Opt) *kgo.Client {
 	cl, err := kgo.NewClient(append(s.cluster.ClientOptions(), opts...)...)
-	if err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, err)
 	s.Cleanup(cl.Close)
 	return cl
 }
@@ -100,14 +98,13 @@ func (s site) signals() {
 		cmd := s.command("consume bulk --from-beginning --group " + group)
 		cmd.Stderr = &stderr
 		stdout, err := cmd.StdoutPipe()
-		if err != nil || cmd.Start() != nil {
-			s.Fatal("klamm does not start")
-		}
+		expect.NoError(s, err)
+		expect.NoError(s, cmd.Start())
 		lines := bufio.NewScanner(stdout)
 		if lines.Scan(); group == "piped" {
 			stdout.Close()
-		} else if err := cmd.Process.Signal(os.Interrupt); err != nil {
-			s.Fatal(err)
+		} else {
+			expect.NoError(s, cmd.Process.Signal(os.Interrupt))
 		}
 		for lines.Scan() {
 		}
@@ -175,12 +172,8 @@ func (s site) security() {
 func (s site) transactions() {
 	s.run("topic create ledger")
 	producer := s.client(kgo.TransactionalID("stuck"), kgo.TransactionTimeout(10*time.Minute))
-	if err := producer.BeginTransaction(); err != nil {
-		s.Fatal(err)
-	}
-	if err := producer.ProduceSync(s.Context(), &kgo.Record{Topic: "ledger", Value: []byte("aborted")}).FirstErr(); err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, producer.BeginTransaction())
+	expect.NoError(s, producer.ProduceSync(s.Context(), &kgo.Record{Topic: "ledger", Value: []byte("aborted")}).FirstErr())
 	s.feed("plain\n", "produce ledger")
 	s.await(`"id":"stuck","state":"Ongoing"`, "txn list --json")
 	s.await(`"id":"stuck","hanging":false`, "txn list --by-partition --json")
@@ -202,20 +195,15 @@ func (s site) files() {
 	consumed, node, offline := s.run("consume stored --to-end --json"), s.cluster.Node(1), shell{T: s.T}
 	folder := filepath.Join(node.DataDir, "stored-0")
 	offline.run("log verify " + folder) // with the indexes of a running broker
-	if err := node.Stop(s.Context()); err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, node.Stop(s.Context()))
 	offline.run("log verify " + node.DataDir)
 	s.equal(offline.run("log dump --json "+folder), consumed)
 
 	segment := filepath.Join(folder, "00000000000000000000.log")
 	data, err := os.ReadFile(segment)
-	if err == nil {
-		err = os.WriteFile(segment, slices.Replace(data, 100, 101, ^data[100]), 0o600)
-	}
-	if err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, err)
+	data[100] ^= 0xff
+	expect.NoError(s, os.WriteFile(segment, data, 0o600))
 	offline.refuse(segment+", byte 0: the batch of offsets 0 to ", "log verify "+node.DataDir)
 	s.refuse("Is a broker running there?", "topic list")
 }

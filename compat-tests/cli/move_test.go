@@ -7,12 +7,27 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
+
+func startNodes(t *testing.T, nodes []broker.NodeConfig) (*broker.Cluster, shell) {
+	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: nodes, Settings: map[string]string{
+		"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
+	}})
+	return cluster, shell{t, []string{"-b", cluster.Addrs()[0]}}
+}
+
+// catchUp returns once every running broker knows what one of them has told, since a command may
+// ask any. It makes a change, whose answer waits for them all.
+func (s shell) catchUp() {
+	s.Helper()
+	s.run(fmt.Sprint("quota set --user nobody producer_byte_rate=", time.Now().UnixMilli()))
+}
 
 // awaitReplicas waits until each partition of "wide" is led by its first replica, and lies as accept wants.
 func (s shell) awaitReplicas(accept func(replicas []int32) bool) {
@@ -26,6 +41,7 @@ func (s shell) awaitReplicas(accept func(replicas []int32) bool) {
 		}
 		return nil
 	})
+	s.catchUp()
 }
 
 func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
@@ -33,8 +49,7 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 	for _, rack := range []string{"a", "a", "b"} {
 		nodes = append(nodes, broker.NodeConfig{Settings: map[string]string{"broker.rack": rack}})
 	}
-	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: nodes})
-	s := shell{t, []string{"-b", cluster.Addrs()[0]}}
+	cluster, s := startNodes(t, nodes)
 	var lines []string
 	for i := range 3000 {
 		lines = append(lines, fmt.Sprintf("%d:%0500d\n", i, i))
@@ -55,14 +70,14 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 	s.await(`"rack":"a","up":true,"leaders":2,"replicas":3},{"id":3,`, "cluster health --json")
 
 	// A broker that is down shows, and can be drained.
-	if err := cluster.Node(2).Stop(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, cluster.Node(2).Stop(t.Context()))
 	s.await("Below min.insync.replicas", "cluster health")
 	s.await("Broker 2 is down", "cluster health")
+	s.catchUp()
 	s.refuse("klamm cluster drain 2", "cluster rebalance --yes")
 	s.run("cluster drain 2 --yes")
 	s.await("The cluster is healthy", "cluster health")
+	s.catchUp()
 
 	read := slices.Sorted(strings.Lines(s.run("consume wide --to-end -K :")))
 	if slices.Sort(lines); !slices.Equal(read, lines) {
@@ -71,8 +86,7 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 }
 
 func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
-	cluster := broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3)})
-	s := shell{t, []string{"-b", cluster.Addrs()[0]}}
+	cluster, s := startNodes(t, make([]broker.NodeConfig, 3))
 	admin, err := kadm.NewOptClient(cluster.ClientOptions()...)
 	expect.NoError(t, err)
 	defer admin.Close()
@@ -97,6 +111,7 @@ func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 	expect.NoError(t, cluster.Node(3).Stop(t.Context()))
 	expect.NoError(t, cluster.Node(2).Start(t.Context()))
 	s.await("Without a leader: pair/0.", "cluster health")
+	s.catchUp()
 	s.refuse("pair/0 has no leader", "consume pair")
 	s.refuse("--yes", "cluster elect pair --unclean")
 	s.await("Elected a leader for 1 partition", "cluster elect pair --unclean --yes")

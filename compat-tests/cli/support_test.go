@@ -27,9 +27,7 @@ type shell struct {
 func (s shell) command(line string) *exec.Cmd {
 	s.Helper()
 	binary, err := broker.KlammBinary(s.Context())
-	if err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, err)
 	return exec.CommandContext(expect.Within(s.T, patience), binary, append(strings.Fields(line), s.flags...)...)
 }
 
@@ -81,9 +79,7 @@ func (s shell) equal(got, want string) {
 
 func decode[T any](s shell, line string) (value T) {
 	s.Helper()
-	if err := json.Unmarshal([]byte(s.run(line+" --json")), &value); err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, json.Unmarshal([]byte(s.run(line+" --json")), &value))
 	return value
 }
 
@@ -97,9 +93,7 @@ func with(t *testing.T, addr string, layers ...map[string]string) shell {
 		}
 	}
 	path := filepath.Join(t.TempDir(), "client.properties")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return shell{t, []string{"--command-config", path}}
 }
 

@@ -161,6 +161,12 @@ func (b *tab) visit(address string) {
 	expect.NoError(b.tb, err)
 }
 
+func (b *tab) back() {
+	b.tb.Helper()
+	_, err := call[bool](b, `() => (history.back(), true)`)
+	expect.NoError(b.tb, err)
+}
+
 // visible finds the elements that a user can see and reach.
 const visible = `((selector) => [...(document.querySelector("dialog[open]") ?? document).querySelectorAll(selector)].filter((e) => e.checkVisibility()))`
 

@@ -129,12 +129,6 @@ func topicList(s *site, b *tab) {
 	b.seeColumn(1, sorted...)
 }
 
-func (b *tab) back() {
-	b.tb.Helper()
-	_, err := call[bool](b, `() => (history.back(), true)`)
-	expect.NoError(b.tb, err)
-}
-
 func hostileMessages(s *site, b *tab) {
 	s.createTopics(1, "hostile")
 	s.produce(s.client(),

@@ -34,7 +34,10 @@ func serve(tb testing.TB, brokers string, settings ...string) *site {
 	binary, err := broker.KlammBinary(tb.Context())
 	expect.NoError(tb, err)
 	args := []string{"serve", "--json", "--http", "127.0.0.1:0", "--brokers", brokers}
-	defaults := []string{"listeners=PLAINTEXT://127.0.0.1:0", "log.dirs=" + tb.TempDir(), "group.initial.rebalance.delay.ms=0"}
+	defaults := []string{
+		"listeners=PLAINTEXT://127.0.0.1:0", "log.dirs=" + tb.TempDir(),
+		"broker.heartbeat.interval.ms=20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
+	}
 	for _, setting := range append(defaults, settings...) {
 		args = append(args, "--override", setting)
 	}

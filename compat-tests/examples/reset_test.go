@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
@@ -18,18 +17,14 @@ import (
 func TestJavaClientsStayConnectedThroughRestores(t *testing.T) {
 	t.Parallel()
 	jars, err := broker.Classpath(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	stayConnected(t, "java", append(broker.QuickJVM(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars, "testdata/Connected.java")...)
 }
 
 func TestLibrdkafkaClientsStayConnectedThroughRestores(t *testing.T) {
 	t.Parallel()
 	python, err := broker.Python(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	stayConnected(t, python, "testdata/connected.py")
 }
 
@@ -41,13 +36,11 @@ type connected struct {
 }
 
 func startConnected(t *testing.T, program string, args ...string) connected {
-	cmd := exec.CommandContext(expect.Within(t, 4*time.Minute), program, args...)
+	cmd := exec.CommandContext(expect.Within(t, patience), program, args...)
 	cmd.Stderr = t.Output()
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, errors.Join(inErr, outErr, cmd.Start()))
 	t.Cleanup(func() { _ = cmd.Wait() }) // The test's end has killed it.
 	return connected{t, in, bufio.NewScanner(out)}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -116,10 +117,9 @@ func (b bed) trickle() (stop func()) {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for ctx.Err() == nil {
+		for tick := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-tick {
 			client.ProduceSync(ctx, &kgo.Record{Topic: "strict", Value: make([]byte, 5000)})
 			_, _ = b.admin.DescribeTopicConfigs(ctx, "missing") // It is meant to fail.
-			time.Sleep(10 * time.Millisecond)
 		}
 	})
 	return func() {
@@ -155,6 +155,19 @@ func dashboardQueries(t *testing.T) (queries []string) {
 	return queries
 }
 
+// wholeScrape asks again if a busy node has left series out.
+func wholeScrape(t *testing.T, addr string) (page string) {
+	incomplete := regexp.MustCompile(`(?m)^klamm_scrape_incomplete.* 1$`)
+	expect.Eventually(t, patience, func(context.Context) error {
+		status, body, err := get(t, addr, "/metrics")
+		if page = body; err == nil && (status != http.StatusOK || incomplete.MatchString(page)) {
+			err = fmt.Errorf("%s gave %d with %q", addr, status, incomplete.FindString(page))
+		}
+		return err
+	})
+	return page
+}
+
 // checkNames holds the rules and the manual against what a broker really serves.
 func checkNames(t *testing.T, page string) {
 	rules, err := os.ReadFile(shipped(t, "alerts.yml"))
@@ -179,6 +192,7 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	p := startPrometheus(t, addrs)
 	b := bed{t: t, cluster: broker.StartForTest(t, broker.Config{Kind: broker.Klamm, Nodes: nodes, Settings: map[string]string{
 		"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3",
+		"broker.heartbeat.interval.ms": "20000", // On a busy machine too, a change then waits for every broker, and none is fenced.
 	}})}
 	b.admin = kadm.NewClient(b.connect())
 	b.createTopic("orders", "2", []int32{1, 2, 3}, []int32{2, 3, 1}, []int32{3, 1, 2})
@@ -213,8 +227,7 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	}
 	var pages string
 	for _, addr := range addrs {
-		_, page, err := get(t, addr, "/metrics")
-		expect.NoError(t, err)
+		page := wholeScrape(t, addr)
 		promtool(t, page, "check", "metrics")
 		pages += page
 	}

@@ -44,7 +44,7 @@ func withHTTP(t *testing.T, roles ...broker.Roles) (nodes []broker.NodeConfig, a
 func get(t *testing.T, addr, path string) (status int, body string, err error) {
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr+path, nil)
 	expect.NoError(t, err)
-	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
+	resp, err := (&http.Client{Timeout: patience}).Do(req)
 	if err != nil {
 		return 0, "", err
 	}
