@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -31,7 +32,7 @@ func TestATopicsSettingsTakeEffectLive(t *testing.T) {
 		wantMaxBytes := func(want int) {
 			t.Helper()
 			cfg, err := tp.on(1).LeaderConfig()
-			check(t, err)
+			must.OK(t, err)
 			wantEqual(t, "max.message.bytes", cfg.MaxMessageBytes, want)
 		}
 		tp.configure(kmsg.ConfigResourceTypeBroker, "1", settings{"message.max.bytes": "2000"})

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/controller"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/replication"
 )
@@ -55,7 +56,7 @@ func withCluster(t *testing.T, brokers int32, overrides settings, test func(*tes
 		}
 		maps.Copy(values, overrides)
 		node, _, err := config.NewNode(values)
-		check(t, err)
+		must.OK(t, err)
 		c := &cluster{
 			t: t, node: node, brokers: map[int32]*broker{}, network: newNetwork(t),
 			image: metadata.Empty(), controller: controller.New(rand.Reader, time.Now()),
@@ -189,7 +190,7 @@ func (c *cluster) configure(resource kmsg.ConfigResourceType, name string, value
 		r.Configs = append(r.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: key, Value: &value})
 	}
 	resp := c.do(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{r}})
-	check(c.t, kerr.ErrorForCode(resp.(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
+	must.OK(c.t, kerr.ErrorForCode(resp.(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
 }
 
 // broker is a machine, which may be stopped and started again.
@@ -224,21 +225,21 @@ func (b *broker) start() {
 		LogDirs:   [][16]byte{{1, byte(b.id), b.folder}}, PreviousBrokerEpoch: b.cleanEpoch,
 	}
 	resp := b.do(registration).(*kmsg.BrokerRegistrationResponse)
-	check(b.t, kerr.ErrorForCode(resp.ErrorCode))
+	must.OK(b.t, kerr.ErrorForCode(resp.ErrorCode))
 	b.epoch, b.cleanEpoch, b.running = resp.BrokerEpoch, -1, true
 
 	logger, static := slog.New(slog.DiscardHandler), b.node.Broker(nil, nil)
 	dirs := append([]string{dataDir}, b.moreDirs...)
 	for _, dir := range dirs {
-		check(b.t, b.fs.MkdirAll(dir))
+		must.OK(b.t, b.fs.MkdirAll(dir))
 	}
-	check(b.t, b.fs.SyncDir("/"))
+	must.OK(b.t, b.fs.SyncDir("/"))
 	var err error
 	b.store, err = log.OpenStore(log.StoreOptions{
 		FS: b.fs, Dirs: dirs, Failed: b.failedDirs, Settings: func() *config.Broker { return static }, Logger: logger,
 		OnFailure: func(ids []log.ID) { b.manager.LogsFailed(ids) },
 	})
-	check(b.t, err)
+	must.OK(b.t, err)
 	b.manager = replication.New(replication.Options{
 		NodeID: b.id, InterBrokerListener: "INTERNAL", Store: b.store, Logger: logger,
 		Dial: b.network.dialer(b.id), Controller: b.fromManager,
@@ -330,11 +331,4 @@ func (b *broker) wipe() {
 
 func (b *broker) stores(topic string) bool {
 	return slices.ContainsFunc(b.store.Stored(), func(id log.ID) bool { return id.Topic == topic })
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -16,7 +17,7 @@ func keyed(key string, value []byte) wire.Batch {
 
 func (tp *topic) holdsKey(id int32, key string) (held bool) {
 	tp.t.Helper()
-	check(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
+	must.OK(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
 		for r, err := range b.Records() {
 			if err != nil {
 				return err
@@ -97,15 +98,15 @@ func (tp *topic) transact(producerID int64, value string) (end func(commit bool)
 	return func(commit bool) {
 		tp.t.Helper()
 		leadership, err := tp.brokers[1].manager.Leadership(tp.id, tp.state().LeaderEpoch)
-		check(tp.t, err)
-		check(tp.t, leadership.Append(wire.NewMarkerBatch(producerID, 1, wire.Marker{Commit: commit}, time.Now().UnixMilli())))
+		must.OK(tp.t, err)
+		must.OK(tp.t, leadership.Append(wire.NewMarkerBatch(producerID, 1, wire.Marker{Commit: commit}, time.Now().UnixMilli())))
 		tp.produce("filler") // or the marker would stay as its segment's last batch
 	}
 }
 
 func (tp *topic) markers(id int32) (n int) {
 	tp.t.Helper()
-	check(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
+	must.OK(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
 		if b.IsControl() {
 			n++
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -67,7 +68,7 @@ func TestADivergedFollowerAcknowledgesNothing(t *testing.T) {
 			target := tp.at(offset)
 			target.LastFetchedEpoch = oldEpoch
 			got := tp.fetch(2, tp.asFollower(1), target)
-			check(t, got.err)
+			must.OK(t, got.err)
 			wantEqual(t, "the divergence", *got.Diverging, wire.EpochEnd{Epoch: oldEpoch, EndOffset: 1})
 			sent.want(errWaiting)
 		}
@@ -133,7 +134,7 @@ func TestAConsumerLearnsOfAnUncleanElection(t *testing.T) {
 		wantValues(t, got.values)
 		wantEqual(t, "the divergence", *got.Diverging, want)
 		end, err := tp.on(2).EndOfEpoch(-1, oldEpoch)
-		check(t, err)
+		must.OK(t, err)
 		wantEqual(t, "the old epoch's end", end, want)
 
 		c.brokers[1].start()
@@ -157,12 +158,12 @@ func TestTheLatestOffsetNeverFallsAcrossAnElection(t *testing.T) {
 		_, err = tp.on(2).ListOffset(replication.OffsetQuery{Timestamp: 0, CurrentLeaderEpoch: -1, ReplicaID: -1})
 		wantError(t, err, kerr.OffsetNotAvailable)
 		_, err = tp.on(2).ListOffset(replication.OffsetQuery{Timestamp: -2, CurrentLeaderEpoch: -1, ReplicaID: -1})
-		check(t, err)
-		check(t, tp.consume(2, 1).err) // above the high watermark, yet in range
+		must.OK(t, err)
+		must.OK(t, tp.consume(2, 1).err) // above the high watermark, yet in range
 
 		thaw()
 		latest, err := tp.latest(2)
-		check(t, err)
+		must.OK(t, err)
 		wantEqual(t, "the latest offset", latest, 1)
 	})
 }

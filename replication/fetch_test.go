@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -125,7 +126,7 @@ func TestALongPollWithoutAnEpochEndsWithANewLeader(t *testing.T) {
 		old.LeaderOnly = true
 		anyReplica, leaderOnly := tp.poll(1, consumer(), tp.at(0)), tp.poll(1, old, tp.at(0))
 		tp.elect(2)
-		check(t, anyReplica.answers()[0].err)
+		must.OK(t, anyReplica.answers()[0].err)
 		wantError(t, leaderOnly.answers()[0].err, kerr.NotLeaderForPartition)
 	})
 }
@@ -143,7 +144,7 @@ func TestAFetchThatCannotGainByWaitingReturnsAtOnce(t *testing.T) {
 		diverged := tp.at(9)
 		diverged.LastFetchedEpoch = 0
 		got = tp.poll(1, consumer(), idle, diverged).answers()[1]
-		check(t, got.err)
+		must.OK(t, got.err)
 		wantEqual(t, "the divergence", *got.Diverging, wire.EpochEnd{Epoch: 0, EndOffset: 3})
 
 		diverged.LastFetchedEpoch = 5
@@ -151,7 +152,7 @@ func TestAFetchThatCannotGainByWaitingReturnsAtOnce(t *testing.T) {
 
 		noMinimum := consumer()
 		noMinimum.MinBytes = 0
-		check(t, tp.poll(1, noMinimum, idle).answers()[0].err)
+		must.OK(t, tp.poll(1, noMinimum, idle).answers()[0].err)
 	})
 }
 
@@ -184,7 +185,7 @@ func TestReadCommittedStopsAtAnOpenTransaction(t *testing.T) {
 		tp.produce("plain")
 		query := replication.OffsetQuery{Timestamp: -1, CurrentLeaderEpoch: -1, ReplicaID: -1, ReadCommitted: true}
 		found, err := tp.on(1).ListOffset(query)
-		check(t, err)
+		must.OK(t, err)
 		wantEqual(t, "the latest offset", found.Offset, 0)
 
 		o := consumer()
@@ -192,8 +193,8 @@ func TestReadCommittedStopsAtAnOpenTransaction(t *testing.T) {
 		poll := tp.poll(2, o, tp.at(0))
 		poll.wantWaiting()
 		l, err := tp.brokers[1].manager.Leadership(tp.id, tp.state().LeaderEpoch)
-		check(t, err)
-		check(t, l.Append(wire.NewMarkerBatch(7, 0, wire.Marker{}, time.Now().UnixMilli())))
+		must.OK(t, err)
+		must.OK(t, l.Append(wire.NewMarkerBatch(7, 0, wire.Marker{}, time.Now().UnixMilli())))
 		got := poll.answers()[0]
 		wantEqual(t, "the last stable offset", got.LastStableOffset, 3)
 		wantEqual(t, "the aborted transactions", fmt.Sprint(got.Aborted), "[{7 0}]")
@@ -245,10 +246,10 @@ func TestSlowReadersSeeOneStateOfALogThatGrowsShrinksAndGoes(t *testing.T) {
 		}
 		for offset := range 60 {
 			_, err := tp.on(1).Append(batchOf(fmt.Sprint(offset, padding)), false)
-			check(t, err)
+			must.OK(t, err)
 			if offset%12 == 11 {
 				_, err = tp.on(1).DeleteRecords(-1)
-				check(t, err)
+				must.OK(t, err)
 			}
 			time.Sleep(time.Millisecond)
 		}

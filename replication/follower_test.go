@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestANewPartitionDoesNotWaitForALongPollToEnd(t *testing.T) {
@@ -107,7 +109,7 @@ func TestAnEmptyFollowerStartsInsideABatch(t *testing.T) {
 		tp.produce("a")
 		tp.send(1, batchOf("b", "c", "d")).want(nil)
 		_, err := tp.deleteEverywhere(2)
-		check(t, err)
+		must.OK(t, err)
 		tp.reassign(1, 2, 3, 4)
 		tp.produce("e")
 		tp.wantISR(1, 2, 3, 4)
@@ -122,7 +124,7 @@ func TestAFollowerBehindTheLeadersStartStartsOver(t *testing.T) {
 		tp.brokers[3].stop()
 		tp.produce("b", "c", "d")
 		_, err := tp.deleteEverywhere(3)
-		check(t, err)
+		must.OK(t, err)
 		tp.brokers[3].start()
 		tp.wantEverywhere("d")
 	})
@@ -135,7 +137,7 @@ func TestAFollowerThatStartsPastAnUncleanLeadersEndStartsOver(t *testing.T) {
 		c.brokers[2].stop()
 		tp.produce("b", "c", "d")
 		_, err := tp.deleteEverywhere(4)
-		check(t, err)
+		must.OK(t, err)
 		c.brokers[1].stop()
 		c.brokers[2].start()
 		tp.electUncleanly()

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestALaggingFollowerLeavesTheISRAndReturns(t *testing.T) {
@@ -73,9 +74,9 @@ func TestAJoinerMustReachTheStartOfTheEpoch(t *testing.T) {
 		tp.wantLeader(2)
 		wantEqual(t, "the new leader's high watermark", tp.bounds(2).HighWatermark, 1)
 
-		check(t, tp.fetch(2, tp.asFollower(4), tp.at(1)).err)
+		must.OK(t, tp.fetch(2, tp.asFollower(4), tp.at(1)).err)
 		tp.wantISR(2, 3)
-		check(t, tp.fetch(2, tp.asFollower(4), tp.at(2)).err)
+		must.OK(t, tp.fetch(2, tp.asFollower(4), tp.at(2)).err)
 		tp.wantISR(2, 3, 4)
 	})
 }

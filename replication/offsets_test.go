@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
@@ -18,7 +19,7 @@ func (tp *topic) wantOffsets(broker, replicaID int32, want map[int64]log.Found) 
 	tp.t.Helper()
 	for timestamp, want := range want {
 		got, err := tp.on(broker).ListOffset(replication.OffsetQuery{Timestamp: timestamp, CurrentLeaderEpoch: -1, ReplicaID: replicaID})
-		check(tp.t, err)
+		must.OK(tp.t, err)
 		wantEqual(tp.t, fmt.Sprint("the offset for time ", timestamp), got, want)
 	}
 }
@@ -62,7 +63,7 @@ func TestEndOfEpochIsKnownBeforeAnythingIsWrittenInIt(t *testing.T) {
 		tp.elect(2)
 		for epoch, want := range map[int32]wire.EpochEnd{0: {Epoch: 0, EndOffset: 2}, 1: {Epoch: 1, EndOffset: 2}, 2: {Epoch: -1, EndOffset: -1}} {
 			got, err := tp.on(2).EndOfEpoch(-1, epoch)
-			check(t, err)
+			must.OK(t, err)
 			wantEqual(t, fmt.Sprint("the end of epoch ", epoch), got, want)
 		}
 		_, err := tp.on(1).EndOfEpoch(-1, 0)
@@ -94,7 +95,7 @@ func (tp *topic) deleteEverywhere(before int64) (lowWatermark int64, err error) 
 	tp.t.Helper()
 	p := tp.on(tp.state().Leader)
 	start, err := p.DeleteRecords(before)
-	check(tp.t, err)
+	must.OK(tp.t, err)
 	ctx, cancel := context.WithTimeout(tp.t.Context(), 10*time.Millisecond)
 	defer cancel()
 	return p.AwaitLowWatermark(ctx, start)
@@ -135,7 +136,7 @@ func TestDeleteRecordsWaitsForTheFollowersThatAreOnline(t *testing.T) {
 	withTopic(t, func(t *testing.T, tp *topic) {
 		tp.produce("a", "b", "c")
 		low, err := tp.deleteEverywhere(1)
-		check(t, err)
+		must.OK(t, err)
 		wantEqual(t, "the low watermark", low, 1)
 		tp.wantEverywhere("b", "c")
 

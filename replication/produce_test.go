@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -17,7 +18,7 @@ func TestASoleReplicaCommitsAtOnceWhateverTheMinimum(t *testing.T) {
 		p := c.create("t", settings{"min.insync.replicas": "2"}, 1).on(1)
 		for _, want := range []int64{0, 3} {
 			appended, err := p.Append(batchOf("a", "b", "c"), true)
-			check(t, err)
+			must.OK(t, err)
 			if appended.BaseOffset != want || appended.LogStartOffset != 0 || !appended.Committed {
 				t.Fatalf("got %+v, want it committed at %d", appended, want)
 			}
@@ -33,7 +34,7 @@ func TestASoleReplicaShowsItsWholeLogAfterACrash(t *testing.T) {
 		c.brokers[1].start()
 		wantValues(t, tp.consume(1, 0).values, "a", "b")
 		latest, err := tp.latest(1)
-		check(t, err)
+		must.OK(t, err)
 		wantEqual(t, "the latest offset", latest, 2)
 	})
 }
@@ -55,7 +56,7 @@ func TestAWaitTimesOutAloneAndOnlyOnce(t *testing.T) {
 		thaw := tp.freeze(3)
 		patient, hasty := tp.send(1, batchOf("a")), newOutcome(t)
 		appended, err := tp.on(1).Append(batchOf("b"), true)
-		check(t, err)
+		must.OK(t, err)
 		tp.on(1).AwaitCommit(appended, time.Second, hasty.done)
 		pass(time.Second)
 		hasty.want(kerr.RequestTimedOut)
@@ -141,7 +142,7 @@ func TestATruncatedRecordIsNeverAcknowledged(t *testing.T) {
 		thaw := tp.network.hold(link{1, 2}, link{1, 3})
 		parked := tp.send(1, batchOf("lost"))
 		late, err := tp.on(1).Append(batchOf("lost too"), true)
-		check(t, err)
+		must.OK(t, err)
 		tp.elect(2)
 		parked.want(kerr.NotLeaderForPartition)
 		thaw()
@@ -194,17 +195,17 @@ func TestALeadershipServesOneEpoch(t *testing.T) {
 		_, err := tp.brokers[2].manager.Leadership(tp.id, epoch)
 		wantError(t, err, kerr.NotLeaderForPartition)
 		l, err := tp.brokers[1].manager.Leadership(tp.id, epoch)
-		check(t, err)
+		must.OK(t, err)
 		tp.produce("a")
 
 		tp.freeze(2, 3)
-		check(t, l.Append(batchOf("b")))
+		must.OK(t, l.Append(batchOf("b")))
 		var replayed []string
 		replay := func(b wire.Batch) error {
 			replayed = append(replayed, valuesOf(t, b)...)
 			return nil
 		}
-		check(t, l.Replay(replay))
+		must.OK(t, l.Replay(replay))
 		wantValues(t, replayed, "a", "b")
 		committed := newOutcome(t)
 		l.AwaitCommit(time.Minute, committed.done)
@@ -223,9 +224,9 @@ func TestALeadershipServesOneEpoch(t *testing.T) {
 func TestALeadershipWaitsOutASmallISR(t *testing.T) {
 	withTopic(t, func(t *testing.T, tp *topic) {
 		l, err := tp.brokers[1].manager.Leadership(tp.id, tp.state().LeaderEpoch)
-		check(t, err)
+		must.OK(t, err)
 		thaw := tp.freeze(2, 3)
-		check(t, l.Append(batchOf("a")))
+		must.OK(t, l.Append(batchOf("a")))
 		committed := newOutcome(t)
 		l.AwaitCommit(time.Minute, committed.done)
 		pass(2 * maxLag)
@@ -243,11 +244,11 @@ func TestASoleReplicaAllocatesNoMoreThanItsLog(t *testing.T) {
 		tp.produce("first")
 		bare := testing.AllocsPerRun(100, func() {
 			_, err := l.Append(b, 0, log.FromClient)
-			check(t, err)
+			must.OK(t, err)
 		})
 		whole := testing.AllocsPerRun(100, func() {
 			_, err := p.Append(b, true)
-			check(t, err)
+			must.OK(t, err)
 		})
 		if whole > bare {
 			t.Errorf("an append allocates %v times, and the log alone %v", whole, bare)

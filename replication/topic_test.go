@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
@@ -48,7 +49,7 @@ func (c *cluster) createWide(name string, partitions int32, configs settings, re
 		spec.Configs = append(spec.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
 	created := c.do(&kmsg.CreateTopicsRequest{TimeoutMillis: 1000, Topics: []kmsg.CreateTopicsRequestTopic{spec}}).(*kmsg.CreateTopicsResponse).Topics[0]
-	check(c.t, kerr.ErrorForCode(created.ErrorCode))
+	must.OK(c.t, kerr.ErrorForCode(created.ErrorCode))
 	return &topic{cluster: c, name: name, id: metadata.PartitionID{TopicID: created.TopicID}}
 }
 
@@ -59,7 +60,7 @@ func (tp *topic) partition(index int32) *topic {
 func (tp *topic) delete() {
 	tp.t.Helper()
 	resp := tp.do(&kmsg.DeleteTopicsRequest{TimeoutMillis: 1000, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: tp.id.TopicID}}})
-	check(tp.t, kerr.ErrorForCode(resp.(*kmsg.DeleteTopicsResponse).Topics[0].ErrorCode))
+	must.OK(tp.t, kerr.ErrorForCode(resp.(*kmsg.DeleteTopicsResponse).Topics[0].ErrorCode))
 }
 
 func (tp *topic) state() *metadata.Partition {
@@ -75,7 +76,7 @@ func (tp *topic) reassign(replicas ...int32) {
 			Topic: tp.name, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: tp.id.Index, Replicas: replicas}},
 		}},
 	})
-	check(tp.t, kerr.ErrorForCode(resp.(*kmsg.AlterPartitionAssignmentsResponse).Topics[0].Partitions[0].ErrorCode))
+	must.OK(tp.t, kerr.ErrorForCode(resp.(*kmsg.AlterPartitionAssignmentsResponse).Topics[0].Partitions[0].ErrorCode))
 }
 
 // elect makes an in-sync replica the preferred one, and then the leader.
@@ -95,7 +96,7 @@ func (tp *topic) election(kind int8) {
 func (tp *topic) on(id int32) *replication.Partition {
 	tp.t.Helper()
 	p, err := tp.brokers[id].manager.Partition(tp.id)
-	check(tp.t, err)
+	must.OK(tp.t, err)
 	return p
 }
 
@@ -107,7 +108,7 @@ func (tp *topic) log(id int32) *log.Log {
 func (tp *topic) bounds(id int32) log.Bounds {
 	tp.t.Helper()
 	bounds, err := tp.log(id).Bounds()
-	check(tp.t, err)
+	must.OK(tp.t, err)
 	return bounds
 }
 
@@ -188,7 +189,7 @@ func (tp *topic) write(id int32, values ...string) {
 	tp.t.Helper()
 	for _, value := range values {
 		_, err := tp.on(id).Append(batchOf(value), false)
-		check(tp.t, err)
+		must.OK(tp.t, err)
 	}
 	synctest.Wait()
 }
@@ -266,7 +267,7 @@ func (tp *topic) latest(id int32) (int64, error) {
 // held returns all of a replica's values, committed or not.
 func (tp *topic) held(id int32) (values []string) {
 	tp.t.Helper()
-	check(tp.t, tp.log(id).Scan(tp.bounds(id).Start, func(b wire.Batch) error {
+	must.OK(tp.t, tp.log(id).Scan(tp.bounds(id).Start, func(b wire.Batch) error {
 		values = append(values, valuesOf(tp.t, b)...)
 		return nil
 	}))

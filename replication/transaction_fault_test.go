@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -38,7 +39,7 @@ func (tp *topic) readCommitted(id int32) (values []string) {
 	o := consumer()
 	o.ReadCommitted, o.MaxBytes = true, 1
 	stable := tp.bounds(id).LastStable
-	check(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
+	must.OK(tp.t, tp.log(id).Scan(0, func(b wire.Batch) error {
 		if b.IsControl() {
 			return nil
 		}
@@ -64,13 +65,13 @@ func TestKilledLeadersExposeNoAbortedRecordAndLoseNoCommittedOne(t *testing.T) {
 				if random.IntN(2) == 0 {
 					thaw = c.freeze(leader.id)
 				}
-				check(t, write())
+				must.OK(t, write())
 				settle()
 				wantNoOthers(t, tp.readCommitted(leader.id), visible)
 				[]func(){leader.kill, leader.cutPower}[random.IntN(2)]()
 				thaw()
 				wantNoOthers(t, tp.readCommitted(tp.state().Leader), visible)
-				check(t, write())
+				must.OK(t, write())
 				leader.start()
 				pass(time.Second)
 			}
@@ -118,7 +119,7 @@ func TestTransactionsStayWholeWhicheverWriteFindsTheDiskFull(t *testing.T) {
 					wantNoOthers(t, tp.readCommittedAfterAKill(), []string{"committed"})
 				}
 				if err != nil {
-					check(t, write())
+					must.OK(t, write())
 				}
 			}
 			reached = disk.Changes()-before >= n

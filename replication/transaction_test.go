@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/replication"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -20,13 +21,13 @@ func transactional(epoch int16, sequence int32) wire.Batch {
 
 func (tp *topic) guard(id int32, epoch int16) replication.Guard {
 	g, err := tp.on(id).Guard(transactor, epoch)
-	check(tp.t, err)
+	must.OK(tp.t, err)
 	return g
 }
 
 func (tp *topic) abort(id int32, epoch int16) {
 	_, err := tp.on(id).AppendMarker(wire.NewMarkerBatch(transactor, epoch, wire.Marker{}, 0), false)
-	check(tp.t, err)
+	must.OK(tp.t, err)
 }
 
 func TestAWriteThatAMarkerOvertookCannotOpenATransaction(t *testing.T) {
@@ -47,7 +48,7 @@ func TestAWriteThatAMarkerOvertookCannotOpenATransaction(t *testing.T) {
 		for sequence, g := range []replication.Guard{first, second} {
 			wantEqual(t, "whether the transaction was open", g.Open, false)
 			_, err := g.Append(transactional(0, int32(sequence)), true)
-			check(t, err)
+			must.OK(t, err)
 		}
 		third := tp.guard(1, 0)
 		wantEqual(t, "whether the transaction was open", third.Open, true)

@@ -12,19 +12,13 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, fs disk.FS, paths ...string) *Set {
 	t.Helper()
 	s, err := Open(fs, paths, 1, "")
-	must(t, err)
+	must.OK(t, err)
 	return s
 }
 
@@ -32,21 +26,21 @@ func open(t *testing.T, fs disk.FS, paths ...string) *Set {
 func use(t *testing.T, fs disk.FS, clusterID string, cleanEpoch int64, paths ...string) {
 	t.Helper()
 	s := open(t, fs, paths...)
-	must(t, s.SetClusterID(clusterID))
-	must(t, s.Close(cleanEpoch))
+	must.OK(t, s.SetClusterID(clusterID))
+	must.OK(t, s.Close(cleanEpoch))
 }
 
 func write(t *testing.T, fs disk.FS, path, content string) {
 	t.Helper()
-	must(t, fs.MkdirAll(filepath.Dir(path)))
-	must(t, disk.WriteAtomic(fs, path, []byte(content)))
+	must.OK(t, fs.MkdirAll(filepath.Dir(path)))
+	must.OK(t, disk.WriteAtomic(fs, path, []byte(content)))
 }
 
 func contents(t *testing.T, fs disk.FS, dir string) map[string]string {
 	t.Helper()
 	all := map[string]string{dir: ""}
 	entries, err := fs.ReadDir(dir)
-	must(t, err)
+	must.OK(t, err)
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name)
 		if e.IsDir {
@@ -54,7 +48,7 @@ func contents(t *testing.T, fs disk.FS, dir string) map[string]string {
 			continue
 		}
 		data, err := disk.ReadFile(fs, path)
-		must(t, err)
+		must.OK(t, err)
 		all[path] = string(data)
 	}
 	return all
@@ -70,8 +64,8 @@ func TestAFolderKeepsItsIdentityAndIsLockedWhileOpen(t *testing.T) {
 	if _, err := Open(disk.OS(), []string{b}, 1, ""); !errors.Is(err, disk.ErrLocked) {
 		t.Fatalf("a second Open gave %v", err)
 	}
-	must(t, s.SetClusterID("one"))
-	must(t, s.Close(0))
+	must.OK(t, s.SetClusterID("one"))
+	must.OK(t, s.Close(0))
 
 	s = open(t, disk.OS(), b, a)
 	defer s.Close(-1)
@@ -98,8 +92,8 @@ func TestAFolderKeepsItsFormat(t *testing.T) {
 	if s.ID("/a") != [16]byte{0xfb, 15: 1} || s.ClusterID() != "one" || s.Placements() != 42 || s.CleanEpoch() != 7 {
 		t.Errorf("got id %x, cluster %q, %d placements, epoch %d", s.ID("/a"), s.ClusterID(), s.Placements(), s.CleanEpoch())
 	}
-	must(t, s.SetPlacements(42))
-	must(t, s.Close(7))
+	must.OK(t, s.SetPlacements(42))
+	must.OK(t, s.Close(7))
 	written := contents(t, fs, "/a")
 	written[filepath.Join("/a", identityFile)] = string(s.folders[0].identity.encode()) // Open does not write it again.
 	for name, want := range stored {
@@ -126,14 +120,14 @@ func TestAForeignFolderStopsTheStartAndNothingIsTouched(t *testing.T) {
 		"a node's data folder already": func(t *testing.T, fs disk.FS) { use(t, fs, "one", -1, "/x") },
 		"as a link or a copy": func(t *testing.T, fs disk.FS) {
 			data, err := disk.ReadFile(fs, "/used/"+identityFile)
-			must(t, err)
+			must.OK(t, err)
 			write(t, fs, "/x/bad-1/"+identityFile, string(data))
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			fs := disktest.New()
 			use(t, fs, "one", 7, "/used")
-			must(t, fs.MkdirAll("/empty"))
+			must.OK(t, fs.MkdirAll("/empty"))
 			prepare(t, fs)
 			before := contents(t, fs, "/")
 			_, err := Open(fs, []string{"/new", "/empty", "/used", "/x/bad-1"}, 1, "")
@@ -155,7 +149,7 @@ func TestKafkasToolsFindTheFolderIDUntilKafkaTakesTheFolder(t *testing.T) {
 		write(t, fs, "/a/"+kafkaFile, torn)
 		s := open(t, fs, "/a")
 		id := s.ID("/a")
-		must(t, s.Close(-1))
+		must.OK(t, s.Close(-1))
 		want := "\ndirectory.id=" + base64.RawURLEncoding.EncodeToString(id[:]) + "\n"
 		if got := contents(t, fs, "/a")[filepath.Join("/a", kafkaFile)]; !strings.Contains(got, want) {
 			t.Errorf("%q became %q", torn, got)
@@ -170,11 +164,11 @@ func TestKafkasToolsFindTheFolderIDUntilKafkaTakesTheFolder(t *testing.T) {
 func TestAConfiguredClusterIDIsCheckedButStoredOnlyOnceConfirmed(t *testing.T) {
 	fs := disktest.New()
 	s, err := Open(fs, []string{"/a"}, 1, "mistyped")
-	must(t, err)
+	must.OK(t, err)
 	if s.ClusterID() != "mistyped" || s.SetClusterID("one") == nil {
 		t.Error("the configured id was not held to")
 	}
-	must(t, s.Close(-1))
+	must.OK(t, s.Close(-1))
 	use(t, fs, "one", -1, "/a")
 	if _, err := Open(fs, []string{"/a"}, 1, "mistyped"); err == nil {
 		t.Error("another cluster's folder was opened")
@@ -188,7 +182,7 @@ func TestTheCleanMarkCountsOnceAndOnlyIfEveryFolderHasIt(t *testing.T) {
 	}{
 		"power cut after the stop":  {func(fs *disktest.FS) *disktest.FS { return fs.Crash(0) }, 17},
 		"power cut in the next run": {func(fs *disktest.FS) *disktest.FS { open(t, fs, "/a", "/b"); return fs.Crash(0) }, -1},
-		"a wiped folder":            {func(fs *disktest.FS) *disktest.FS { must(t, fs.RemoveAll("/b")); return fs }, -1},
+		"a wiped folder":            {func(fs *disktest.FS) *disktest.FS { must.OK(t, fs.RemoveAll("/b")); return fs }, -1},
 		"a run without one folder":  {func(fs *disktest.FS) *disktest.FS { use(t, fs, "one", 18, "/a"); return fs }, -1},
 		"marks cut short": {func(fs *disktest.FS) *disktest.FS {
 			write(t, fs, "/a/"+cleanFile, "1")
@@ -217,8 +211,8 @@ func TestAnUnreadableFolderFailsAloneUnlessItIsTheLast(t *testing.T) {
 	if !errors.Is(s.Failed("/a"), syscall.EIO) || s.Failed("/b") != nil || s.ID("/a") != [16]byte{} || s.CleanEpoch() != -1 {
 		t.Errorf("got failures %v and %v, epoch %d", s.Failed("/a"), s.Failed("/b"), s.CleanEpoch())
 	}
-	must(t, s.SetClusterID("one"))
-	must(t, s.Close(8))
+	must.OK(t, s.SetClusterID("one"))
+	must.OK(t, s.Close(8))
 	if _, err := Open(fs, []string{"/a"}, 1, ""); !errors.Is(err, syscall.EIO) {
 		t.Errorf("with no folder left, got %v", err)
 	}
@@ -242,7 +236,7 @@ func TestAPowerCutAtAnyStepKeepsWhatWasConfirmed(t *testing.T) {
 			if lostID || (tied || s.ClusterID() != "") && s.ClusterID() != "one" || finished && s.CleanEpoch() != 7 {
 				t.Fatalf("step %d, seed %d: id lost: %v, cluster %q, epoch %d", step, seed, lostID, s.ClusterID(), s.CleanEpoch())
 			}
-			must(t, s.SetClusterID("one"))
+			must.OK(t, s.SetClusterID("one"))
 		}
 	}
 }
@@ -252,10 +246,10 @@ func TestAStartSpendsFewSyncs(t *testing.T) {
 	for _, want := range []int{4, 1} { // a fresh start, then a clean restart
 		before := fs.Stats().Syncs
 		s := open(t, fs, "/a")
-		must(t, s.SetClusterID("one"))
+		must.OK(t, s.SetClusterID("one"))
 		if got := fs.Stats().Syncs - before; got != want {
 			t.Errorf("got %d syncs, want %d", got, want)
 		}
-		must(t, s.Close(1))
+		must.OK(t, s.Close(1))
 	}
 }

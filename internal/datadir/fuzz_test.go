@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // FuzzFolder replaces any one file of a used folder. If the folder then opens, it must open
@@ -33,7 +34,7 @@ func FuzzFolder(f *testing.F) {
 			return
 		}
 		id, cluster := s.ID("/a"), s.ClusterID()
-		must(t, s.Close(8))
+		must.OK(t, s.Close(8))
 		if s = open(t, fs, "/a"); s.ID("/a") != id || s.ClusterID() != cluster {
 			t.Fatalf("folder %x of cluster %q became %x of %q", id, cluster, s.ID("/a"), s.ClusterID())
 		}

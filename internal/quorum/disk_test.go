@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestLoneVoterLeadsAfterThreeSyncsAndCommitsWithOne(t *testing.T) {
@@ -22,8 +23,8 @@ func TestLoneVoterLeadsAfterThreeSyncsAndCommitsWithOne(t *testing.T) {
 	if syncs := fs.Stats().Syncs - before; !r.state().Leading || syncs != 3 {
 		t.Fatalf("status %+v after %d syncs", r.state(), syncs)
 	}
-	must(t, r.say("a"))
-	must(t, r.Confirm(t.Context(), r.state().Term))
+	must.OK(t, r.say("a"))
+	must.OK(t, r.Confirm(t.Context(), r.state().Term))
 	if syncs := fs.Stats().Syncs - before; syncs != 4 {
 		t.Fatalf("%d syncs", syncs)
 	}
@@ -98,7 +99,7 @@ func TestWhatAKilledProcessLeftUnsyncedIsSyncedBeforeUse(t *testing.T) {
 func TestFullDiskStopsTheNodeWithAStorageError(t *testing.T) {
 	fs := newDisk(t)
 	r := mustOpenAlone(t, fs)
-	must(t, r.say("kept"))
+	must.OK(t, r.say("kept"))
 	fs.SetCapacity(fs.Used() + 10)
 	for range 2 {
 		if err := r.say("refused"); !errors.Is(err, kerr.KafkaStorageError) || !errors.Is(r.failed(), kerr.KafkaStorageError) {
@@ -117,18 +118,18 @@ func TestFullDiskStopsTheNodeWithAStorageError(t *testing.T) {
 func TestDamageStopsTheStartAndKeepsTheBytes(t *testing.T) {
 	fs := newDisk(t)
 	r := mustOpenAlone(t, fs)
-	must(t, r.say("a"))
-	must(t, r.say("b"))
+	must.OK(t, r.say("a"))
+	must.OK(t, r.say("b"))
 	entriesEnd, err := fs.Stat(walPath)
-	must(t, err)
-	must(t, r.Close())
+	must.OK(t, err)
+	must.OK(t, r.Close())
 	good, err := disk.ReadFile(fs, walPath)
-	must(t, err)
+	must.OK(t, err)
 
 	for at := range good {
 		damaged := bytes.Clone(good)
 		damaged[at] ^= 0x10
-		must(t, disk.WriteAtomic(fs, walPath, damaged))
+		must.OK(t, disk.WriteAtomic(fs, walPath, damaged))
 		if int64(at) >= entriesEnd.Size { // the closing frame holds nothing
 			expectKept(t, fs, []string{"a", "b"}, fmt.Sprint("byte ", at))
 			continue
@@ -154,14 +155,14 @@ func TestRaftIDLastsExactlyAsLongAsTheLog(t *testing.T) {
 	fs := newDisk(t)
 	id := func() uint64 {
 		r := mustOpenAlone(t, fs)
-		must(t, r.Close())
+		must.OK(t, r.Close())
 		return r.Self().ID
 	}
 	first := id()
 	if id() != first {
 		t.Fatal("the id changed with a restart")
 	}
-	must(t, fs.Remove(walPath))
+	must.OK(t, fs.Remove(walPath))
 	if id() == first {
 		t.Fatal("the id outlived the log")
 	}
@@ -171,9 +172,9 @@ func TestSnapshotsBoundTheFileAndTheEntriesInMemory(t *testing.T) {
 	fs := newDisk(t)
 	r := mustOpenAlone(t, fs)
 	for range 500 {
-		must(t, r.say("          "))
+		must.OK(t, r.say("          "))
 	}
-	must(t, r.say("last"))
+	must.OK(t, r.say("last"))
 	const last = 503
 	if _, kept := r.Committed(2, last, 1000); kept || fs.Used() > 1000 {
 		t.Fatalf("old entries kept: %v; %d bytes on disk", kept, fs.Used())

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -22,10 +23,10 @@ const storedLog = "4b6c616d6d57414c000000010000000101000000000000000000000000000
 
 func TestAStoredLogStaysReadable(t *testing.T) {
 	data, err := hex.DecodeString(storedLog)
-	must(t, err)
+	must.OK(t, err)
 	fs := newDisk(t)
-	must(t, disk.MakeDir(fs, filepath.Dir(walPath)))
-	must(t, disk.WriteAtomic(fs, walPath, data))
+	must.OK(t, disk.MakeDir(fs, filepath.Dir(walPath)))
+	must.OK(t, disk.WriteAtomic(fs, walPath, data))
 
 	const id = 734567525198660091
 	members := []peer.Member{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // FuzzDamagedLog demands that a damaged file gives the first of its frames unchanged, or an
@@ -22,28 +23,28 @@ func FuzzDamagedLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, at uint16, patch []byte, cut bool) {
 		fs := disktest.New()
 		w, _, _, err := openWAL(fs, "/", 1, [16]byte{1})
-		must(t, err)
+		must.OK(t, err)
 		w.owner.salt = [8]byte{} // so that an input fails the same way each time
 		var written []*raftpb.Message
 		for i := range uint64(4) {
 			written = append(written, &raftpb.Message{Term: new(i), Entries: []*raftpb.Entry{{Index: new(i), Data: []byte("entry")}}})
 		}
-		must(t, w.replace(written[0]))
+		must.OK(t, w.replace(written[0]))
 		for _, frame := range written[1:] {
-			must(t, w.append(frame))
+			must.OK(t, w.append(frame))
 		}
 		w.close()
 
 		path := filepath.Join("/", walFolder, walName)
 		data, err := disk.ReadFile(fs, path)
-		must(t, err)
+		must.OK(t, err)
 		from := int(at) % (len(data) + 1)
 		end := min(from+len(patch), len(data))
 		if cut {
 			end = len(data)
 		}
 		data = slices.Concat(data[:from], patch, data[end:])
-		must(t, disk.WriteSynced(fs, path, data))
+		must.OK(t, disk.WriteSynced(fs, path, data))
 
 		w, frames, _, err := openWAL(fs, "/", 1, [16]byte{1})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -36,7 +37,7 @@ func TestSilentLeaderIsReplacedWhenItsLeaseEnds(t *testing.T) {
 		if s.Predecessor.ID != old.Self().ID || s.Silence < 2*time.Second {
 			g.Errorf("status %+v", s)
 		}
-		must(g.T, next.say("kept"))
+		must.OK(g.T, next.say("kept"))
 		if a, b := <-lost, <-unconfirmed; !errors.Is(a, ErrDeposed) || !errors.Is(b, ErrNotLeader) {
 			g.Errorf("the old leader answered %v and %v", a, b)
 		}
@@ -92,7 +93,7 @@ func TestHandOverSkipsADeadSuccessor(t *testing.T) {
 	inGroup(t, 3, func(g *group, old *replica) {
 		followers, began := g.followers(old), time.Now()
 		followers[0].crash(0)
-		must(g.T, old.HandOver(g.Context()))
+		must.OK(g.T, old.HandOver(g.Context()))
 		if g.leader(0) != followers[1] || time.Since(began) > 100*time.Millisecond {
 			g.Errorf("node %d leads after %v", g.leader(0).id, time.Since(began))
 		}
@@ -108,7 +109,7 @@ func TestLaggingMemberCatchesUpFromASnapshot(t *testing.T) {
 		late := g.followers(leader)[0]
 		fs := late.crash(0)
 		for i := range 100 {
-			must(g.T, leader.say(fmt.Sprint("word", i)))
+			must.OK(g.T, leader.say(fmt.Sprint("word", i)))
 		}
 		late = g.start(late.id, fs)
 		g.converge()
@@ -134,19 +135,19 @@ func TestWipedNodeHasNoVoteUntilItIsSwappedIn(t *testing.T) {
 		leader = g.leader(term)
 		s, member := leader.state(), wiped.Self()
 		learning := append(slices.Clone(s.Members), member)
-		must(g.T, leader.Reconfigure(g.Context(), s.Term, s.Members, learning))
+		must.OK(g.T, leader.Reconfigure(g.Context(), s.Term, s.Members, learning))
 		if err := leader.Reconfigure(g.Context(), s.Term, s.Members, learning); !errors.Is(err, ErrBusy) {
 			g.Fatal("a change from an old list:", err)
 		}
 		g.converge()
 		member.Voter = true
 		swapped := append(slices.DeleteFunc(slices.Clone(s.Members), func(m peer.Member) bool { return m.NodeID == wiped.id }), member)
-		must(g.T, leader.Reconfigure(g.Context(), s.Term, learning, swapped))
+		must.OK(g.T, leader.Reconfigure(g.Context(), s.Term, learning, swapped))
 		if other == leader {
 			other = g.replicas[3-leader.id-wiped.id]
 		}
 		other.crash(0)
-		must(g.T, leader.say("safe"))
+		must.OK(g.T, leader.say("safe"))
 	})
 }
 
@@ -154,7 +155,7 @@ func TestOldCopyOfALogStopsItsNodeAlone(t *testing.T) {
 	inGroup(t, 3, func(g *group, leader *replica) {
 		r := g.followers(leader)[0]
 		backup := r.fs.Crash(0)
-		must(g.T, leader.say("a"))
+		must.OK(g.T, leader.say("a"))
 		g.converge()
 		r.crash(0)
 		r = g.start(r.id, backup)
@@ -162,7 +163,7 @@ func TestOldCopyOfALogStopsItsNodeAlone(t *testing.T) {
 		if !strings.Contains(r.failed().Error(), "old copy") {
 			g.Error(r.failed())
 		}
-		must(g.T, leader.say("b"))
+		must.OK(g.T, leader.say("b"))
 	})
 }
 
@@ -172,9 +173,9 @@ func TestMembersMeetAfterAllHaveMoved(t *testing.T) {
 			g.startAt(r.id, r.crash(0), fmt.Sprint(r.id, ":2"))
 		}
 		for _, r := range g.replicas[1:] {
-			must(g.T, g.replicas[0].Introduce(g.Context(), r.Self()))
+			must.OK(g.T, g.replicas[0].Introduce(g.Context(), r.Self()))
 		}
-		must(g.T, g.leader(0).say("a"))
+		must.OK(g.T, g.leader(0).say("a"))
 	})
 }
 

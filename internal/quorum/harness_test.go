@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/peer/peertest"
 )
@@ -87,7 +88,7 @@ func (r *replica) options() Options {
 
 func newDisk(t *testing.T) *disktest.FS {
 	fs := disktest.New()
-	must(t, disk.MakeDir(fs, "/data"))
+	must.OK(t, disk.MakeDir(fs, "/data"))
 	return fs
 }
 
@@ -99,17 +100,10 @@ func openAlone(fs *disktest.FS) (r *replica, err error) {
 	return r, err
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func mustOpenAlone(t *testing.T, fs *disktest.FS) *replica {
 	t.Helper()
 	r, err := openAlone(fs)
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { r.Close() })
 	return r
 }
@@ -127,7 +121,7 @@ func newGroup(t *testing.T, size int) *group {
 	for i := range size {
 		voters = append(voters, g.start(int32(i), newDisk(t)).Self())
 	}
-	must(t, g.replicas[0].Form(t.Context(), voters, nil))
+	must.OK(t, g.replicas[0].Form(t.Context(), voters, nil))
 	g.converge()
 	return g
 }
@@ -142,7 +136,7 @@ func (g *group) startAt(id int32, fs *disktest.FS, addr string) *replica {
 	o.Addr, o.Dial = addr, r.host.Dial
 	var err error
 	r.Node, err = Open(o)
-	must(g.T, err)
+	must.OK(g.T, err)
 	r.host.Listen(addr, func(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 		return &peer.RaftResponse{Result: peer.ResultOf(r.Receive(ctx, req.(*peer.RaftRequest)))}, nil
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
@@ -69,7 +70,7 @@ func TestAReplicationFactorIsLoweredOnlyInDevMode(t *testing.T) {
 	}
 	b.client(kgo.TransactionalID("x")).transact("a", kgo.TryCommit)
 	m := b.join("classic", "g", "m")
-	b.must(m.CommitRecords(b.ctx, m.read(1)...))
+	must.OK(b.t, m.CommitRecords(b.ctx, m.read(1)...))
 	if !logged.has("dev.lower.replication.factor") || !logged.has("dev.leave.on.disconnect") || !logged.has("topic=t asked=3 given=1") {
 		t.Error("the log does not tell of it")
 	}

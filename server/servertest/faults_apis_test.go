@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/servertest"
@@ -79,7 +80,7 @@ func TestEveryVersionOfEveryClientAPICarriesAnInjectedError(t *testing.T) {
 	ids := map[string][16]byte{}
 	ensureTopics := func() {
 		created, err := b.admin.CreateTopics(b.ctx, 1, 1, nil, "hit", "spared")
-		b.must(err)
+		must.OK(b.t, err)
 		for name, topic := range created {
 			if topic.Err == nil {
 				ids[name] = topic.ID

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/fault"
 	"github.com/klamm-broker/klamm/server/servertest"
 	"github.com/klamm-broker/klamm/wire"
@@ -78,7 +79,7 @@ func TestALostAckEndsAPipeline(t *testing.T) {
 	hold := b.AddFault(servertest.Fault{API: "Produce", Topic: "lost", Delay: time.Hour})
 	conn.send(before, rawProduce("lost"), rawProduce("other"))
 	_, err := conn.receive(before)
-	b.must(err)
+	must.OK(b.t, err)
 	b.WaitFault(hold, 1)
 	b.RemoveFault(hold)
 	if _, err := conn.receive(before); err == nil {
@@ -100,7 +101,7 @@ func TestADelayHoldsARequestUntilItsRuleIsRemoved(t *testing.T) {
 	b.expectEnd("t", 0)
 	b.RemoveFault(id)
 	_, err := conn.receive(req)
-	b.must(err)
+	must.OK(b.t, err)
 	b.expectEnd("t", 1)
 }
 
@@ -125,7 +126,7 @@ func TestAFaultReachesATopicThatOnlyASessionNames(t *testing.T) {
 			b.WaitFault(id, 1)
 			producer.write("t", "withheld")
 			producer.write("spared", "served")
-			for failed, served := false, false; !failed || !served; b.must(b.ctx.Err()) {
+			for failed, served := false, false; !failed || !served; must.OK(b.t, b.ctx.Err()) {
 				fetches := consumer.PollFetches(b.ctx)
 				fetches.EachError(func(topic string, _ int32, err error) {
 					failed = failed || topic == "t" && errors.Is(err, kerr.TopicAuthorizationFailed)
@@ -138,7 +139,7 @@ func TestAFaultReachesATopicThatOnlyASessionNames(t *testing.T) {
 			}
 			b.RemoveFault(id)
 			for consumer.PollFetches(b.ctx).NumRecords() == 0 {
-				b.must(b.ctx.Err())
+				must.OK(b.t, b.ctx.Err())
 			}
 		})
 	}
@@ -158,7 +159,7 @@ func TestAConsumerRecoversFromErrorsOfItsGroupAndSession(t *testing.T) {
 	}
 	b.AddFault(servertest.Fault{API: "OffsetCommit", LoseAck: true, Count: 1})
 	m := b.join("classic", "g", "m")
-	b.must(m.CommitRecords(b.ctx, m.read(1)...))
+	must.OK(b.t, m.CommitRecords(b.ctx, m.read(1)...))
 	for _, f := range b.controls.Faults() {
 		if f.Hits != 1 {
 			t.Errorf("%+v was not met", f)
@@ -174,9 +175,9 @@ func TestFaultsSpareKlammsOwnTraffic(t *testing.T) {
 	console := b.client(kgo.ClientID(fault.ConsoleClientID), kgo.TransactionalID("x"), kgo.DialTLSConfig(b.TLSConfig()))
 	b.admin = console.admin
 	b.create("t", 3, "min.insync.replicas", "3")
-	b.must(console.BeginTransaction())
+	must.OK(b.t, console.BeginTransaction())
 	for partition := range int32(3) {
-		b.must(console.ProduceSync(b.ctx, &kgo.Record{Topic: "t", Partition: partition}).FirstErr())
+		must.OK(b.t, console.ProduceSync(b.ctx, &kgo.Record{Topic: "t", Partition: partition}).FirstErr())
 	}
 	b.ExpireTransaction("x")
 	b.expectEnd("t", 2)

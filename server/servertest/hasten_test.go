@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
@@ -71,7 +72,7 @@ func TestAnExpiredTransactionIsAbortedAndFenced(t *testing.T) {
 		t.Errorf("without the id: %v", err)
 	}
 	producer := b.client(kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
-	b.must(producer.BeginTransaction())
+	must.OK(b.t, producer.BeginTransaction())
 	producer.write("t", "aborted")
 	b.ExpireTransaction("x")
 	b.expectEnd("t", 2)
@@ -119,7 +120,7 @@ func TestCompactionAndRetentionReachTheActiveSegmentOfEveryReplica(t *testing.T)
 			{Key: []byte("b")}, {Key: []byte("a"), Value: []byte("2")},
 		} {
 			r.Topic = topic
-			b.must(producer.ProduceSync(b.ctx, &r).FirstErr())
+			must.OK(b.t, producer.ProduceSync(b.ctx, &r).FirstErr())
 		}
 	}
 	b.Compact("keyed")

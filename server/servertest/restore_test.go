@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
 
@@ -48,7 +49,7 @@ func TestClientsGoOnWithATopicThatIsCreatedAgainAfterAReset(t *testing.T) {
 		a := b.client(kgo.ConsumeTopics("t"), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 		create := func() kadm.TopicID {
 			created, err := a.admin.CreateTopic(b.ctx, 1, -1, nil, "t")
-			b.must(err)
+			must.OK(b.t, err)
 			return created.ID
 		}
 		first := create()
@@ -59,7 +60,7 @@ func TestClientsGoOnWithATopicThatIsCreatedAgainAfterAReset(t *testing.T) {
 			create()
 		}
 		_, err := a.admin.DeleteTopic(b.ctx, "t")
-		if b.must(err); create() == first {
+		if must.OK(b.t, err); create() == first {
 			t.Error("a topic that a client deleted came back with its id")
 		}
 	})
@@ -75,7 +76,7 @@ func TestAMemberJoinsAgainAndReadsFromTheRestoredOffsets(t *testing.T) {
 				member := b.client(option, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit(),
 					kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { lost <- struct{}{} }))
 				member.expect("s1")
-				b.must(member.CommitUncommittedOffsets(b.ctx))
+				must.OK(b.t, member.CommitUncommittedOffsets(b.ctx))
 				b.Snapshot("halfway")
 				member.expect("s2")
 
@@ -101,14 +102,14 @@ func TestAFormerMembersCommitIsRefused(t *testing.T) {
 	commit.Group = "g"
 	commit.MemberID, commit.Generation = member.GroupMetadata()
 	topics, err := member.admin.ListTopics(b.ctx, "t")
-	b.must(err)
+	must.OK(b.t, err)
 	commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: "t", TopicID: topics["t"].ID, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 2}}}}
 	member.Close()
 
 	for _, goBack := range []func(){func() { b.Restore("joined") }, b.Reset} {
 		goBack()
 		resp, err := commit.RequestWith(b.ctx, b.client())
-		b.must(err)
+		must.OK(b.t, err)
 		if code := resp.Topics[0].Partitions[0].ErrorCode; code != kerr.UnknownMemberID.Code {
 			t.Errorf("the commit gives %v", kerr.ErrorForCode(code))
 		}
@@ -140,10 +141,10 @@ func TestATransactionalProducerGoesOn(t *testing.T) {
 		a.transact("b1 b2", kgo.TryCommit)
 		b.holds("t", "s1 s2 b1 b2")
 
-		b.must(a.BeginTransaction())
+		must.OK(b.t, a.BeginTransaction())
 		a.write("t", "open")
 		b.Restore("a")
-		b.must(a.EndTransaction(b.ctx, kgo.TryAbort))
+		must.OK(b.t, a.EndTransaction(b.ctx, kgo.TryAbort))
 		a.transact("a3", kgo.TryCommit)
 		b.holds("t", "s1 s2 a1 a2 a3")
 	})
@@ -153,14 +154,14 @@ func TestAnUnfinishedTransactionLeavesNoMarkerAfterAReset(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, servertest.Topic("t", 1))
 	a := b.client(kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
-	b.must(a.BeginTransaction())
+	must.OK(b.t, a.BeginTransaction())
 	a.write("t", "open")
 	a.Close()
 	b.Reset()
 	b.ExpireTransaction("x")
 	a = b.client()
 	first, err := a.ProduceSync(b.ctx, &kgo.Record{Topic: "t"}).First()
-	if b.must(err); first.Offset != 0 {
+	if must.OK(b.t, err); first.Offset != 0 {
 		t.Errorf("the first record has offset %d", first.Offset)
 	}
 }
@@ -170,26 +171,26 @@ func (b *bench) describeAll() string {
 	a := b.client()
 	defer a.Close()
 	metadata, err := a.admin.Metadata(b.ctx)
-	b.must(err)
+	must.OK(b.t, err)
 	text := metadata.Cluster
 	for _, topic := range metadata.Topics.Sorted() {
 		if topic.IsInternal {
 			continue
 		}
 		configs, err := a.admin.DescribeTopicConfigs(b.ctx, topic.Topic)
-		b.must(err)
+		must.OK(b.t, err)
 		i := slices.IndexFunc(configs[0].Configs, func(c kadm.Config) bool { return c.Key == "retention.ms" })
 		starts, err := a.admin.ListStartOffsets(b.ctx, topic.Topic)
-		b.must(err)
+		must.OK(b.t, err)
 		text += fmt.Sprintln(topic.Topic, topic.ID, len(topic.Partitions), configs[0].Configs[i].MaybeValue(), starts[topic.Topic][0].Offset)
 	}
 	offsets, _ := a.admin.FetchOffsets(b.ctx, "g") // The group may not exist.
 	acls, err := a.admin.DescribeACLs(b.ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
-	b.must(err)
+	must.OK(b.t, err)
 	users, err := a.admin.DescribeUserSCRAMs(b.ctx)
-	b.must(err)
+	must.OK(b.t, err)
 	quotas, err := a.admin.DescribeClientQuotas(b.ctx, false, nil)
-	b.must(err)
+	must.OK(b.t, err)
 	return text + fmt.Sprintln(offsets["t"][0].At, acls[0].Described, users, quotas)
 }
 
@@ -201,16 +202,16 @@ func TestARestoreBringsBackAllThatClientsCanChange(t *testing.T) {
 		change := func(n int) string {
 			a, name := b.client(), fmt.Sprint("n", n)
 			defer a.Close()
-			must := func(_ any, err error) { b.must(err) }
+			changed := func(_ any, err error) { must.OK(b.t, err) }
 			at := kadm.Offsets{"t": {0: {Topic: "t", At: int64(n), LeaderEpoch: -1}}}
-			must(a.admin.CreateTopic(b.ctx, 2, -1, nil, name))
-			must(a.admin.CreatePartitions(b.ctx, 1, "t"))
-			must(a.admin.AlterTopicConfigs(b.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(n, "00000000"))}}, "t"))
-			must(a.admin.DeleteRecords(b.ctx, at))
-			must(a.admin.CommitOffsets(b.ctx, "g", at))
-			must(a.admin.CreateACLs(b.ctx, kadm.NewACLs().Topics(name).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:"+name).Operations(kadm.OpRead)))
-			must(a.admin.AlterUserSCRAMs(b.ctx, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: name}}))
-			must(a.admin.AlterClientQuotas(b.ctx, []kadm.AlterClientQuotaEntry{{
+			changed(a.admin.CreateTopic(b.ctx, 2, -1, nil, name))
+			changed(a.admin.CreatePartitions(b.ctx, 1, "t"))
+			changed(a.admin.AlterTopicConfigs(b.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(n, "00000000"))}}, "t"))
+			changed(a.admin.DeleteRecords(b.ctx, at))
+			changed(a.admin.CommitOffsets(b.ctx, "g", at))
+			changed(a.admin.CreateACLs(b.ctx, kadm.NewACLs().Topics(name).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:"+name).Operations(kadm.OpRead)))
+			changed(a.admin.AlterUserSCRAMs(b.ctx, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: name}}))
+			changed(a.admin.AlterClientQuotas(b.ctx, []kadm.AlterClientQuotaEntry{{
 				Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("idle")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: float64(n)}},
 			}}))
 			b.Snapshot(name)

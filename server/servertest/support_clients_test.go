@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A client retries without delay.
@@ -32,7 +34,7 @@ func (b *bench) client(options ...kgo.Opt) *client {
 		kgo.ProducerLinger(0), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),
 		kgo.RequestRetries(6000), kgo.UnknownTopicRetries(-1), // The usual numbers would be used up in a moment.
 	}, options...)...)
-	b.must(err)
+	must.OK(b.t, err)
 	b.t.Cleanup(c.Close)
 	return &client{c, kadm.NewClient(c), b}
 }
@@ -41,16 +43,16 @@ func (b *bench) client(options ...kgo.Opt) *client {
 func (c *client) write(topic, words string) {
 	c.b.t.Helper()
 	for word := range strings.FieldsSeq(words) {
-		c.b.must(c.ProduceSync(c.b.ctx, &kgo.Record{Topic: topic, Value: []byte(word)}).FirstErr())
+		must.OK(c.b.t, c.ProduceSync(c.b.ctx, &kgo.Record{Topic: topic, Value: []byte(word)}).FirstErr())
 	}
 }
 
 // transact writes to the topic t in one transaction.
 func (c *client) transact(words string, end kgo.TransactionEndTry) {
 	c.b.t.Helper()
-	c.b.must(c.BeginTransaction())
+	must.OK(c.b.t, c.BeginTransaction())
 	c.write("t", words)
-	c.b.must(c.EndTransaction(c.b.ctx, end))
+	must.OK(c.b.t, c.EndTransaction(c.b.ctx, end))
 }
 
 // read returns at least n records, and fails at any error.
@@ -58,7 +60,7 @@ func (c *client) read(n int) (records []*kgo.Record) {
 	c.b.t.Helper()
 	for len(records) < n {
 		fetches := c.PollFetches(c.b.ctx)
-		c.b.must(fetches.Err())
+		must.OK(c.b.t, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	return records
@@ -94,7 +96,7 @@ func (c *client) partition(topic string) kadm.PartitionDetail {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	resp, err := request.RequestWith(c.b.ctx, c)
-	c.b.must(err)
+	must.OK(c.b.t, err)
 	p := resp.Topics[0].Partitions[0]
 	return kadm.PartitionDetail{Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR}
 }
@@ -180,7 +182,7 @@ func (b *bench) assignments(kind string) (partitions map[string][]int32, ids map
 	case "classic":
 		for _, m := range conn.call(&kmsg.DescribeGroupsRequest{Groups: []string{"g"}}).(*kmsg.DescribeGroupsResponse).Groups[0].Members {
 			var assigned kmsg.ConsumerMemberAssignment
-			b.must(assigned.ReadFrom(m.MemberAssignment))
+			must.OK(b.t, assigned.ReadFrom(m.MemberAssignment))
 			for _, t := range assigned.Topics {
 				partitions[m.ClientID], ids[m.ClientID] = t.Partitions, m.MemberID
 			}
@@ -210,9 +212,9 @@ type rawConn struct {
 func (b *bench) raw(addr string) rawConn {
 	b.t.Helper()
 	conn, err := net.Dial("tcp", addr)
-	b.must(err)
+	must.OK(b.t, err)
 	b.t.Cleanup(func() { conn.Close() })
-	b.must(conn.SetDeadline(time.Now().Add(time.Minute)))
+	must.OK(b.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	return rawConn{conn, b}
 }
 
@@ -223,7 +225,7 @@ func (c rawConn) send(requests ...kmsg.Request) {
 		frames = append(frames, kmsg.NewRequestFormatter(kmsg.FormatterClientID("raw")).AppendRequest(nil, req, 0)...)
 	}
 	_, err := c.Write(frames)
-	c.b.must(err)
+	must.OK(c.b.t, err)
 }
 
 func (c rawConn) receive(req kmsg.Request) (kmsg.Response, error) {
@@ -246,6 +248,6 @@ func (c rawConn) call(req kmsg.Request) kmsg.Response {
 	c.b.t.Helper()
 	c.send(req)
 	resp, err := c.receive(req)
-	c.b.must(err)
+	must.OK(c.b.t, err)
 	return resp
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
@@ -73,13 +74,6 @@ func onOneBrokerAndThree(t *testing.T, test func(*testing.T, servertest.Option))
 	}
 }
 
-func (b *bench) must(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
 // create makes a topic with a replica on each broker. configs are names and values in turn.
 func (b *bench) create(topic string, partitions int32, configs ...string) {
 	b.t.Helper()
@@ -88,13 +82,13 @@ func (b *bench) create(topic string, partitions int32, configs ...string) {
 		given[configs[i]] = &configs[i+1]
 	}
 	_, err := b.admin.CreateTopic(b.ctx, partitions, int16(len(b.addrs)), given, topic)
-	b.must(err)
+	must.OK(b.t, err)
 }
 
 func (b *bench) expectEnd(topic string, want int64) {
 	b.t.Helper()
 	offsets, err := b.admin.ListEndOffsets(b.ctx, topic)
-	b.must(errors.Join(err, offsets.Error()))
+	must.OK(b.t, errors.Join(err, offsets.Error()))
 	if got := offsets[topic][0].Offset; got != want {
 		b.t.Errorf("%s ends at %d, want %d", topic, got, want)
 	}
@@ -117,7 +111,7 @@ func (b *bench) shareFromStart(group string) {
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}
 	_, err := req.RequestWith(b.ctx, b.client())
-	b.must(err)
+	must.OK(b.t, err)
 }
 
 // stuck checks that a wait does not end, and what it says at its deadline. A slow

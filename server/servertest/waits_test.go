@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
@@ -33,11 +34,11 @@ func TestWaitsEndWhenAGroupHasSettledAndCaughtUp(t *testing.T) {
 			b.lags("g", "t-0")
 			if kind == "share" {
 				m.MarkAcks(kgo.AckAccept, records...)
-				b.must(m.FlushAcks(b.ctx))
+				must.OK(b.t, m.FlushAcks(b.ctx))
 			} else {
-				b.must(m.CommitRecords(b.ctx, records...))
+				must.OK(b.t, m.CommitRecords(b.ctx, records...))
 			}
-			b.must(<-done)
+			must.OK(b.t, <-done)
 
 			m.Close()
 			b.WaitNoLag("g")
@@ -56,16 +57,16 @@ func TestOnlyRecordsThatAConsumerCouldGetAreLag(t *testing.T) {
 	b.lags("g", "has not committed")
 	producer := b.client(kgo.TransactionalID("x"))
 	producer.transact("a", kgo.TryCommit)
-	b.must(m.CommitRecords(b.ctx, m.read(1)...))
+	must.OK(b.t, m.CommitRecords(b.ctx, m.read(1)...))
 	producer.transact("b c", kgo.TryAbort)
 	b.WaitNoLag("g")
 
-	b.must(producer.BeginTransaction())
+	must.OK(b.t, producer.BeginTransaction())
 	producer.write("t", "d")
 	b.lags("g", "a transaction open since offset 5")
-	b.must(producer.EndTransaction(b.ctx, kgo.TryCommit))
+	must.OK(b.t, producer.EndTransaction(b.ctx, kgo.TryCommit))
 	b.lags("g", "records up to offset 7")
-	b.must(m.CommitRecords(b.ctx, m.read(1)...))
+	must.OK(b.t, m.CommitRecords(b.ctx, m.read(1)...))
 	b.WaitNoLag("g", "t")
 	b.stuck(`"other" does not exist`, func(ctx context.Context) error { return b.controls.WaitNoLag(ctx, "g", "t", "other") })
 }
@@ -83,12 +84,12 @@ func TestWaitsFollowTheCoordinator(t *testing.T) {
 	}()
 	b.lags("g", "no committed offset")
 	leader, err := b.controls.MoveLeader(b.ctx, metadata.OffsetsTopic, 0, -1)
-	b.must(err)
+	must.OK(b.t, err)
 	b.CrashBroker(int(leader))
 	for m.CommitRecords(b.ctx, records...) != nil {
-		b.must(b.ctx.Err())
+		must.OK(b.t, b.ctx.Err())
 	}
-	b.must(<-done)
+	must.OK(b.t, <-done)
 }
 
 func TestWaitsSpanAReset(t *testing.T) {
@@ -114,8 +115,8 @@ func TestWaitsSpanAReset(t *testing.T) {
 			t.Fatalf("%d waits have ended, and that for a fault gave %v", len(waits), err)
 		}
 		m := b.join("consumer", "g", "new")
-		b.must(m.CommitRecords(b.ctx, m.read(1)...))
+		must.OK(b.t, m.CommitRecords(b.ctx, m.read(1)...))
 		b.join("consumer", "g", "second")
-		b.must(errors.Join(<-waits, <-waits))
+		must.OK(b.t, errors.Join(<-waits, <-waits))
 	}
 }

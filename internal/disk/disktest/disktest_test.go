@@ -12,14 +12,8 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestBehavesLikeTheOperatingSystem(t *testing.T) {
 	for name, fsys := range map[string]disk.FS{"os": disk.OS(), "memory": disktest.New()} {
@@ -29,12 +23,12 @@ func TestBehavesLikeTheOperatingSystem(t *testing.T) {
 			if _, err := fsys.Create(path); !errors.Is(err, fs.ErrNotExist) {
 				t.Fatalf("Create in a missing folder: %v", err)
 			}
-			check(t, disk.MakeDir(fsys, dir))
-			check(t, disk.WriteAtomic(fsys, path, []byte("old")))
+			must.OK(t, disk.MakeDir(fsys, dir))
+			must.OK(t, disk.WriteAtomic(fsys, path, []byte("old")))
 			old, err := fsys.Open(path)
-			check(t, err)
+			must.OK(t, err)
 			defer old.Close()
-			check(t, disk.WriteAtomic(fsys, path, []byte("newer")))
+			must.OK(t, disk.WriteAtomic(fsys, path, []byte("newer")))
 
 			buf := make([]byte, 5)
 			if n, err := old.ReadAt(buf, 0); string(buf[:n]) != "old" || !errors.Is(err, io.EOF) {
@@ -45,18 +39,18 @@ func TestBehavesLikeTheOperatingSystem(t *testing.T) {
 			}
 
 			lock, err := fsys.Lock(filepath.Join(dir, ".lock"))
-			check(t, err)
+			must.OK(t, err)
 			if _, err := fsys.Lock(filepath.Join(dir, ".lock")); !errors.Is(err, disk.ErrLocked) {
 				t.Errorf("second Lock: %v", err)
 			}
-			check(t, lock.Close())
+			must.OK(t, lock.Close())
 			if got, _ := fsys.ReadDir(dir); !slices.Equal(got, []disk.Entry{{Name: ".lock"}, {Name: "file"}}) {
 				t.Errorf("ReadDir: %v", got)
 			}
 			if usage, err := fsys.Usage(dir); err != nil || usage.UsableBytes <= 0 || usage.UsableBytes > usage.TotalBytes {
 				t.Errorf("Usage: %+v, %v", usage, err)
 			}
-			check(t, fsys.RemoveAll(dir))
+			must.OK(t, fsys.RemoveAll(dir))
 			if _, err := fsys.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 				t.Errorf("Stat after RemoveAll: %v", err)
 			}
@@ -68,8 +62,8 @@ func TestWriteAtomicSurvivesAPowerCutAtEveryStep(t *testing.T) {
 	old, fresh := bytes.Repeat([]byte("o"), 2000), bytes.Repeat([]byte("n"), 3000)
 	for n, done := 1, false; !done; n++ {
 		fsys := disktest.New()
-		check(t, disk.MakeDir(fsys, "/a/b"))
-		check(t, disk.WriteAtomic(fsys, "/a/b/file", old))
+		must.OK(t, disk.MakeDir(fsys, "/a/b"))
+		must.OK(t, disk.WriteAtomic(fsys, "/a/b/file", old))
 		fsys.CutPowerAt(n)
 		done = disk.WriteAtomic(fsys, "/a/b/file", fresh) == nil
 		for seed := range uint64(20) {
@@ -85,9 +79,9 @@ func TestCrashLosesAndTearsWhatWasNotSynced(t *testing.T) {
 	fsys := disktest.New()
 	data := bytes.Repeat([]byte("x"), 4096)
 	f, err := fsys.Create("/file")
-	check(t, err)
+	must.OK(t, err)
 	_, err = f.WriteAt(data, 0)
-	check(t, err)
+	must.OK(t, err)
 
 	killed := fsys.Kill()
 	if got, _ := disk.ReadFile(killed, "/file"); !bytes.Equal(got, data) {
@@ -114,15 +108,15 @@ func TestCrashLosesAndTearsWhatWasNotSynced(t *testing.T) {
 func TestRetryingAFailedSyncSavesNothing(t *testing.T) {
 	fsys := disktest.New()
 	f, err := fsys.Create("/file")
-	check(t, err)
-	check(t, fsys.SyncDir("/"))
+	must.OK(t, err)
+	must.OK(t, fsys.SyncDir("/"))
 	_, err = f.WriteAt([]byte("data"), 0)
-	check(t, err)
+	must.OK(t, err)
 	fsys.FailAt(1, syscall.EIO)
 	if err := f.Sync(); !errors.Is(err, syscall.EIO) {
 		t.Fatalf("Sync: %v", err)
 	}
-	check(t, f.Sync())
+	must.OK(t, f.Sync())
 	if got, err := disk.ReadFile(fsys.Crash(1), "/file"); len(got) != 0 || err != nil {
 		t.Errorf("after a crash: %q, %v", got, err)
 	}
@@ -133,7 +127,7 @@ func TestRunsOutOfRoomAndOfFiles(t *testing.T) {
 	fsys.SetCapacity(3)
 	fsys.SetFileLimit(1)
 	f, err := fsys.Create("/file")
-	check(t, err)
+	must.OK(t, err)
 	if n, err := f.WriteAt([]byte("data"), 0); n != 3 || !disk.IsFull(err) {
 		t.Errorf("WriteAt: %d, %v", n, err)
 	}

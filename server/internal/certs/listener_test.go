@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestWhoMayConnectAndUnderWhatName(t *testing.T) {
@@ -118,10 +120,10 @@ func TestOnlyAGoodNewFileReplacesTheCertificate(t *testing.T) {
 		{whole(second), second, "loaded new certificates"},
 	} {
 		server.log.Reset()
-		must(0, os.Rename(file(t, c.content), path))
+		must.OrPanic(0, os.Rename(file(t, c.content), path))
 		for range 2 {
 			conn, _, err := meet(t, client, server)
-			if !must(conn, err).ConnectionState().PeerCertificates[0].Equal(c.serves.Certificate) {
+			if !must.OrPanic(conn, err).ConnectionState().PeerCertificates[0].Equal(c.serves.Certificate) {
 				t.Errorf("%s: the wrong certificate is served", c.logs)
 			}
 		}
@@ -136,7 +138,7 @@ func TestACertificateThatCameEarlyIsServedOnceItIsValid(t *testing.T) {
 		first, early := issue(nil, "node"), issue(nil, "node", func(c *x509.Certificate) { c.NotBefore = time.Now().Add(time.Second) })
 		path := file(t, first.keyPEM()+first.certPEM())
 		server := sideOf(values{"ssl.keystore.type": "PEM", "ssl.keystore.location": path})
-		must(0, os.Rename(file(t, early.keyPEM()+early.certPEM()), path))
+		must.OrPanic(0, os.Rename(file(t, early.keyPEM()+early.certPEM()), path))
 		for i, want := range []*identity{first, early, early} {
 			if !server.credentials().Keys[0].Leaf.Equal(want.Certificate) {
 				t.Errorf("the wrong certificate is served after %d pauses", i)
@@ -157,14 +159,14 @@ func TestNewSettingsAreCheckedAndThenServed(t *testing.T) {
 	expect(t, server.Check(next), "")
 	server.settings = next
 	conn, _, err := meet(t, sideOf(root.trusted()), server)
-	if !must(conn, err).ConnectionState().PeerCertificates[0].Equal(renamed.Certificate) {
+	if !must.OrPanic(conn, err).ConnectionState().PeerCertificates[0].Equal(renamed.Certificate) {
 		t.Error("the old certificate is served")
 	}
 }
 
 func TestPlainKafkaIsToldFromABadHandshake(t *testing.T) {
 	near, far := socketPair(t)
-	must(near.Write([]byte{0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 1, 0xff, 0xff}))
+	must.OrPanic(near.Write([]byte{0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 1, 0xff, 0xff}))
 	_, err := sideOf(issue(nil, "node").showing()).Accept(t.Context(), far)
 	expect(t, err, "does not speak TLS")
 }
@@ -179,15 +181,15 @@ func (c *countingConn) Write(p []byte) (int, error) { c.writes++; return c.Conn.
 func TestMuchDataTakesFewWritesAndArrivesWhole(t *testing.T) {
 	id := issue(nil, "node")
 	near, far, err := meet(t, sideOf(id.trusted()), sideOf(id.showing()))
-	counter := &countingConn{Conn: must(far, err).socket.Conn}
+	counter := &countingConn{Conn: must.OrPanic(far, err).socket.Conn}
 	far.socket.Conn = counter
 	sent := make([]byte, 8*batchBytes+1)
-	must(rand.Read(sent))
+	must.OrPanic(rand.Read(sent))
 	go func() {
-		must(far.Write(sent))
+		must.OrPanic(far.Write(sent))
 		far.Close()
 	}()
-	if !bytes.Equal(must(io.ReadAll(near)), sent) {
+	if !bytes.Equal(must.OrPanic(io.ReadAll(near)), sent) {
 		t.Error("other bytes arrived")
 	}
 	far.socket.mu.Lock()
@@ -201,7 +203,7 @@ func TestCloseDoesNotWaitForAPeerThatNeverReads(t *testing.T) {
 	id := issue(nil, "node")
 	_, far, err := meet(t, sideOf(id.trusted()), sideOf(id.showing()))
 	stuck, _ := net.Pipe()
-	must(far, err).socket.Conn = stuck
+	must.OrPanic(far, err).socket.Conn = stuck
 	if err := far.Close(); !errors.Is(err, io.ErrClosedPipe) { // rather than crypto/tls's deadline
 		t.Errorf("got %v", err)
 	}

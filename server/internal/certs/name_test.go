@@ -4,6 +4,8 @@ import (
 	"encoding/asn1"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func attr(tag int, value string, oid ...int) attribute {
@@ -26,7 +28,7 @@ func TestSubjectsAreWrittenAsInJava(t *testing.T) {
 		"CN=é,CN=é":                             {{attr(asn1.TagBMPString, "\x00\xe9", 2, 5, 4, 3)}, {attr(asn1.TagT61String, "\xe9", 2, 5, 4, 3)}},
 		"CN=#120131":                            {{attr(asn1.TagNumericString, "1", 2, 5, 4, 3)}},
 	} {
-		der := must(asn1.Marshal(sets))
+		der := must.OrPanic(asn1.Marshal(sets))
 		if got, err := distinguishedName(der); got != want || err != nil {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
@@ -34,7 +36,7 @@ func TestSubjectsAreWrittenAsInJava(t *testing.T) {
 }
 
 func FuzzSubject(f *testing.F) {
-	f.Add(must(asn1.Marshal([]attributeSET{{cn(" a,b")}, {attr(asn1.TagBMPString, "\x00a", 2, 5, 4, 10)}})))
+	f.Add(must.OrPanic(asn1.Marshal([]attributeSET{{cn(" a,b")}, {attr(asn1.TagBMPString, "\x00a", 2, 5, 4, 10)}})))
 	f.Fuzz(func(t *testing.T, der []byte) {
 		if name, _ := distinguishedName(der); !utf8.ValidString(name) {
 			t.Errorf("got %q", name)
@@ -58,7 +60,7 @@ func TestMappingRules(t *testing.T) {
 		"RULE:^.*$/x/":                            "x",
 		"RULE:CN=Bob.*/x/":                        "",
 	} {
-		if got, _ := must(parseRules(text)).apply(subject); got != want {
+		if got, _ := must.OrPanic(parseRules(text)).apply(subject); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}

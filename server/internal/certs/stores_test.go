@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/keystore"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const secret, keySecret = "hunter2", "hunter3"
@@ -26,22 +27,22 @@ func jksOf(id *identity, trusted ...*identity) []byte {
 	entryOf := func(id *identity) jks.Certificate { return jks.Certificate{Type: "X.509", Content: id.Raw} }
 	if id != nil {
 		entry := jks.PrivateKeyEntry{PrivateKey: id.keyDER(), CertificateChain: []jks.Certificate{entryOf(id), entryOf(id.issuer)}}
-		must(0, store.SetPrivateKeyEntry("key", entry, []byte(keySecret)))
+		must.OrPanic(0, store.SetPrivateKeyEntry("key", entry, []byte(keySecret)))
 	}
 	for i, other := range trusted {
-		must(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), jks.TrustedCertificateEntry{Certificate: entryOf(other)}))
+		must.OrPanic(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), jks.TrustedCertificateEntry{Certificate: entryOf(other)}))
 	}
 	var data bytes.Buffer
-	must(0, store.Store(&data, []byte(secret)))
+	must.OrPanic(0, store.Store(&data, []byte(secret)))
 	return data.Bytes()
 }
 
 // storedKey is the key in testdata.
-var storedKey = must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32)))
+var storedKey = must.OrPanic(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32)))
 
 // encrypted returns storedKey as OpenSSL encrypts it with keySecret. Each file's first line has the command.
 func encrypted(scheme string) string {
-	return string(must(os.ReadFile(filepath.Join("testdata", scheme+".pem"))))
+	return string(must.OrPanic(os.ReadFile(filepath.Join("testdata", scheme+".pem"))))
 }
 
 func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
@@ -66,7 +67,7 @@ func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
 		"PEM":                      pemFile(id.keyPEM() + chain),
 		"PEM, key last":            pemFile("Bag Attributes\n" + middle.certPEM() + id.certPEM() + id.keyPEM()),
 		"PEM from Windows":         pemFile("\ufeff" + strings.ReplaceAll(id.keyPEM()+chain, "\n", "\r\n")),
-		"PEM, EC key":              pemFile(asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(id.key))) + chain),
+		"PEM, EC key":              pemFile(asPEM("EC PRIVATE KEY", must.OrPanic(x509.MarshalECPrivateKey(id.key))) + chain),
 		"PEM, AES-256":             pemFile(encrypted("aes256") + chain),
 		"PEM, AES-128 and SHA-512": pemFile(encrypted("aes128-sha512") + chain),
 		"PEM, 3DES and SHA-1":      pemFile(encrypted("des3-sha1") + chain),
@@ -76,8 +77,8 @@ func TestEachFormOfKeyStoreServesItsChain(t *testing.T) {
 		"inline, with escapes":     inline(`\n`),
 		"JKS":                      java("JKS", jksOf(id, root)),
 		"JKS called PKCS12":        java("PKCS12", jksOf(id)),
-		"PKCS12":                   java("PKCS12", must(pkcs12.Modern.Encode(id.key, id.Certificate, above, secret))),
-		"old PKCS12 called JKS":    java("JKS", must(pkcs12.LegacyRC2.Encode(id.key, id.Certificate, above, secret))),
+		"PKCS12":                   java("PKCS12", must.OrPanic(pkcs12.Modern.Encode(id.key, id.Certificate, above, secret))),
+		"old PKCS12 called JKS":    java("JKS", must.OrPanic(pkcs12.LegacyRC2.Encode(id.key, id.Certificate, above, secret))),
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, err := meet(t, sideOf(root.trusted()), sideOf(settings))
@@ -98,8 +99,8 @@ func TestEachFormOfTrustStoreTrustsOnlyItsOwn(t *testing.T) {
 		"JKS":                   java(jksOf(nil, root), secret),
 		"JKS without password":  java(jksOf(nil, root), ""),
 		"JKS with only the key": java(jksOf(id), secret),
-		"PKCS12":                java(must(pkcs12.Modern.EncodeTrustStore(roots, secret)), secret),
-		"PKCS12 with a key":     java(must(pkcs12.Modern.Encode(id.key, id.Certificate, roots, secret)), secret),
+		"PKCS12":                java(must.OrPanic(pkcs12.Modern.EncodeTrustStore(roots, secret)), secret),
+		"PKCS12 with a key":     java(must.OrPanic(pkcs12.Modern.Encode(id.key, id.Certificate, roots, secret)), secret),
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, err := meet(t, sideOf(settings), sideOf(id.showing()))
@@ -134,7 +135,7 @@ func TestABadStoreIsNamedWithItsCauseAndNoSecret(t *testing.T) {
 		{at("JKS", file(t, jksOf(id)), keySecret), "ssl.keystore.password is wrong"},
 		{at("JKS", file(t, jksOf(id)), secret), "ssl.key.password is wrong"},
 		{at("JKS", file(t, jksOf(nil, root)), secret), "holds no private key"},
-		{at("JKS", file(t, must(pkcs12.Modern.Encode(id.key, id.Certificate, nil, secret))), keySecret), "ssl.keystore.password is wrong"},
+		{at("JKS", file(t, must.OrPanic(pkcs12.Modern.Encode(id.key, id.Certificate, nil, secret))), keySecret), "ssl.keystore.password is wrong"},
 		{pemFile(id.keyPEM()), "holds no certificate"},
 		{pemFile(id.certPEM()), "holds no private key"},
 		{pemFile(id.keyPEM() + root.certPEM()), "no certificate belongs"},

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 type values = map[string]string
@@ -30,20 +31,13 @@ type identity struct {
 	issuer *identity
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func authority(c *x509.Certificate) { c.IsCA, c.BasicConstraintsValid = true, true }
 func expired(c *x509.Certificate)   { c.NotAfter = time.Now().Add(-time.Minute) }
 func nameless(c *x509.Certificate)  { c.DNSNames = nil }
 
 // issue signs by the new key itself if issuer is nil.
 func issue(issuer *identity, name string, edits ...func(*x509.Certificate)) *identity {
-	return issueFor(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), issuer, name, edits...)
+	return issueFor(must.OrPanic(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), issuer, name, edits...)
 }
 
 func issueFor(key *ecdsa.PrivateKey, issuer *identity, name string, edits ...func(*x509.Certificate)) *identity {
@@ -57,8 +51,8 @@ func issueFor(key *ecdsa.PrivateKey, issuer *identity, name string, edits ...fun
 	if issuer == nil {
 		id.issuer = id
 	}
-	der := must(x509.CreateCertificate(rand.Reader, id.Certificate, id.issuer.Certificate, id.key.Public(), id.issuer.key))
-	id.Certificate = must(x509.ParseCertificate(der))
+	der := must.OrPanic(x509.CreateCertificate(rand.Reader, id.Certificate, id.issuer.Certificate, id.key.Public(), id.issuer.key))
+	id.Certificate = must.OrPanic(x509.ParseCertificate(der))
 	return id
 }
 
@@ -66,7 +60,7 @@ func asPEM(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
-func (id *identity) keyDER() []byte  { return must(x509.MarshalPKCS8PrivateKey(id.key)) }
+func (id *identity) keyDER() []byte  { return must.OrPanic(x509.MarshalPKCS8PrivateKey(id.key)) }
 func (id *identity) keyPEM() string  { return asPEM("PRIVATE KEY", id.keyDER()) }
 func (id *identity) certPEM() string { return asPEM("CERTIFICATE", id.Raw) }
 
@@ -93,7 +87,7 @@ func settingsOf(layers ...values) config.TLS {
 		maps.Copy(all, layer)
 	}
 	node, _, err := config.NewNode(all)
-	return must(node, err).Broker(nil, nil).TLS("SSL", "SSL")
+	return must.OrPanic(node, err).Broker(nil, nil).TLS("SSL", "SSL")
 }
 
 type side struct {
@@ -109,13 +103,13 @@ func open(o Options, layers ...values) (s *side, err error) {
 	return s, err
 }
 
-func sideOf(layers ...values) *side { return must(open(Options{}, layers...)) }
+func sideOf(layers ...values) *side { return must.OrPanic(open(Options{}, layers...)) }
 
 func socketPair(t *testing.T) (near, far net.Conn) {
 	t.Helper()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.OrPanic(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	near, far = must(net.Dial("tcp", listener.Addr().String())), must(listener.Accept())
+	near, far = must.OrPanic(net.Dial("tcp", listener.Addr().String())), must.OrPanic(listener.Accept())
 	t.Cleanup(func() { near.Close(); far.Close() })
 	return near, far
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
@@ -31,16 +32,9 @@ func start(t *testing.T, brokers int, more map[string]string) site {
 	settings := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "http.listener": "127.0.0.1:0", "log.dirs": t.TempDir()}
 	maps.Copy(settings, more)
 	broker, err := server.Start(t.Context(), server.Options{Settings: settings, Brokers: brokers, Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
-	t.Cleanup(func() { check(t, broker.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, broker.Close()) })
 	return site{t: t, broker: broker}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (s site) context() context.Context {
@@ -52,14 +46,14 @@ func (s site) context() context.Context {
 // client writes to the partition that a record names.
 func (s site) client(options ...kgo.Opt) *kgo.Client {
 	cl, err := kgo.NewClient(append(options, kgo.SeedBrokers(s.broker.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
-	check(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(cl.Close)
 	return cl
 }
 
 func (s site) createTopic(name string, partitions int32) {
 	_, err := kadm.NewClient(s.client()).CreateTopic(s.context(), partitions, 1, nil, name)
-	check(s.t, err)
+	must.OK(s.t, err)
 }
 
 // call takes a route such as "GET topics".
@@ -67,15 +61,15 @@ func (s site) call(route, body string) (status int, answer string) {
 	s.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(s.context(), method, s.broker.URL()+"/api/console/"+path, strings.NewReader(body))
-	check(s.t, err)
+	must.OK(s.t, err)
 	if s.user != "" {
 		request.SetBasicAuth(s.user, s.user)
 	}
 	response, err := http.DefaultClient.Do(request)
-	check(s.t, err)
+	must.OK(s.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	check(s.t, err)
+	must.OK(s.t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -111,7 +105,7 @@ type reading struct {
 // read asks for a page of the topic "t". Its fields are JSON with no braces.
 func (s site) read(fields string) (r reading) {
 	s.t.Helper()
-	check(s.t, json.Unmarshal([]byte(s.want("POST messages", `{"topic":"t",`+fields+`}`, http.StatusOK)), &r))
+	must.OK(s.t, json.Unmarshal([]byte(s.want("POST messages", `{"topic":"t",`+fields+`}`, http.StatusOK)), &r))
 	return r
 }
 
@@ -133,7 +127,7 @@ func (s site) readAll(fields string) (values []string, pages []reading) {
 
 func (s site) field(name string, spans []json.RawMessage) string {
 	text, err := json.Marshal(spans)
-	check(s.t, err)
+	must.OK(s.t, err)
 	return fmt.Sprintf(",%q:%s", name, text)
 }
 

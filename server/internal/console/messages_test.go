@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // write gives the topic "t" the numbers from first up to end, as values and as times, spread over partitions.
@@ -23,7 +25,7 @@ func (s site) write(cl *kgo.Client, first, end, partitions, padding int) {
 		value := fmt.Sprint(i, " ", strings.Repeat("x", padding))
 		records = append(records, &kgo.Record{Topic: "t", Partition: int32(i % partitions), Timestamp: time.UnixMilli(future + int64(i)), Value: []byte(value)})
 	}
-	check(s.t, cl.ProduceSync(s.context(), records...).FirstErr())
+	must.OK(s.t, cl.ProduceSync(s.context(), records...).FirstErr())
 }
 
 // future is a time that retention leaves alone, and a broker accepts with the setting in anyTime.
@@ -89,8 +91,8 @@ func TestLogTrimmedInsideABatchStartsThere(t *testing.T) {
 	var trim kadm.Offsets
 	trim.AddOffset("t", 0, 65, -1)
 	trimmed, err := kadm.NewClient(cl).DeleteRecords(s.context(), trim)
-	check(t, err)
-	check(t, trimmed.Error())
+	must.OK(t, err)
+	must.OK(t, trimmed.Error())
 	s.wantAll(`"from":"newest"`, numbers(119, 65, -1))
 	s.wantAll(`"from":"offset","at":"3"`, numbers(65, 119, 1))
 	if next := s.read(`"from":"oldest"` + s.field("rest", first.Rest)); !slices.Equal(next.values(), numbers(65, 114, 1)) {
@@ -162,7 +164,7 @@ func TestBatchOfTooManyRecordsOrHeadersIsLeftOutWithANote(t *testing.T) {
 			for range crowd.records {
 				cl.Produce(t.Context(), &kgo.Record{Topic: "t", Headers: make([]kgo.RecordHeader, crowd.headers)}, nil)
 			}
-			check(t, cl.Flush(s.context()))
+			must.OK(t, cl.Flush(s.context()))
 			s.write(plain, 2, 3, 1, 0)
 
 			note := fmt.Sprintf("Offsets 1 to %d of partition 0 are left out", crowd.records)
@@ -234,11 +236,11 @@ func TestCommittedOnlyHidesAbortedAndOpenTransactions(t *testing.T) {
 	s.createTopic("t", 1)
 	cl := s.client(kgo.TransactionalID("x"))
 	for i, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
-		check(t, cl.BeginTransaction())
+		must.OK(t, cl.BeginTransaction())
 		s.write(cl, i, i+1, 1, 0)
-		check(t, cl.EndTransaction(s.context(), end))
+		must.OK(t, cl.EndTransaction(s.context(), end))
 	}
-	check(t, cl.BeginTransaction())
+	must.OK(t, cl.BeginTransaction())
 	s.write(cl, 3, 4, 1, 0) // which also waits for the markers of the others
 	s.wantAll(`"from":"oldest"`, numbers(0, 3, 1))
 	s.wantAll(`"from":"oldest","committed":true`, []string{"0", "2"})
@@ -270,8 +272,8 @@ func TestOtherPartitionsAreReadWhileOneIsOffline(t *testing.T) {
 	s.write(s.client(), 0, 9, 3, 0)
 	before := s.read(`"from":"newest"`)
 	stopped, err := http.Post(s.broker.URL()+"/api/dev/stop-broker", "application/json", strings.NewReader(`{"broker":3}`))
-	check(t, err)
-	check(t, stopped.Body.Close())
+	must.OK(t, err)
+	must.OK(t, stopped.Body.Close())
 
 	s.want("GET topics", "", http.StatusOK, `"offline":1,"messages":null`)
 	if page := s.read(`"from":"oldest"`); len(page.Messages) != 6 || len(page.Notes) != 1 || !strings.Contains(page.Notes[0], "no leader") {

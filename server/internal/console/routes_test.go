@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestTopicIsCreatedChangedAndDeleted(t *testing.T) {
@@ -30,7 +32,7 @@ func TestGroupWithAnyNameIsDescribedAndDeleted(t *testing.T) {
 	const name = "../a b?c=d#é%2F+"
 	var offsets kadm.Offsets
 	offsets.AddOffset("t", 0, 0, -1)
-	check(t, kadm.NewClient(s.client()).CommitAllOffsets(s.context(), name, offsets))
+	must.OK(t, kadm.NewClient(s.client()).CommitAllOffsets(s.context(), name, offsets))
 	group := "group?name=" + url.QueryEscape(name)
 	s.want("GET groups", "", http.StatusOK, name, `"members":0,"topics":["t"],"lag":1`)
 	s.want("GET "+group, "", http.StatusOK, `"offset":0,"end":1,"lag":1`)

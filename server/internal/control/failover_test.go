@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
@@ -22,7 +23,7 @@ func TestPartitionsOfALostBrokerGetNewLeaders(t *testing.T) {
 			t.Run(fmt.Sprint(who, " frozen ", frozen), func(t *testing.T) {
 				inCluster(t, func(c *cluster) {
 					leader, followers, broker := c.startThree(combined, nil)
-					c.must(broker.createTopic("a", 3))
+					must.OK(c, broker.createTopic("a", 3))
 					time.Sleep(1234 * time.Millisecond)
 					victim := []*process{leader, followers[0], broker}[i]
 					least, most := time.Duration(0), 300*time.Millisecond
@@ -77,7 +78,7 @@ func TestStalledControllerFencesNobody(t *testing.T) {
 		slowDisk(all[0], 8*time.Second)
 		c.network.Cut("n2", "n1") // its heartbeats wait unread, as in a frozen process
 		time.AfterFunc(8100*time.Millisecond, c.network.Heal)
-		c.must(all[0].createTopic("a", 2))
+		must.OK(c, all[0].createTopic("a", 2))
 		all[0].fs.SetFault(nil)
 		c.expectUndisturbed(all...)
 		if strings.Contains(all[0].log.String(), "fenced") {
@@ -112,7 +113,7 @@ func TestBacklogOfAdminRequestsOnSlowDisksDisturbsNobody(t *testing.T) {
 func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, followers, broker := c.startThree(combined, nil)
-		c.must(leader.createTopic("a", 1))
+		must.OK(c, leader.createTopic("a", 1))
 		stopped := []spec{c.kill(followers[0]), c.kill(followers[1])}
 		for _, p := range []*process{leader, broker} {
 			if err := p.createTopic("b", 1); !errors.Is(err, kerr.RequestTimedOut) || p.activeController() != -1 {
@@ -127,7 +128,7 @@ func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 func TestDeposedLeaderDoesNotAnswerFromItsOldState(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, _, _ := c.startThree(combined, nil)
-		c.must(leader.createTopic("a", 1))
+		must.OK(c, leader.createTopic("a", 1))
 		c.isolate(leader)
 		if err := leader.createTopic("a", 1); !errors.Is(err, kerr.RequestTimedOut) {
 			c.Error(err)
@@ -151,7 +152,7 @@ func TestRequestWhoseAnswerIsLostGetsItsTrueResult(t *testing.T) {
 				return errors.New("lost")
 			}
 			c.mu.Unlock()
-			c.must(broker.createTopic("a", 1))
+			must.OK(c, broker.createTopic("a", 1))
 			if err := broker.createTopic("a", 1); !errors.Is(err, kerr.TopicAlreadyExists) || !lost {
 				c.Error(err)
 			}
@@ -165,9 +166,9 @@ func TestRetryThatCannotBeRecalledIsNotRunAgain(t *testing.T) {
 		req := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "a", NumPartitions: 1, ReplicationFactor: 1}}}
 		attempt := peer.Attempt{ID: [16]byte{1}, After: p.Image().Index()}
 		_, err := p.attempt(c.Context(), p.route.get(), fromClients, attempt, req)
-		c.must(err)
+		must.OK(c, err)
 		for i := range keptOutcomes {
-			c.must(p.createTopic(fmt.Sprint("t", i), 1))
+			must.OK(c, p.createTopic(fmt.Sprint("t", i), 1))
 		}
 		attempt.Repeat = true
 		if _, err := p.attempt(c.Context(), p.route.get(), fromClients, attempt, req); !errors.Is(err, kerr.RequestTimedOut) {
@@ -181,7 +182,7 @@ func TestLateNodesCatchUpFromASnapshot(t *testing.T) {
 		leader, followers, broker := c.startThree(combined, map[string]string{"metadata.log.max.record.bytes.between.snapshots": "5000"})
 		late := []spec{c.kill(followers[0]), c.kill(broker)}
 		for i := range 100 {
-			c.must(leader.createTopic(fmt.Sprint("t", i), 1))
+			must.OK(c, leader.createTopic(fmt.Sprint("t", i), 1))
 		}
 		for _, p := range c.start(late...) {
 			if got := len(slices.Collect(p.Image().Topics())); got != 100 {
@@ -196,8 +197,8 @@ func TestRollingRestartWaitsForNoTimeout(t *testing.T) {
 		leader, followers, broker := c.startThree(combined, nil)
 		for i, p := range []*process{leader, followers[0], followers[1], broker} {
 			topic, began := fmt.Sprint("t", i), time.Now()
-			c.must(p.createTopic(topic, 3))
-			c.must(p.terminate())
+			must.OK(c, p.createTopic(topic, 3))
+			must.OK(c, p.terminate())
 			if !p.seesLeadersOtherThan(p.id, topic) {
 				c.Errorf("node %d left while it led partitions", p.id)
 			}
@@ -212,7 +213,7 @@ func TestRollingRestartWaitsForNoTimeout(t *testing.T) {
 func TestStoppingEveryNodeAtOnceEnds(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		_, _, broker := c.startThree(combined, nil)
-		c.must(broker.createTopic("a", 3))
+		must.OK(c, broker.createTopic("a", 3))
 		began := time.Now()
 		var stopping sync.WaitGroup
 		for _, p := range c.processes {
@@ -227,8 +228,8 @@ func TestStoppingEveryNodeAtOnceEnds(t *testing.T) {
 func TestLastNodeToStopDoesNotWaitForAQuorum(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, followers, broker := c.startThree(combined, nil)
-		c.must(leader.terminate())
-		c.must(followers[0].terminate())
+		must.OK(c, leader.terminate())
+		must.OK(c, followers[0].terminate())
 		began := time.Now()
 		c.expectError(followers[1].terminate(), "most controllers have stopped")
 		if time.Since(began) > 200*time.Millisecond {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestRandomFaultsGiveNoWrongAnswerAndStopNobody(t *testing.T) {
@@ -30,7 +32,7 @@ func TestRandomFaultsGiveNoWrongAnswerAndStopNobody(t *testing.T) {
 				c.network.Heal()
 				clients.Wait()
 				for _, p := range c.processes {
-					c.must(p.outcome())
+					must.OK(c, p.outcome())
 				}
 				c.expectUndisturbed(c.processes...)
 				for name, result := range results.Range {

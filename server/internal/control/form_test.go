@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestClusterFormsOnlyWhenEveryVoterIsThere(t *testing.T) {
@@ -31,7 +32,7 @@ func TestClusterFormsWithoutAPauseOnceItsLastVoterIsThere(t *testing.T) {
 			time.Sleep(1234 * time.Millisecond)
 			began := time.Now()
 			for _, p := range append(early, c.launch(voter(last+1))) {
-				c.must(p.outcome())
+				must.OK(c, p.outcome())
 			}
 			if paused := time.Since(began); paused > 0 {
 				c.Errorf("with voter %d last, the nodes paused for %v", last+1, paused)
@@ -134,8 +135,8 @@ func TestVoterThatDisagreesIsRefused(t *testing.T) {
 			}
 			c.kill(refused)
 			c.start(voter(3))
-			c.must(first.outcome())
-			c.must(second.outcome())
+			must.OK(c, first.outcome())
+			must.OK(c, second.outcome())
 		})
 	}
 }
@@ -185,7 +186,7 @@ func TestStrangerAtAVotersAddressStopsNobody(t *testing.T) {
 		waiting := c.launch(first)
 		time.Sleep(10 * time.Second)
 		members := append(c.start(second), waiting)
-		c.must(waiting.outcome())
+		must.OK(c, waiting.outcome())
 		c.expectUndisturbed(append(members, stranger)...)
 	})
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/datadir"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/peer/peertest"
 )
@@ -130,7 +131,7 @@ func (c *cluster) launch(s spec) *process {
 		s.fs = disktest.New()
 	}
 	node, _, err := config.NewNode(s.values())
-	c.must(err)
+	must.OK(c, err)
 	p := &process{spec: s, host: c.network.Host(s.machine), started: make(chan struct{})}
 	if p.err = c.open(p, node); p.err != nil {
 		close(p.started)
@@ -250,13 +251,6 @@ func (c *cluster) isolate(p *process) {
 	}
 }
 
-func (c *cluster) must(err error) {
-	c.Helper()
-	if err != nil {
-		c.Fatal(err)
-	}
-}
-
 func (c *cluster) expectError(err error, text string) {
 	c.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
@@ -303,8 +297,8 @@ func (c *cluster) expectUndisturbed(processes ...*process) {
 	c.Helper()
 	time.Sleep(5 * time.Second)
 	for _, p := range processes {
-		c.must(context.Cause(p.life))
-		c.must(p.createTopic(fmt.Sprint("check-", p.id, "-", p.Image().Index()), 1))
+		must.OK(c, context.Cause(p.life))
+		must.OK(c, p.createTopic(fmt.Sprint("check-", p.id, "-", p.Image().Index()), 1))
 		if p.membership != nil && !p.membership.isUnfenced(p.Image()) {
 			c.Fatalf("broker %d is fenced", p.id)
 		}

@@ -11,18 +11,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestLoneNodeStartsAndStopsWithoutWaitingOrLogging(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		began := time.Now()
 		p := c.launch(spec{id: 0, roles: combined})
-		c.must(p.outcome())
-		c.must(p.createTopic("a", 1))
+		must.OK(c, p.outcome())
+		must.OK(c, p.createTopic("a", 1))
 		if id := p.Image().ClusterID(); len(id) != 22 || id != p.folders.ClusterID() || p.activeController() != 0 {
 			c.Errorf("cluster %q, controller %d", id, p.activeController())
 		}
-		c.must(p.terminate())
+		must.OK(c, p.terminate())
 		if time.Since(began) != 0 || p.log.String() != "" {
 			c.Errorf("took %v, and logged %s", time.Since(began), &p.log)
 		}
@@ -44,7 +45,7 @@ func TestIdleLoneNodeWritesNothing(t *testing.T) {
 func TestLoneNodeRestartsWithAnotherControllerAddressOrNone(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		p := c.start(spec{id: 1, roles: combined, voters: "1@n1:9093", settings: map[string]string{"cluster.id": "given"}})[0]
-		c.must(p.createTopic("a", 1))
+		must.OK(c, p.createTopic("a", 1))
 		for _, addr := range []string{"elsewhere:9093", ""} {
 			epoch, again := p.membership.Epoch(), c.kill(p)
 			again.machine, again.voters, again.settings = "elsewhere", "", nil
@@ -79,7 +80,7 @@ func TestLoneNodeRecoversFromAPowerCutAnywhereInItsFirstStart(t *testing.T) {
 func TestLostMetadataLogIsNotTakenForANewCluster(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		again := c.kill(c.start(spec{id: 1, roles: combined})[0])
-		c.must(again.fs.RemoveAll("/data/__cluster_metadata"))
+		must.OK(c, again.fs.RemoveAll("/data/__cluster_metadata"))
 		c.expectError(c.launch(again).outcome(), "metadata log is missing")
 	})
 }
@@ -99,7 +100,7 @@ func TestUnregisteredBrokerStops(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		p := c.start(spec{id: 1, roles: combined})[0]
 		_, err := p.do(&kmsg.UnregisterBrokerRequest{BrokerID: 1})
-		c.must(err)
+		must.OK(c, err)
 		c.expectError(<-p.Failed(), "broker 1 was unregistered from")
 	})
 }
@@ -141,7 +142,7 @@ func TestMoreRequestsThanTheQueueHoldsAreAllAnswered(t *testing.T) {
 			go func() { results <- p.createTopic(fmt.Sprint("t", i), 1) }()
 		}
 		for range 3 * queuedJobs {
-			c.must(<-results)
+			must.OK(c, <-results)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package control
 import (
 	"testing"
 	"time"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestRunningBrokerStopsWhenTheControllerComesBackWithOlderMetadata(t *testing.T) {
@@ -16,7 +18,7 @@ func TestRunningBrokerStopsWhenTheControllerComesBackWithOlderMetadata(t *testin
 
 		controller = c.start(current)[0]
 		for _, name := range []string{"a", "b", "c", "d"} {
-			c.must(broker.createTopic(name, 1))
+			must.OK(c, broker.createTopic(name, 1))
 		}
 		c.kill(controller)
 		c.start(older)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestFirstUsersCountUntilTheClusterSaysOtherwise(t *testing.T) {
@@ -22,14 +23,14 @@ func TestFirstUsersCountUntilTheClusterSaysOtherwise(t *testing.T) {
 			c.Error("the user is unknown before the cluster has formed")
 		}
 		others := c.start(withUser(1), voter(3))
-		c.must(early.outcome())
+		must.OK(c, early.outcome())
 		if !knows(others[1]) {
 			c.Error("the user is not in the metadata")
 		}
 		_, err := early.do(&kmsg.AlterUserSCRAMCredentialsRequest{
 			Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: "a", Mechanism: metadata.ScramSHA256}},
 		})
-		c.must(err)
+		must.OK(c, err)
 		if knows(early) || knows(c.start(c.kill(early))[0]) {
 			c.Error("the setting brought a deleted user back")
 		}
@@ -45,7 +46,7 @@ func TestOnlyAControllerWithoutAVoteCanBeUnregistered(t *testing.T) {
 			want error
 		}{{followers[0].id, kerr.InvalidRequest}, {5, nil}, {5, kerr.ControllerIDNotRegistered}} {
 			resp, err := broker.do(&kmsg.UnregisterControllerRequest{ControllerID: step.id})
-			c.must(err)
+			must.OK(c, err)
 			if got := kerr.ErrorForCode(resp.(*kmsg.UnregisterControllerResponse).ErrorCode); !errors.Is(got, step.want) {
 				c.Errorf("node %d: got %v, want %v", step.id, got, step.want)
 			}

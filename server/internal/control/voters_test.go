@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func addVoter(p *process) *kmsg.AddRaftVoterRequest {
@@ -25,7 +26,7 @@ func removeVoter(p *process) *kmsg.RemoveRaftVoterRequest {
 func (c *cluster) expectChange(via *process, req kmsg.Request, want *kerr.Error) {
 	c.Helper()
 	resp, err := via.do(req)
-	c.must(err)
+	must.OK(c, err)
 	var code int16
 	switch resp := resp.(type) {
 	case *kmsg.AddRaftVoterResponse:
@@ -43,7 +44,7 @@ func (c *cluster) describe(via *process, topic string) *kmsg.DescribeQuorumRespo
 	resp, err := via.do(&kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
 		{Topic: topic, Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}},
 	}})
-	c.must(err)
+	must.OK(c, err)
 	return resp.(*kmsg.DescribeQuorumResponse)
 }
 
@@ -71,7 +72,7 @@ func TestDescribeQuorumShowsVotersObserversAndLag(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, followers, broker := c.startThree(controllerOnly, nil)
 		c.kill(followers[0])
-		c.must(broker.createTopic("a", 1))
+		must.OK(c, broker.createTopic("a", 1))
 		time.Sleep(2 * time.Second)
 		resp := c.describe(broker, metadata.QuorumTopic)
 		partition := resp.Topics[0].Partitions[0]
@@ -95,7 +96,7 @@ func TestDescribeQuorumShowsVotersObserversAndLag(t *testing.T) {
 func TestEachVoterInTurnIsReplacedAfterAWipe(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		all := c.start(voter(1), voter(2), voter(3))
-		c.must(all[0].createTopic("a", 3))
+		must.OK(c, all[0].createTopic("a", 3))
 		for _, p := range all {
 			c.kill(p)
 			wiped := c.start(voter(p.id))[0]

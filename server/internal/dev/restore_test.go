@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/fabric"
 	"github.com/klamm-broker/klamm/server/internal/fault"
@@ -48,7 +49,7 @@ func TestAFolderFromOutsideDevModeIsLeftAlone(t *testing.T) {
 	s.holds("a b")
 	s.stop()
 	_, err := os.Stat(filepath.Join(s.dir, "clean-shutdown")) // in spite of dev.disposable
-	s.check(err)
+	must.OK(s, err)
 }
 
 func TestEachFolderMustHaveBeenCreatedInDevMode(t *testing.T) {
@@ -58,7 +59,7 @@ func TestEachFolderMustHaveBeenCreatedInDevMode(t *testing.T) {
 	s.stop()
 	s.dir += "," + t.TempDir()
 	s.start("a")
-	s.check(s.Reset(s.ctx))
+	must.OK(s, s.Reset(s.ctx))
 	s.stop()
 
 	foreign := t.TempDir()
@@ -77,12 +78,12 @@ func TestTheFilesOfDevModeDoNotPassToAnotherCluster(t *testing.T) {
 	t.Parallel()
 	first := newSite(t, 1)
 	first.start("a")
-	first.check(first.Snapshot(first.ctx, "s"))
+	must.OK(first, first.Snapshot(first.ctx, "s"))
 	first.stop()
 	for mode, refusal := range map[string]string{"false": "was not created under --dev", "true": "is of cluster"} {
 		s := newSite(t, 1)
 		s.settings["dev.mode"] = mode
-		s.check(os.CopyFS(filepath.Join(s.dir, "klamm.dev"), os.DirFS(filepath.Join(first.dir, "klamm.dev"))))
+		must.OK(s, os.CopyFS(filepath.Join(s.dir, "klamm.dev"), os.DirFS(filepath.Join(first.dir, "klamm.dev"))))
 		s.start("b")
 		s.stop()
 		s.settings["dev.mode"] = "true"
@@ -97,7 +98,7 @@ func TestAStopEndsEveryWait(t *testing.T) {
 	s := newSite(t, 1)
 	s.start("a")
 	rule, err := s.AddFault(fault.Rule{ClientID: "nobody", Drop: true})
-	s.check(err)
+	must.OK(s, err)
 	var waits sync.WaitGroup
 	waits.Go(func() { s.refused(s.WaitStable(s.ctx, "g", 0), dev.ErrConflict, "stopping") })
 	waits.Go(func() { s.refused(s.WaitNoLag(s.ctx, "g"), dev.ErrConflict, "stopping") })
@@ -114,24 +115,24 @@ func TestSnapshotsOutliveTheProcessAndAResetTakesTheLatestSeed(t *testing.T) {
 		s := newSite(t, brokers)
 		s.settings["dev.disposable"] = fmt.Sprint(brokers > 1)
 		notes := filepath.Join(s.dir, "notes-1")
-		s.check(os.WriteFile(notes, nil, 0o600))
+		must.OK(s, os.WriteFile(notes, nil, 0o600))
 		s.start("a")
 		large := strings.Repeat("x", 700_000)
 		client := s.connect(kgo.ProducerBatchCompression(kgo.NoCompression()))
-		s.check(client.ProduceSync(s.ctx, kgo.StringRecord(large), kgo.StringRecord(large)).FirstErr())
+		must.OK(s, client.ProduceSync(s.ctx, kgo.StringRecord(large), kgo.StringRecord(large)).FirstErr())
 		client.Close()
-		s.check(s.Snapshot(s.ctx, "s"))
+		must.OK(s, s.Snapshot(s.ctx, "s"))
 		s.stop()
 
 		s.start("c d")
 		for range 2 {
-			s.check(s.Reset(s.ctx))
+			must.OK(s, s.Reset(s.ctx))
 			s.holds("c d")
 		}
-		s.check(s.Restore(s.ctx, "s"))
+		must.OK(s, s.Restore(s.ctx, "s"))
 		s.holds("a " + large + " " + large)
 		_, err := os.Stat(notes)
-		s.check(err)
+		must.OK(s, err)
 	}
 }
 
@@ -143,7 +144,7 @@ func TestOnlyAStopLeavesTheCleanMark(t *testing.T) {
 		takeDown func(context.Context, int32) error
 		state    fleet.State
 	}{{s.StopBroker, "stopped"}, {s.CrashBroker, "crashed"}} {
-		s.check(c.takeDown(s.ctx, 1))
+		must.OK(s, c.takeDown(s.ctx, 1))
 		_, err := os.Stat(filepath.Join(s.dir, "clean-shutdown"))
 		if got := s.Brokers()[0].State; got != c.state || errors.Is(err, fs.ErrNotExist) != (got == "crashed") {
 			t.Errorf("the broker is %s, not %s, or its mark gives %v", got, c.state, err)
@@ -153,7 +154,7 @@ func TestOnlyAStopLeavesTheCleanMark(t *testing.T) {
 				t.Errorf("a second start on the folder gives %v", err)
 			}
 		}
-		s.check(s.RestartBroker(s.ctx, 1))
+		must.OK(s, s.RestartBroker(s.ctx, 1))
 	}
 }
 
@@ -169,14 +170,14 @@ func TestSnapshotsAreNamedCountedAndDeleted(t *testing.T) {
 		names = append(names, fmt.Sprint("n-", len(names)))
 	}
 	for _, name := range names {
-		s.check(s.Snapshot(s.ctx, name))
+		must.OK(s, s.Snapshot(s.ctx, name))
 	}
 	s.refused(s.Snapshot(s.ctx, "more"), dev.ErrConflict, "100 snapshots")
-	s.check(s.Snapshot(s.ctx, "a"))
-	s.check(s.DeleteSnapshot(s.ctx, "a"))
+	must.OK(s, s.Snapshot(s.ctx, "a"))
+	must.OK(s, s.DeleteSnapshot(s.ctx, "a"))
 	s.refused(s.Restore(s.ctx, "a"), dev.ErrNotFound, `no snapshot "a"`)
 	infos, err := s.Snapshots(s.ctx)
-	if s.check(err); len(infos) != 99 || infos[0].Name != "A" || infos[0].Created.IsZero() || infos[0].Bytes == 0 {
+	if must.OK(s, err); len(infos) != 99 || infos[0].Name != "A" || infos[0].Created.IsZero() || infos[0].Bytes == 0 {
 		t.Errorf("there are %d snapshots, and the first is %+v", len(infos), infos[0])
 	}
 }
@@ -188,9 +189,9 @@ func TestATopicMayBeNamedLikeASnapshotsOwnEntry(t *testing.T) {
 	s.start("a")
 	client := s.connect()
 	defer client.Close()
-	s.check(client.ProduceSync(s.ctx, &kgo.Record{Topic: "metadata.1"}).FirstErr())
-	s.check(s.Snapshot(s.ctx, "s"))
-	s.check(s.Restore(s.ctx, "s"))
+	must.OK(s, client.ProduceSync(s.ctx, &kgo.Record{Topic: "metadata.1"}).FirstErr())
+	must.OK(s, s.Snapshot(s.ctx, "s"))
+	must.OK(s, s.Restore(s.ctx, "s"))
 }
 
 func TestASnapshotIsRefusedWhileATransactionIsOpen(t *testing.T) {
@@ -199,8 +200,8 @@ func TestASnapshotIsRefusedWhileATransactionIsOpen(t *testing.T) {
 	s.start("a")
 	client := s.connect(kgo.TransactionalID("x"), kgo.TransactionTimeout(10*time.Minute))
 	defer client.Close()
-	s.check(client.BeginTransaction())
-	s.check(client.ProduceSync(s.ctx, kgo.StringRecord("b")).FirstErr())
+	must.OK(s, client.BeginTransaction())
+	must.OK(s, client.ProduceSync(s.ctx, kgo.StringRecord("b")).FirstErr())
 	for err, patience := context.DeadlineExceeded, time.Millisecond; errors.Is(err, context.DeadlineExceeded); patience *= 2 {
 		ctx, cancel := context.WithTimeout(s.ctx, patience)
 		if err = s.Snapshot(ctx, "s"); !errors.Is(err, context.DeadlineExceeded) { // It may not have had its turn.
@@ -214,19 +215,19 @@ func TestADamagedSnapshotCostsNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
 	s.start("unmistakable")
-	s.check(s.Snapshot(s.ctx, "s"))
+	must.OK(s, s.Snapshot(s.ctx, "s"))
 	s.send("b")
 	path := filepath.Join(s.dir, "klamm.dev", "snapshot-s")
 	sound, err := os.ReadFile(path)
-	s.check(err)
+	must.OK(s, err)
 	for _, damaged := range []string{string(sound[:len(sound)/2]), strings.Replace(string(sound), "unmistakable", "Unmistakable", 1)} {
-		s.check(os.WriteFile(path, []byte(damaged), 0o600))
+		must.OK(s, os.WriteFile(path, []byte(damaged), 0o600))
 		if err := s.Restore(s.ctx, "s"); err == nil {
 			t.Error("it was restored")
 		}
 	}
 	s.holds("unmistakable b")
-	s.check(s.DeleteSnapshot(s.ctx, "s"))
+	must.OK(s, s.DeleteSnapshot(s.ctx, "s"))
 }
 
 // A dyingDisk stops for good after some changes of names.
@@ -249,12 +250,12 @@ func (s *site) restoreUntilDead(steps int32) error {
 	dying := &dyingDisk{Disk: fabric.NewDisk(true)}
 	dying.left.Store(steps)
 	cfg, _, err := config.NewNode(map[string]string{"log.dirs": s.dir})
-	s.check(err)
+	must.OK(s, err)
 	folders, _, err := snapshot.Open(dying, []*config.Node{cfg}, slog.New(slog.DiscardHandler))
-	s.check(err)
+	must.OK(s, err)
 	defer folders.Close()
 	stored, err := folders.Read("s")
-	s.check(err)
+	must.OK(s, err)
 	defer stored.Close()
 	if _, err := folders.Commit(stored, snapshot.Legacy{Image: s.running.Image()}, 100); err != nil {
 		return err
@@ -269,7 +270,7 @@ func TestARestoreThatIsKilledIsUndoneOrCompleted(t *testing.T) {
 		s := newSite(t, 1)
 		s.start("a")
 		s.send("b")
-		s.check(s.Snapshot(s.ctx, "s"))
+		must.OK(s, s.Snapshot(s.ctx, "s"))
 		s.send("c")
 		s.stop()
 		if killed = s.restoreUntilDead(steps) != nil; !killed {
@@ -296,7 +297,7 @@ func TestControlsMayBeCalledAtOnce(t *testing.T) {
 	s := newSite(t, 3)
 	s.settings["default.replication.factor"] = "3"
 	s.start("a")
-	s.check(s.Snapshot(s.ctx, "s"))
+	must.OK(s, s.Snapshot(s.ctx, "s"))
 	var calls sync.WaitGroup
 	for _, control := range []func() error{
 		func() error { return s.CrashBroker(s.ctx, 2) },

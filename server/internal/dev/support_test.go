@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/cluster"
 	"github.com/klamm-broker/klamm/server/internal/dev"
 	"github.com/klamm-broker/klamm/server/internal/seed"
@@ -34,13 +35,6 @@ func newSite(t *testing.T, brokers int) *site {
 	return s
 }
 
-func (s *site) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 // tryStart seeds the topic t with a record for each word.
 func (s *site) tryStart(words string) error {
 	values := ""
@@ -48,35 +42,35 @@ func (s *site) tryStart(words string) error {
 		values += "value: " + word + ", "
 	}
 	seeded, err := seed.Parse("seed", []byte("topics: [{name: t, records: ["+values+"]}]"))
-	s.check(err)
+	must.OK(s, err)
 	settings := maps.Clone(s.settings)
 	settings["log.dirs"] = s.dir
 	running, err := cluster.Start(s.ctx, cluster.Options{Settings: settings, Brokers: s.brokers, Seed: seeded, Logger: slog.New(slog.DiscardHandler)})
 	if err == nil {
 		s.running, s.Controls = running, running.Controls()
-		s.Cleanup(func() { s.check(running.Close()) })
+		s.Cleanup(func() { must.OK(s, running.Close()) })
 	}
 	return err
 }
 
 func (s *site) start(words string) {
 	s.Helper()
-	s.check(s.tryStart(words))
+	must.OK(s, s.tryStart(words))
 }
 
-func (s *site) stop() { s.check(s.running.Close()) }
+func (s *site) stop() { must.OK(s, s.running.Close()) }
 
 func (s *site) connect(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(s.running.Addrs()...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0),
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableClientMetrics())...)
-	s.check(err)
+	must.OK(s, err)
 	return client
 }
 
 func (s *site) send(word string) {
 	client := s.connect()
 	defer client.Close()
-	s.check(client.ProduceSync(s.ctx, kgo.StringRecord(word)).FirstErr())
+	must.OK(s, client.ProduceSync(s.ctx, kgo.StringRecord(word)).FirstErr())
 }
 
 // records returns what t holds, and adds one more.
@@ -87,7 +81,7 @@ func (s *site) records() string {
 	var words []string
 	for {
 		fetches := client.PollFetches(s.ctx)
-		s.check(fetches.Err())
+		must.OK(s, fetches.Err())
 		for _, r := range fetches.Records() {
 			if string(r.Value) == "end" {
 				return strings.Join(words, " ")

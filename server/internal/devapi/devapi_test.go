@@ -12,15 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type api struct {
 	*testing.T
@@ -36,10 +30,10 @@ func start(t *testing.T, seed string, more map[string]string) api {
 		"log.dirs": filepath.Join(dir, "data"), "seed.file": filepath.Join(dir, "seed.yaml"),
 	}
 	maps.Copy(settings, more)
-	check(t, os.WriteFile(settings["seed.file"], []byte(seed), 0o600))
+	must.OK(t, os.WriteFile(settings["seed.file"], []byte(seed), 0o600))
 	s, err := server.Start(t.Context(), server.Options{Settings: settings, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
 	return api{t, s.URL() + "/api/dev/", http.Header{}}
 }
 
@@ -48,13 +42,13 @@ func (a api) expect(request string, status int, text string) []byte {
 	a.Helper()
 	parts := append(strings.SplitN(request, " ", 3), "")
 	req, err := http.NewRequestWithContext(a.Context(), parts[0], a.url+parts[1], strings.NewReader(parts[2]))
-	check(a.T, err)
+	must.OK(a.T, err)
 	req.Header, req.Close = a.header, true
 	resp, err := http.DefaultClient.Do(req)
-	check(a.T, err)
+	must.OK(a.T, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	check(a.T, err)
+	must.OK(a.T, err)
 	var refusal struct{ Error string }
 	if resp.StatusCode != http.StatusOK {
 		_ = json.Unmarshal(body, &refusal) // the body is shown if it is no JSON
@@ -138,7 +132,7 @@ func (a api) eachRoute(visit func(request string)) {
 	var document struct {
 		Paths map[string]map[string]json.RawMessage
 	}
-	check(a.T, json.Unmarshal(a.expect("GET openapi.json", 200, `"/api/dev/reset"`), &document))
+	must.OK(a.T, json.Unmarshal(a.expect("GET openapi.json", 200, `"/api/dev/reset"`), &document))
 	for route, methods := range document.Paths {
 		for method := range methods {
 			visit(strings.ToUpper(method) + " " + strings.TrimPrefix(route, "/api/dev/"))

@@ -12,26 +12,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 )
 
 func TestAnEarlyClientSeesEveryBrokerAndTopic(t *testing.T) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	values, err := config.Spread(map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": t.TempDir(), "create.topics": "orders:3"}, 3)
-	check(err)
+	must.OK(t, err)
 	configs := make([]*config.Node, len(values))
 	for i := range values {
 		configs[i], _, err = config.NewNode(values[i])
-		check(err)
+		must.OK(t, err)
 	}
 	f, err := Bind(configs, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	defer func() { check(f.StopAll(false)) }()
-	check(err)
+	defer func() { must.OK(t, f.StopAll(false)) }()
+	must.OK(t, err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -49,5 +44,5 @@ func TestAnEarlyClientSeesEveryBrokerAndTopic(t *testing.T) {
 			return err
 		})
 	}
-	check(errors.Join(f.Start(ctx, nil, nil), clients.Wait()))
+	must.OK(t, errors.Join(f.Start(ctx, nil, nil), clients.Wait()))
 }

@@ -19,18 +19,12 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/goleak"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server"
 )
 
 // Importing gnet starts two goroutines that no broker owns.
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type process struct {
 	*server.Server
@@ -46,14 +40,14 @@ func options(t *testing.T, settings map[string]string) server.Options {
 
 func start(t *testing.T, o server.Options) *process {
 	s, err := server.Start(t.Context(), o)
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
 	return &process{s, t, regexp.MustCompile(`http://\S+`).FindString(s.String())}
 }
 
 func (p *process) connect(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(p.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
-	check(p.t, err)
+	must.OK(p.t, err)
 	p.t.Cleanup(client.Close)
 	return client
 }
@@ -61,15 +55,15 @@ func (p *process) connect(opts ...kgo.Opt) *kgo.Client {
 // get takes a user's name, who has that same password.
 func (p *process) get(path, user string) (status int, body string) {
 	req, err := http.NewRequestWithContext(p.t.Context(), http.MethodGet, p.url+path, nil)
-	check(p.t, err)
+	must.OK(p.t, err)
 	if req.Close = true; user != "" {
 		req.SetBasicAuth(user, user)
 	}
 	resp, err := http.DefaultClient.Do(req)
-	check(p.t, err)
+	must.OK(p.t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	check(p.t, err)
+	must.OK(p.t, err)
 	return resp.StatusCode, string(text)
 }
 
@@ -97,7 +91,7 @@ func produce(t *testing.T, client *kgo.Client, topic string, partition int32, co
 	for i := range records {
 		records[i] = &kgo.Record{Topic: topic, Partition: partition}
 	}
-	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
+	must.OK(t, client.ProduceSync(t.Context(), records...).FirstErr())
 }
 
 func commit(t *testing.T, client *kgo.Client, group, topic string, offsets ...int64) {
@@ -105,7 +99,7 @@ func commit(t *testing.T, client *kgo.Client, group, topic string, offsets ...in
 	for partition, at := range offsets {
 		all.AddOffset(topic, int32(partition), at, -1)
 	}
-	check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), group, all))
+	must.OK(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), group, all))
 }
 
 func TestOneListenerServesThreeBrokersAndLagSpansThem(t *testing.T) {
@@ -122,7 +116,7 @@ func TestOneListenerServesThreeBrokersAndLagSpansThem(t *testing.T) {
 	p.await("/api/traffic", "", `"brokers":[1,2,3]`, `"records_in":30`)
 
 	_, err := kadm.NewClient(client).DeleteTopic(t.Context(), "orders")
-	check(t, err)
+	must.OK(t, err)
 	p.await("/metrics", "", "!orders", `klamm_ready{node="3"} 1`)
 }
 
@@ -135,7 +129,7 @@ func TestAShareGroupHasALag(t *testing.T) {
 		{Topic: "jobs", Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: 4}}},
 	}}
 	_, err := req.RequestWith(t.Context(), client)
-	check(t, err)
+	must.OK(t, err)
 	p.await("/metrics", "", `klamm_group_lag_records{group="workers",node="1",topic="jobs"} 6`)
 }
 
@@ -167,7 +161,7 @@ func TestOfTooManyLagsTheLargestAreKept(t *testing.T) {
 	produce(t, client, "t100", 0, 7)
 	want := []string{`klamm_scrape_incomplete{node="1",part="lag"} 1`}
 	for i := range groups {
-		check(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), fmt.Sprint("g", i), offsets))
+		must.OK(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), fmt.Sprint("g", i), offsets))
 		want = append(want, fmt.Sprintf(`{group="g%d",node="1",topic="t100"} 7`, i))
 	}
 	if lags := strings.Count(p.await("/metrics", "", want...), "\nklamm_group_lag_records{"); lags != limit {
@@ -184,7 +178,7 @@ func TestAScrapeOpensAndCreatesNoLog(t *testing.T) {
 	commit(t, client, "g", "written", 1)
 	commit(t, client, "g", "blank", make([]int64, 100)...)
 	client.Close()
-	check(t, p.Close())
+	must.OK(t, p.Close())
 
 	began := time.Now()
 	p = start(t, o)
@@ -196,7 +190,7 @@ func TestAScrapeOpensAndCreatesNoLog(t *testing.T) {
 		t.Errorf("the log was opened: %s", opened)
 	}
 	entries, err := os.ReadDir(o.Settings["log.dirs"])
-	check(t, err)
+	must.OK(t, err)
 	if strings.Contains(fmt.Sprint(entries), "blank") {
 		t.Errorf("folders were made: %v", entries)
 	}
@@ -221,7 +215,7 @@ func TestNamesAreShownOnlyToThoseWhoMayDescribeThem(t *testing.T) {
 	}
 	_, err := kadm.NewClient(client).CreateACLs(t.Context(),
 		kadm.NewACLs().Allow("User:watcher").Topics("orders").Groups("billing").Operations(kadm.OpDescribe).ResourcePatternType(kadm.ACLPatternLiteral))
-	check(t, err)
+	must.OK(t, err)
 	p.await("/metrics", "", `klamm_produced_records_total{node="1"} 2`, "!topic=", "!group=")
 	p.await("/metrics", "admin", "salaries", "payroll")
 	p.await("/metrics", "watcher", `{group="billing",node="1",topic="orders"} 1`, "!salaries", "!payroll")
@@ -230,7 +224,7 @@ func TestNamesAreShownOnlyToThoseWhoMayDescribeThem(t *testing.T) {
 		t.Errorf("wrong credentials got status %d", status)
 	}
 	client.Close()
-	check(t, p.Close())
+	must.OK(t, p.Close())
 	o.Settings["http.metrics.public"] = "true"
 	start(t, o).await("/metrics", "", "salaries")
 }
@@ -238,7 +232,7 @@ func TestNamesAreShownOnlyToThoseWhoMayDescribeThem(t *testing.T) {
 func TestATakenAddressStopsTheStartUnlessItIsOptional(t *testing.T) {
 	t.Parallel()
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
+	must.OK(t, err)
 	defer taken.Close()
 	o := options(t, map[string]string{"http.listener": taken.Addr().String()})
 	if _, err := server.Start(t.Context(), o); err == nil || !strings.Contains(err.Error(), "http.listener") {

@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/cluster"
 )
 
@@ -62,16 +63,9 @@ func newSite(t *testing.T, brokers int, settings map[string]string) *site {
 // inDevMode has each start compare the seed with the cluster.
 func inDevMode() map[string]string { return map[string]string{"dev.mode": "true"} }
 
-func (s *site) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s *site) stop() {
 	if s.running != nil {
-		s.check(s.running.Close())
+		must.OK(s, s.running.Close())
 		s.running = nil
 	}
 }
@@ -89,7 +83,7 @@ func (s *site) tryStart(seed string) (err error) {
 func (s *site) start(seed string) {
 	s.Helper()
 	s.stop()
-	s.check(s.tryStart(seed))
+	must.OK(s, s.tryStart(seed))
 }
 
 func (s *site) warned(text string) bool {
@@ -102,7 +96,7 @@ func (s *site) image() *metadata.Image { return s.running.Nodes()[0].Broker().Co
 
 func (s *site) client(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(s.running.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableClientMetrics())...)
-	s.check(err)
+	must.OK(s, err)
 	s.Cleanup(client.Close)
 	return client
 }
@@ -115,7 +109,7 @@ func (s *site) records(opts ...kgo.Opt) (records []*kgo.Record) {
 	count := s.sum(kadm.NewClient(client).ListEndOffsets) - s.sum(kadm.NewClient(client).ListStartOffsets)
 	for len(records) < count {
 		fetches := client.PollFetches(s.ctx)
-		s.check(fetches.Err())
+		must.OK(s, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	slices.SortStableFunc(records, func(a, b *kgo.Record) int { return int(a.Partition - b.Partition) })
@@ -128,7 +122,7 @@ func (s *site) sum(list func(context.Context, ...string) (kadm.ListedOffsets, er
 	for err == nil && kerr.IsRetriable(offsets.Error()) { // a leader has just moved
 		offsets, err = list(s.ctx, "t")
 	}
-	s.check(errors.Join(err, offsets.Error()))
+	must.OK(s, errors.Join(err, offsets.Error()))
 	offsets.Each(func(o kadm.ListedOffset) { sum += int(o.Offset) })
 	return sum
 }
@@ -207,7 +201,7 @@ func TestRecordsThatWereDeletedStayDeleted(t *testing.T) {
 	var all kadm.Offsets
 	all.AddOffset("t", 0, 3, -1)
 	deleted, err := kadm.NewClient(s.client()).DeleteRecords(s.ctx, all)
-	s.check(errors.Join(err, deleted.Error()))
+	must.OK(s, errors.Join(err, deleted.Error()))
 	s.start(letters("abc", ""))
 	if s.expect(""); s.warned("differs") {
 		t.Errorf("the warnings are %s", &s.warnings)
@@ -224,16 +218,16 @@ func TestASeedThatWasCutShortIsCompleted(t *testing.T) {
 	for attempt := 1; ; attempt++ {
 		err := os.CopyFS(crashed, os.DirFS(s.settings["log.dirs"]))
 		if !errors.Is(err, fs.ErrNotExist) || attempt == 10 {
-			s.check(err)
+			must.OK(s, err)
 			break
 		}
-		s.check(os.RemoveAll(crashed)) // The broker has renamed a file meanwhile.
+		must.OK(s, os.RemoveAll(crashed)) // The broker has renamed a file meanwhile.
 	}
-	s.check(os.Remove(filepath.Join(crashed, "seed.applied")))
+	must.OK(s, os.Remove(filepath.Join(crashed, "seed.applied")))
 	segment := filepath.Join(crashed, "t-0", "00000000000000000000.log")
 	info, err := os.Stat(segment)
-	s.check(err)
-	s.check(os.Truncate(segment, info.Size()/2))
+	must.OK(s, err)
+	must.OK(s, os.Truncate(segment, info.Size()/2))
 	s.stop()
 	s.settings["log.dirs"] = crashed
 	s.start(seed)
@@ -277,14 +271,14 @@ acls: [{principal: User:u, resource: cluster, operations: alter}]`
 	s.start(seed)
 	admin := kadm.NewClient(s.client())
 	_, err := admin.DeleteTopic(s.ctx, "gone")
-	s.check(err)
+	must.OK(s, err)
 	_, err = admin.AlterTopicConfigs(s.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "t")
-	s.check(err)
+	must.OK(s, err)
 	_, err = admin.AlterUserSCRAMs(s.ctx, []kadm.DeleteSCRAM{{User: "gone", Mechanism: kadm.ScramSha256}},
 		[]kadm.UpsertSCRAM{{User: "u", Mechanism: kadm.ScramSha256, Iterations: 8192, Password: "new"}})
-	s.check(err)
+	must.OK(s, err)
 	_, err = admin.DeleteACLs(s.ctx, kadm.NewACLs().Clusters().Allow().AllowHosts().Operations(kadm.OpAny).ResourcePatternType(kadm.ACLPatternAny))
-	s.check(err)
+	must.OK(s, err)
 	expect := func(want string) {
 		t.Helper()
 		image := s.image()
@@ -297,7 +291,7 @@ acls: [{principal: User:u, resource: cluster, operations: alter}]`
 	}
 	s.start(seed)
 	expect("topic false, user false, 0 ACLs, 8192 iterations, retention -1")
-	s.check(os.Remove(filepath.Join(s.settings["log.dirs"], "seed.applied")))
+	must.OK(s, os.Remove(filepath.Join(s.settings["log.dirs"], "seed.applied")))
 	s.start(seed)
 	expect("topic true, user true, 1 ACLs, 4096 iterations, retention 1000")
 }

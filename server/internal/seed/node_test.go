@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/disk/disktest"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/server/internal/node"
 )
@@ -29,25 +30,18 @@ func startHeld(t *testing.T, fs disk.FS) heldNode {
 	t.Cleanup(cancel)
 	n := heldNode{t: t, ctx: ctx}
 	cfg, _, err := config.NewNode(map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "log.dirs": "/data"})
-	n.check(err)
+	must.OK(n.t, err)
 	n.Node, err = node.Bind(cfg, fs, slog.New(slog.DiscardHandler), nil)
-	n.check(err)
-	t.Cleanup(func() { n.check(n.Close()) })
+	must.OK(n.t, err)
+	t.Cleanup(func() { must.OK(n.t, n.Close()) })
 	n.HoldClients()
-	n.check(n.Start(ctx))
+	must.OK(n.t, n.Start(ctx))
 	return n
-}
-
-func (n heldNode) check(err error) {
-	n.t.Helper()
-	if err != nil {
-		n.t.Fatal(err)
-	}
 }
 
 func (n heldNode) seedTwoRecords() {
 	n.t.Helper()
-	n.check(mustParse(n.t, withRecord("value: a\n      - value: b")).Apply(n.ctx, []*node.Node{n.Node}, slog.New(slog.DiscardHandler)))
+	must.OK(n.t, mustParse(n.t, withRecord("value: a\n      - value: b")).Apply(n.ctx, []*node.Node{n.Node}, slog.New(slog.DiscardHandler)))
 	n.AdmitClients()
 }
 

@@ -7,13 +7,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
 // serveBare answers each request of the given size from a goroutine, with no framing.
 func (f *fixture) serveBare(size int) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(f.t, err)
+	must.OK(f.t, err)
 	f.t.Cleanup(func() { _ = l.Close() })
 	f.addr = l.Addr().String()
 	go func() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -34,17 +35,17 @@ func TestEachLimitRefusesClientsButNotNodes(t *testing.T) {
 		g := f.gate()
 		limit(&f.settings.Limits, g)
 		_, err := g.enter("TEST", from)
-		check(t, err)
+		must.OK(t, err)
 		leave, err := g.enter("TEST", from)
-		check(t, err)
+		must.OK(t, err)
 		if _, err := g.enter("TEST", from); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("got %v, want a refusal that names %q", err, named)
 		}
 		_, err = g.enter("NODES", from)
-		check(t, err)
+		must.OK(t, err)
 		leave()
 		_, err = g.enter("TEST", from)
-		check(t, err)
+		must.OK(t, err)
 	}
 }
 
@@ -67,7 +68,7 @@ func TestAClosedConnectionFreesItsPlace(t *testing.T) {
 		first := f.dial()
 		first.roundTrip(1)
 		f.dial().expectClosed()
-		check(t, first.Close())
+		must.OK(t, first.Close())
 		f.listener.awaitConnections(t, 0)
 		f.dial().roundTrip(2)
 		f.wantLog("max.connections")

@@ -22,6 +22,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -136,10 +137,10 @@ func (f *fixture) serve(h handler) {
 		Quotas:   func() *metadata.QuotaSet { return nil }, NodeListeners: []string{"NODES"},
 		Logger: slog.New(slog.NewTextHandler(&f.log, nil)), Portable: f.portable,
 	})
-	check(f.t, err)
+	must.OK(f.t, err)
 	f.t.Cleanup(f.transport.Close)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(f.t, err)
+	must.OK(f.t, err)
 	if f.addr = l.Addr().String(); f.wrap != nil {
 		l = f.wrap(l)
 	}
@@ -170,9 +171,9 @@ type client struct {
 func (f *fixture) dial() *client {
 	f.t.Helper()
 	nc, err := net.Dial("tcp", f.addr)
-	check(f.t, err)
+	must.OK(f.t, err)
 	f.t.Cleanup(func() { _ = nc.Close() })
-	check(f.t, nc.SetDeadline(time.Now().Add(patience)))
+	must.OK(f.t, nc.SetDeadline(time.Now().Add(patience)))
 	return &client{nc.(*net.TCPConn), f.t, bufio.NewReader(nc)}
 }
 
@@ -233,13 +234,6 @@ func await[T any](t testing.TB, events <-chan T) T {
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // segment is a file of records that counts the ranges still held.
 type segment struct {
 	*os.File
@@ -250,10 +244,10 @@ type segment struct {
 
 func newSegment(t testing.TB, size int) *segment {
 	s, path := &segment{content: pattern(1, size)}, filepath.Join(t.TempDir(), "segment")
-	check(t, os.WriteFile(path, s.content, 0o600))
+	must.OK(t, os.WriteFile(path, s.content, 0o600))
 	var err error
 	s.File, err = os.Open(path)
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() {
 		_ = s.Close()
 		if n := s.held.Load(); n != 0 {

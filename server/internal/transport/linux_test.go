@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -51,7 +52,7 @@ func TestSocketOptions(t *testing.T) {
 
 func openDescriptors(t *testing.T) int {
 	entries, err := os.ReadDir("/proc/self/fd")
-	check(t, err)
+	must.OK(t, err)
 	return len(entries)
 }
 
@@ -71,7 +72,7 @@ func TestIdleConnectionsHaveNoGoroutineAndCloseLeavesNoDescriptor(t *testing.T) 
 	eventually(t, func() bool { return runtime.NumGoroutine() < goroutines+100 })
 	f.wantLog()
 	for _, c := range clients {
-		check(t, c.Close())
+		must.OK(t, c.Close())
 	}
 	if got := openDescriptors(t); got != descriptors {
 		t.Errorf("%d descriptors are open, and %d were before", got, descriptors)
@@ -124,15 +125,15 @@ func (l gatedListener) Accept() (net.Conn, error) {
 // leaveDescriptors lowers this process's limit so that it can open only spare more.
 func leaveDescriptors(t *testing.T, spare int) (restore func()) {
 	var original unix.Rlimit
-	check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &original))
+	must.OK(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &original))
 	lowered := unix.Rlimit{Max: original.Max}
 	for ; spare > 0; lowered.Cur++ {
 		if _, err := unix.FcntlInt(uintptr(lowered.Cur), unix.F_GETFD, 0); err != nil {
 			spare--
 		}
 	}
-	check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &lowered))
-	return func() { check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &original)) }
+	must.OK(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &lowered))
+	return func() { must.OK(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &original)) }
 }
 
 func TestWithoutDescriptorsAClientIsTurnedAwayAtOnce(t *testing.T) {
@@ -142,11 +143,11 @@ func TestWithoutDescriptorsAClientIsTurnedAwayAtOnce(t *testing.T) {
 	c := f.dial()
 	restore := leaveDescriptors(t, 1)
 	last, err := os.Open(os.DevNull)
-	check(t, err)
+	must.OK(t, err)
 	close(gate)
 	c.expectClosed()
 	restore()
-	check(t, last.Close())
+	must.OK(t, last.Close())
 	f.dial().roundTrip(1)
 	f.wantLog("out of file descriptors")
 }
@@ -157,7 +158,7 @@ func TestAnswersGoOutWhenNoDescriptorIsLeftToSendWith(t *testing.T) {
 	f.serve(func(_ context.Context, r *session.Request) session.Reply {
 		return session.Reply{Response: records.fetch(r, size)}
 	})
-	check(t, f.transport.loop.loans.Acquire(t.Context(), int64(disk.MaxOpenFiles()/20)))
+	must.OK(t, f.transport.loop.loans.Acquire(t.Context(), int64(disk.MaxOpenFiles()/20)))
 	c := f.dial()
 	c.send(request(keyPlain, 0, nil))
 	c.expectFetch(0, records, size)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -86,7 +87,7 @@ func TestAnAnswerDoesNotWaitForTheNextRequest(t *testing.T) {
 		c.send(request(keyAhead, 0, nil), request(keyPlain, 1, nil))
 		c.expect(0, nil)
 		f.dial().roundTrip(7)
-		check(t, c.Close())
+		must.OK(t, c.Close())
 		await(t, cancelled)
 		f.wantLog()
 	})
@@ -108,7 +109,7 @@ func TestRequestsAreServedAfterTheClientHangsUp(t *testing.T) {
 		for id := range count {
 			c.send(request(keyAhead, id, pattern(id, 100)))
 		}
-		check(t, c.Close())
+		must.OK(t, c.Close())
 		for id := range int32(count) {
 			if got := await(t, served); got != id {
 				t.Fatalf("served request %d, want %d", got, id)
@@ -127,7 +128,7 @@ func TestAHalfClosedClientGetsItsAnswers(t *testing.T) {
 		})
 		c := f.dial()
 		c.send(request(keyAhead, 0, nil), request(keyPlain, 1, nil))
-		check(t, c.CloseWrite())
+		must.OK(t, c.CloseWrite())
 		c.expect(0, nil)
 		c.expect(1, nil)
 		c.expectClosed()

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -23,15 +24,15 @@ func checksum(body []byte) []byte {
 // how many it began, and what is left of the last.
 func (c *client) sendUntilStuck(frame []byte) (begun int, rest []byte) {
 	c.t.Helper()
-	check(c.t, c.SetWriteBuffer(128<<10))
+	must.OK(c.t, c.SetWriteBuffer(128<<10))
 	for ; begun*len(frame) < 32<<20; begun++ {
-		check(c.t, c.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+		must.OK(c.t, c.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
 		n, err := c.Write(frame)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			check(c.t, c.SetWriteDeadline(time.Now().Add(patience)))
+			must.OK(c.t, c.SetWriteDeadline(time.Now().Add(patience)))
 			return begun + 1, frame[n:]
 		}
-		check(c.t, err)
+		must.OK(c.t, err)
 	}
 	c.t.Fatal("the server read 32 MiB that it could not serve")
 	return 0, nil
@@ -55,7 +56,7 @@ func TestABlockedConnectionStopsBeingRead(t *testing.T) {
 				count, rest := c.sendUntilStuck(request(keyAhead, 5, body))
 				f.dial().roundTrip(1)
 				if ending == "is reset" {
-					check(t, errors.Join(c.SetLinger(0), c.Close()))
+					must.OK(t, errors.Join(c.SetLinger(0), c.Close()))
 					close(gate)
 					f.listener.awaitConnections(t, 1)
 				} else {
@@ -103,7 +104,7 @@ func TestAClientThatNeverReadsIsServedLittle(t *testing.T) {
 			return session.Reply{Response: records.fetch(r, 1<<20)}
 		})
 		c := f.dial()
-		check(t, c.SetReadBuffer(64<<10))
+		must.OK(t, c.SetReadBuffer(64<<10))
 		c.sendUntilStuck(bytes.Repeat(request(keyPlain, 0, make([]byte, 100)), 500))
 		if n := served.Load(); n > 1 {
 			t.Errorf("served %d requests whose answers had nowhere to go", n)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
@@ -15,7 +16,7 @@ func TestOnlyTheNodesOwnNamesAreServed(t *testing.T) {
 	t.Parallel()
 	s := withoutBrokers(t, map[string]string{"advertised.listeners": "PLAINTEXT://kafka-1:9092", "http.allowed.hosts": "Console.Example, other"})
 	machine, err := os.Hostname()
-	check(t, err)
+	must.OK(t, err)
 	for _, host := range []string{"localhost:1", "LOCALHOST.", "10.1.2.3:80", "[::1]:9644", "kafka-1:9644", "console.example", "other", machine} {
 		s.expect(200, "open", "GET /open", "Host: "+host)
 	}
@@ -94,9 +95,9 @@ func TestCloseEndsRequestsAndWaitsForThem(t *testing.T) {
 		return nil
 	})
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL()+"/wait", nil)
-	check(t, err)
+	must.OK(t, err)
 	resp, err := s.client.Do(req)
-	check(t, err)
+	must.OK(t, err)
 	defer resp.Body.Close()
 	if s.Close(); !ended {
 		t.Error("Close returned before the handler")

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // Linux gives loopback all of 127.0.0.0/8, so a test can be several hosts.
@@ -19,9 +21,9 @@ import (
 func (s *site) connect(host byte) net.Conn {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, host)}}
 	conn, err := dialer.DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.URL(), "http://"))
-	check(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	check(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	must.OK(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	return conn
 }
 
@@ -29,7 +31,7 @@ func (s *site) connect(host byte) net.Conn {
 func (s *site) ask(host byte, path, connection string) net.Conn {
 	conn := s.connect(host)
 	_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: %s\r\n\r\n", path, connection)
-	check(s.t, err)
+	must.OK(s.t, err)
 	return conn
 }
 
@@ -108,7 +110,7 @@ func TestOneHostCannotTakeEveryConnection(t *testing.T) {
 	close(release)
 	for _, conn := range held {
 		_, err := io.Copy(io.Discard, conn)
-		check(t, err)
+		must.OK(t, err)
 	}
 	s.awaitOK(s.ask(1, "/open", "close"))
 }

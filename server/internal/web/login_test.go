@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/node"
 )
 
@@ -59,15 +60,15 @@ func token(user string, life time.Duration) string {
 
 func (s *site) admin() *kadm.Client {
 	client, err := kadm.NewOptClient(kgo.SeedBrokers(s.cluster.Addrs()...), kgo.SASL(plain.Auth{User: "admin", Pass: "secret"}.AsMechanism()))
-	check(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client
 }
 
 func (s *site) create(acls *kadm.ACLBuilder) {
 	created, err := s.admin().CreateACLs(s.t.Context(), acls.ResourcePatternType(kadm.ACLPatternLiteral))
-	check(s.t, err)
-	check(s.t, created[0].Err)
+	must.OK(s.t, err)
+	must.OK(s.t, created[0].Err)
 }
 
 func TestAnOpenClusterIsReachedWhateverItAdvertises(t *testing.T) {
@@ -137,8 +138,8 @@ func TestACookieLastsUntilLogoutOrAChangeOfPassword(t *testing.T) {
 	s.MakeRechecksDue()
 	s.expect(200, "User:sam", "GET /who", cookie)
 	altered, err := s.admin().AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "sam", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "new"}})
-	check(t, err)
-	check(t, altered.Error())
+	must.OK(t, err)
+	must.OK(t, altered.Error())
 	s.MakeRechecksDue()
 	s.expect(401, "no longer", "GET /who", cookie)
 	s.expect(401, "log in", "GET /who", cookie)
@@ -148,14 +149,14 @@ func TestOnlyEarlierLoginsHoldWhileNoBrokerRuns(t *testing.T) {
 	t.Parallel()
 	s := withBrokers(t, 1, secured("SASL_PLAINTEXT", map[string]string{"dev.mode": "true"}))
 	s.expect(200, "User:admin", "GET /who", basic("admin", "secret"))
-	check(t, s.cluster.Controls().StopBroker(t.Context(), 1))
+	must.OK(t, s.cluster.Controls().StopBroker(t.Context(), 1))
 	s.MakeRechecksDue()
 	s.expect(200, "User:admin", "GET /who", basic("admin", "secret"))
 	s.expect(401, "log in", "GET /who")
 	for _, other := range []string{basic("admin", "wrong"), basic("pat", "plain")} {
 		s.expect(503, "a new login cannot be checked", "GET /who", other)
 	}
-	check(t, s.cluster.Controls().RestartBroker(t.Context(), 1))
+	must.OK(t, s.cluster.Controls().RestartBroker(t.Context(), 1))
 	s.expect(200, "created", "PUT /topics/orders", basic("admin", "secret"))
 	s.expect(200, "User:pat", "GET /who", basic("pat", "plain"))
 }
@@ -190,12 +191,12 @@ func TestTheBrokersAddressGainsARemoteUserNothing(t *testing.T) {
 // selfSigned returns the settings of a key for 127.0.0.1 that only the pool trusts.
 func selfSigned(t *testing.T) (map[string]string, *x509.CertPool) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	must.OK(t, err)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "broker"}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
+	must.OK(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	must.OK(t, err)
 	chain, pool := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), x509.NewCertPool()
 	pool.AppendCertsFromPEM(chain)
 	return map[string]string{

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/internal/cluster"
 	"github.com/klamm-broker/klamm/server/internal/node"
 	"github.com/klamm-broker/klamm/server/internal/web"
@@ -26,13 +27,6 @@ type site struct {
 	cluster *cluster.Cluster
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func withDefaults(t *testing.T, settings map[string]string) map[string]string {
 	all := map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0", "http.listener": "127.0.0.1:0", "log.dirs": t.TempDir()}
 	maps.Copy(all, settings)
@@ -42,7 +36,7 @@ func withDefaults(t *testing.T, settings map[string]string) map[string]string {
 // withoutBrokers serves for a node that does not run.
 func withoutBrokers(t *testing.T, settings map[string]string) *site {
 	cfg, _, err := config.NewNode(withDefaults(t, settings))
-	check(t, err)
+	must.OK(t, err)
 	return serve(t, cfg, func() []*node.Node { return nil })
 }
 
@@ -50,8 +44,8 @@ func withBrokers(t *testing.T, brokers int, settings map[string]string) *site {
 	c, err := cluster.Start(t.Context(), cluster.Options{
 		Settings: withDefaults(t, settings), Brokers: brokers, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, c.Close()) })
 	s := serve(t, c.Config(), c.Nodes)
 	s.cluster = c
 	return s
@@ -59,7 +53,7 @@ func withBrokers(t *testing.T, brokers int, settings map[string]string) *site {
 
 func serve(t *testing.T, cfg *config.Node, nodes func() []*node.Node) *site {
 	s, err := web.Listen(web.Options{Config: cfg, Nodes: nodes, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(s.Close)
 	s.HandleOpen("GET /open", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "open") }))
 	s.Handle("/who", func(w http.ResponseWriter, r *http.Request, c *web.Caller) error {
@@ -101,7 +95,7 @@ func (s *site) expect(status int, text, request string, headers ...string) http.
 	method, rest, _ := strings.Cut(request, " ")
 	path, body, _ := strings.Cut(rest, " ")
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.URL()+path, strings.NewReader(body))
-	check(s.t, err)
+	must.OK(s.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		if req.Header.Set(name, value); name == "Host" {
@@ -109,10 +103,10 @@ func (s *site) expect(status int, text, request string, headers ...string) http.
 		}
 	}
 	resp, err := s.client.Do(req)
-	check(s.t, err)
+	must.OK(s.t, err)
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
-	check(s.t, err)
+	must.OK(s.t, err)
 	if resp.StatusCode != status || !strings.Contains(string(answer), text) {
 		s.t.Errorf("%.100s %.100q: got %d %s, want %d with %q", request, headers, resp.StatusCode, answer, status, text)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator/share/internal/window"
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/internal/shard/shardtest"
 	"github.com/klamm-broker/klamm/wire"
@@ -40,7 +41,7 @@ type rig struct {
 func newRig(t *testing.T, stored []wire.Batch) *rig {
 	r := &rig{t: t, redundant: make(chan int, 1)}
 	for _, b := range stored {
-		r.must(r.log.Append(b))
+		must.OK(r.t, r.log.Append(b))
 	}
 	r.Store = New(Options{
 		NodeID: 1, Logger: slog.New(slog.DiscardHandler), Go: func(task func()) { go task() },
@@ -62,16 +63,9 @@ func newRig(t *testing.T, stored []wire.Batch) *rig {
 		records = append(records, metadata.PartitionRecord{ID: job(i), Partition: led})
 	}
 	image, err := metadata.Empty().Apply(1, records)
-	r.must(err)
+	must.OK(r.t, err)
 	r.Apply(image, &config.Broker{ShareState: config.ShareState{UpdatesPerSnapshot: 5, WriteTimeout: time.Second}})
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
 }
 
 func (r *rig) do(op Op, partition int, state State) *Item {
@@ -83,7 +77,7 @@ func (r *rig) do(op Op, partition int, state State) *Item {
 func (r *rig) states() (all []State) {
 	for i := range jobPartitions {
 		item := r.do(Summarize, i, State{})
-		r.must(item.Err)
+		must.OK(r.t, item.Err)
 		item.Spans = slices.Concat(item.Spans) // nil if empty
 		all = append(all, item.State)
 	}
@@ -99,7 +93,7 @@ func (r *rig) doAtRandom(random *rand.Rand, step int) {
 		state.Spans = []window.Span{span}
 	}
 	if err := r.do(op, random.IntN(jobPartitions), state).Err; !errors.Is(err, kerr.InvalidRequest) {
-		r.must(err)
+		must.OK(r.t, err)
 	}
 }
 
@@ -129,9 +123,9 @@ func TestStatesAreTheSameAfterAReloadOfWhatATrimLeaves(t *testing.T) {
 func TestALateInitializationUndoesNothing(t *testing.T) {
 	r := newRig(t, nil)
 	blank := State{Progress: window.Progress{Start: -1}}
-	r.must(r.do(Initialize, 0, blank).Err)
-	r.must(r.do(Write, 0, State{Progress: window.Progress{Start: 7}}).Err)
-	r.must(r.do(Initialize, 0, blank).Err)
+	must.OK(r.t, r.do(Initialize, 0, blank).Err)
+	must.OK(r.t, r.do(Write, 0, State{Progress: window.Progress{Start: 7}}).Err)
+	must.OK(r.t, r.do(Initialize, 0, blank).Err)
 	if start := r.states()[0].Start; start != 7 {
 		t.Fatalf("the start is %d", start)
 	}
@@ -146,5 +140,5 @@ func TestAGroupIDThatNoKeyCanHoldLeavesTheLogReadable(t *testing.T) {
 			t.Errorf("an id of %d bytes gave %v, want %v", length, item.Err, want)
 		}
 	}
-	r.must(newRig(t, r.log.Batches()).do(Summarize, 0, State{}).Err)
+	must.OK(r.t, newRig(t, r.log.Batches()).do(Summarize, 0, State{}).Err)
 }

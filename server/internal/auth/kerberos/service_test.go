@@ -18,16 +18,10 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const aes = etypeID.AES256_CTS_HMAC_SHA1_96
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func newKeytab(tb testing.TB, password string) *keytab.Keytab {
 	keys := keytab.New()
@@ -69,7 +63,7 @@ func request(tb testing.TB, t *ticket, name string) (initiation, []byte) {
 
 func TestALoginEndsWithTheClientsSignature(t *testing.T) {
 	keys := newKeytab(t, "key")
-	service := must(NewService(settingsFor(t, must(keys.Marshal())), new(Replays)))
+	service := must.OrPanic(NewService(settingsFor(t, must.OrPanic(keys.Marshal())), new(Replays)))
 	for _, c := range []struct {
 		change func(offer, choice []byte) []byte
 		user   string
@@ -98,7 +92,7 @@ func TestALoginEndsWithTheClientsSignature(t *testing.T) {
 func TestABadTicketIsRefusedWithItsCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		keys := newKeytab(t, "key")
-		service := must(NewService(settingsFor(t, must(keys.Marshal())), new(Replays)))
+		service := must.OrPanic(NewService(settingsFor(t, must.OrPanic(keys.Marshal())), new(Replays)))
 		token := func(ticket *ticket, name string) []byte { _, token := request(t, ticket, name); return token }
 		want := func(token []byte, cause string) {
 			t.Helper()
@@ -127,17 +121,17 @@ func TestABadTicketIsRefusedWithItsCause(t *testing.T) {
 
 func TestALoginCannotBeRepeatedOnAnotherListener(t *testing.T) {
 	keys := newKeytab(t, "key")
-	settings, replays := settingsFor(t, must(keys.Marshal())), new(Replays)
+	settings, replays := settingsFor(t, must.OrPanic(keys.Marshal())), new(Replays)
 	_, token := request(t, issue(t, keys, "HOME", "kafka/host"), "alice")
-	_, _, first := must(NewService(settings, replays)).Accept().Step(token)
-	_, _, second := must(NewService(settings, replays)).Accept().Step(token)
+	_, _, first := must.OrPanic(NewService(settings, replays)).Accept().Step(token)
+	_, _, second := must.OrPanic(NewService(settings, replays)).Accept().Step(token)
 	if first != nil || second == nil || !strings.Contains(second.Error(), "was used before") {
 		t.Errorf("got %v, and then %v", first, second)
 	}
 }
 
 func TestABadKeytabStopsTheStartAndIsNotQuoted(t *testing.T) {
-	keys := must(newKeytab(t, "key").Marshal())
+	keys := must.OrPanic(newKeytab(t, "key").Marshal())
 	stranger := settingsFor(t, keys)
 	stranger.Principal = "kafka/elsewhere@HOME"
 	for cause, settings := range map[string]*config.Kerberos{
@@ -152,10 +146,10 @@ func TestABadKeytabStopsTheStartAndIsNotQuoted(t *testing.T) {
 
 func FuzzAcceptance(f *testing.F) {
 	keys := newKeytab(f, "key")
-	service := must(NewService(settingsFor(f, must(keys.Marshal())), new(Replays)))
+	service := must.OrPanic(NewService(settingsFor(f, must.OrPanic(keys.Marshal())), new(Replays)))
 	client, token := request(f, issue(f, keys, "HOME", "kafka/host"), "alice")
 	f.Add(token)
-	f.Add(must(acceptor.signNoLayer(client.key, 1)))
+	f.Add(must.OrPanic(acceptor.signNoLayer(client.key, 1)))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		for _, a := range []*Acceptance{service.Accept(), {service: service, user: "alice", key: client.key, offered: true}} {
 			if _, user, _ := a.Step(message); user != "" {

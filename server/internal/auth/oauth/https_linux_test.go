@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // Go reads SSL_CERT_FILE once in a process, and not at all on macOS or Windows.
@@ -41,7 +43,7 @@ func TestKeysComeOverHTTPSOnlyFromATrustedServer(t *testing.T) {
 		secure.URL + "/weaker": "status 302",
 		misnamed + "/keys":     "failed to verify certificate",
 	} {
-		v := must(newValidator(rulesFor(must(url.Parse(location)))))
+		v := must.OrPanic(newValidator(rulesFor(must.OrPanic(url.Parse(location)))))
 		wantOutcome(t, v, sign(jose.ES256, key, claims(time.Hour, `"iss":"idp"`)), cause)
 	}
 }

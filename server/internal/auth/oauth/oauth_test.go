@@ -23,27 +23,21 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newKey(id string) jose.JSONWebKey {
-	return jose.JSONWebKey{KeyID: id, Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
+	return jose.JSONWebKey{KeyID: id, Key: must.OrPanic(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
 }
 
 // keySet starts with a key of a kind that nobody knows.
 func keySet(keys ...jose.JSONWebKey) string {
-	return `{"keys":[{"kty":"future"},` + string(must(json.Marshal(keys))[1:]) + "}"
+	return `{"keys":[{"kty":"future"},` + string(must.OrPanic(json.Marshal(keys))[1:]) + "}"
 }
 
 func sign(algorithm jose.SignatureAlgorithm, key jose.JSONWebKey, claims string) string {
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, nil))
-	return must(must(signer.Sign([]byte(claims))).CompactSerialize())
+	signer := must.OrPanic(jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, nil))
+	return must.OrPanic(must.OrPanic(signer.Sign([]byte(claims))).CompactSerialize())
 }
 
 func unsigned(claims string) string {
@@ -84,7 +78,7 @@ func TestASignedTokenIsCheckedInFull(t *testing.T) {
 	key, forEncryption := newKey("a"), newKey("enc")
 	forEncryption.Use = "enc"
 	shared := jose.JSONWebKey{KeyID: "shared", Key: make([]byte, 32)}
-	v := must(newValidator(rulesFor(write(t, filepath.Join(t.TempDir(), "keys"), "\ufeff"+keySet(key.Public(), forEncryption.Public(), shared)))))
+	v := must.OrPanic(newValidator(rulesFor(write(t, filepath.Join(t.TempDir(), "keys"), "\ufeff"+keySet(key.Public(), forEncryption.Public(), shared)))))
 	good := claims(time.Hour, `"iss":"idp"`)
 	for _, c := range [][2]string{
 		{sign(jose.ES256, key, good), ""},
@@ -108,7 +102,7 @@ func TestASignedTokenIsCheckedInFull(t *testing.T) {
 func TestKeysFollowTheirSourceWithoutFloodingIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, old, next := filepath.Join(t.TempDir(), "keys"), newKey("old"), newKey("next")
-		v := must(newValidator(rulesFor(write(t, path, keySet(old.Public())))))
+		v := must.OrPanic(newValidator(rulesFor(write(t, path, keySet(old.Public())))))
 		want := func(key jose.JSONWebKey, cause string) {
 			t.Helper()
 			wantOutcome(t, v, sign(jose.ES256, key, claims(time.Hour, `"iss":"idp"`)), cause)
@@ -134,7 +128,7 @@ func TestKeysFollowTheirSourceWithoutFloodingIt(t *testing.T) {
 func TestAKeyThatIsTakenOutOfTheFileStopsWorking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, leaked := filepath.Join(t.TempDir(), "keys"), newKey("leaked")
-		v := must(newValidator(rulesFor(write(t, path, keySet(leaked.Public())))))
+		v := must.OrPanic(newValidator(rulesFor(write(t, path, keySet(leaked.Public())))))
 		token := sign(jose.ES256, leaked, claims(time.Hour, `"iss":"idp"`))
 		wantOutcome(t, v, token, "")
 		next := newKey("next")
@@ -160,7 +154,7 @@ func TestAKeySourceThatFailsIsNamed(t *testing.T) {
 	}))
 	defer server.Close()
 	for path, cause := range map[string]string{"/keys": "", "/huge": "over the limit", "/page": "not a JWKS", "/gone": "status 404"} {
-		v := must(newValidator(rulesFor(must(url.Parse(server.URL + path)))))
+		v := must.OrPanic(newValidator(rulesFor(must.OrPanic(url.Parse(server.URL + path)))))
 		wantOutcome(t, v, sign(jose.ES256, key, claims(time.Hour, `"iss":"idp"`)), cause)
 	}
 	if _, err := newValidator(rulesFor(&url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "missing")})); !errors.Is(err, os.ErrNotExist) {
@@ -169,14 +163,14 @@ func TestAKeySourceThatFailsIsNamed(t *testing.T) {
 }
 
 func TestAnUnsecuredTokenNeedsItsScopes(t *testing.T) {
-	v := must(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a", "b"}}))
+	v := must.OrPanic(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a", "b"}}))
 	for more, cause := range map[string]string{`"scp":"b c a"`: "", `"scp":["a","b"]`: "", `"scp":"a"`: "required scope", `"x":1`: "required scope"} {
 		wantOutcome(t, v, unsigned(claims(time.Hour, more)), cause)
 	}
 	source := NewSource(&config.TokenSource{
 		TextClaims: map[string]string{"name": "alice"}, ListClaims: map[string][]string{"scp": {"a", "b"}}, Lifetime: time.Hour,
 	})
-	wantOutcome(t, v, must(source.Token(t.Context())), "")
+	wantOutcome(t, v, must.OrPanic(source.Token(t.Context())), "")
 }
 
 func TestANodeKeepsItsTokenAndOutlastsTheEndpoint(t *testing.T) {
@@ -189,7 +183,7 @@ func TestANodeKeepsItsTokenAndOutlastsTheEndpoint(t *testing.T) {
 		fmt.Fprintf(w, `{"access_token":%q}`, token)
 	}))
 	defer server.Close()
-	source := NewSource(&config.TokenSource{URL: must(url.Parse(server.URL)), ClientID: "node", ClientSecret: "hunter2", Scope: "all"})
+	source := NewSource(&config.TokenSource{URL: must.OrPanic(url.Parse(server.URL)), ClientID: "node", ClientSecret: "hunter2", Scope: "all"})
 	want := func(token string, asked int32) {
 		t.Helper()
 		if got, err := source.Token(t.Context()); got != token || (err != nil) != (token == "") || requests.Load() != asked {
@@ -203,15 +197,15 @@ func TestANodeKeepsItsTokenAndOutlastsTheEndpoint(t *testing.T) {
 	source.renewAt, source.expires = time.Time{}, time.Time{}
 	want("", 3)
 
-	if got := must(NewSource(&config.TokenSource{URL: write(t, filepath.Join(t.TempDir(), "token"), token+"\r\n")}).Token(t.Context())); got != token {
+	if got := must.OrPanic(NewSource(&config.TokenSource{URL: write(t, filepath.Join(t.TempDir(), "token"), token+"\r\n")}).Token(t.Context())); got != token {
 		t.Errorf("a file gives %q", got)
 	}
 }
 
 func FuzzToken(f *testing.F) {
 	f.Add(sign(jose.ES256, newKey("a"), claims(time.Hour, `"iss":"idp"`)), claims(time.Hour, `"scp":["a"]`))
-	signed := must(newValidator(rulesFor(write(f, filepath.Join(f.TempDir(), "keys"), keySet(newKey("a"))))))
-	open := must(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a"}}))
+	signed := must.OrPanic(newValidator(rulesFor(write(f, filepath.Join(f.TempDir(), "keys"), keySet(newKey("a"))))))
+	open := must.OrPanic(newValidator(&config.TokenRules{UserClaim: "name", ScopeClaim: "scp", Scopes: []string{"a"}}))
 	f.Fuzz(func(t *testing.T, token, claims string) {
 		for _, token := range []string{token, unsigned(claims)} {
 			if _, _, err := signed.Validate(t.Context(), token); err == nil {
