@@ -26,7 +26,7 @@ const (
 	handOverTimeout = 5 * time.Second
 	// createTimeout bounds the creation of the topics named in the settings.
 	createTimeout = 30 * time.Second
-	// spreadTimeout bounds what a replica that lags adds to a start.
+	// spreadTimeout bounds what a replica that lags adds to a start, unless half a heartbeat is longer.
 	spreadTimeout = 2 * time.Second
 
 	uncleanEpoch = -1
@@ -193,7 +193,7 @@ func (n *Node) SpreadLeaders(ctx context.Context) {
 	if !n.control.Settings().AutoLeaderRebalance || !HasTopics(n.control.Image()) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, max(spreadTimeout, n.control.Settings().BrokerHeartbeatInterval/2))
 	defer cancel()
 	for tried := n.control.Image(); !n.broker.ElectPreferred(ctx); {
 		var err error
