@@ -255,10 +255,8 @@ func aclAdminCases() []aclCase {
 			r.Creations = []aclRule{aclAllow("stranger", aclRead, kmsg.ACLResourceTypeTopic, "*")}
 		}, admin),
 		aclWith(func(_ *aclScene, r *kmsg.DeleteACLsRequest) {
-			r.Filters = []kmsg.DeleteACLsRequestFilter{{
-				ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
-				Principal: new("User:" + aclSecret), Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
-			}}
+			r.Filters = []aclFilter{aclAnyFilter()}
+			r.Filters[0].Principal = new("User:" + aclSecret)
 		}, admin),
 		aclWith(func(_ *aclScene, r *kmsg.AlterClientQuotasRequest) {
 			r.Entries = append(r.Entries, aclQuota("stranger"))

@@ -1,6 +1,7 @@
 package security
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -15,12 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
-const (
-	aclListener broker.Listener = "USERS"
-	aclPatience                 = 30 * time.Second
-)
+const aclListener broker.Listener = "USERS"
 
 // aclConfig is one broker whose plaintext listeners are for super users. The
 // others log in with PLAIN, where each password is the user's name.
@@ -30,7 +29,7 @@ func aclConfig(kind broker.Kind, users []string, settings map[string]string) bro
 		jaas += fmt.Sprintf(" user_%s=%q", user, user)
 	}
 	all := map[string]string{
-		"authorizer.class.name":                      "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"authorizer.class.name":                      standardAuthorizer,
 		"super.users":                                "User:ANONYMOUS;User:root",
 		"sasl.enabled.mechanisms":                    "PLAIN",
 		"listener.name.users.plain.sasl.jaas.config": jaas + ` user_root="root";`,
@@ -60,9 +59,7 @@ func aclLoginFrom(t *testing.T, cluster *broker.Cluster, user, host string) *acl
 	t.Helper()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(host)}}
 	conn, err := dialer.DialContext(t.Context(), "tcp", cluster.AddrsOf(aclListener)[0])
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &aclConn{t, conn}
 	c.succeed(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
@@ -80,7 +77,7 @@ func (c *aclConn) ask(req kmsg.Request) kmsg.Response {
 }
 
 func (c *aclConn) exchange(req kmsg.Request) (kmsg.Response, error) {
-	if err := c.conn.SetDeadline(time.Now().Add(aclPatience)); err != nil {
+	if err := c.conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return nil, err
 	}
 	if _, err := c.conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("acl-test")).AppendRequest(nil, req, 1)); err != nil {
@@ -104,7 +101,7 @@ func (c *aclConn) exchange(req kmsg.Request) (kmsg.Response, error) {
 // succeed repeats a request until its answer has no error, as a broker may still be loading.
 func (c *aclConn) succeed(req kmsg.Request) (resp kmsg.Response) {
 	c.t.Helper()
-	aclEventually(c.t, func() error {
+	expect.Eventually(c.t, patience, func(context.Context) error {
 		resp = c.ask(req)
 		if codes := aclCodes(resp, ""); len(codes) > 0 {
 			return fmt.Errorf("%s: %w", kmsg.NameForKey(req.Key()), kerr.ErrorForCode(codes[0]))
@@ -121,19 +118,6 @@ func (c *aclConn) want(what string, req kmsg.Request, want ...*kerr.Error) kmsg.
 		c.t.Errorf("%s: codes %v, want %v", what, got, want)
 	}
 	return resp
-}
-
-func aclEventually(t *testing.T, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(aclPatience); ; time.Sleep(20 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
 }
 
 // aclCodes returns the distinct errors anywhere in an answer, in rising order. With a
@@ -204,6 +188,15 @@ func aclDeny(user string, op kmsg.ACLOperation, resource kmsg.ACLResourceType, p
 	return rule
 }
 
+type aclFilter = kmsg.DeleteACLsRequestFilter
+
+func aclAnyFilter() aclFilter {
+	return aclFilter{
+		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
+		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+	}
+}
+
 func aclDescribeAll() *kmsg.DescribeACLsRequest {
 	return &kmsg.DescribeACLsRequest{
 		Version: 3, ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
@@ -214,10 +207,7 @@ func aclDescribeAll() *kmsg.DescribeACLsRequest {
 // setRules replaces all ACLs, and waits until the broker has them.
 func (c *aclConn) setRules(rules ...aclRule) {
 	c.t.Helper()
-	c.succeed(&kmsg.DeleteACLsRequest{Version: 3, Filters: []kmsg.DeleteACLsRequestFilter{{
-		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
-		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
-	}}})
+	c.succeed(&kmsg.DeleteACLsRequest{Version: 3, Filters: []aclFilter{aclAnyFilter()}})
 	c.awaitRules(0)
 	c.addRules(rules...)
 }
@@ -244,7 +234,7 @@ func (c *aclConn) countRules() (count int) {
 
 func (c *aclConn) awaitRules(want int) {
 	c.t.Helper()
-	aclEventually(c.t, func() error {
+	expect.Eventually(c.t, patience, func(context.Context) error {
 		if got := c.countRules(); got != want {
 			return fmt.Errorf("the broker has %d ACLs, want %d", got, want)
 		}

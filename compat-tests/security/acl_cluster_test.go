@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // aclThreeBrokers log in to each other as "node", which is no super user.
@@ -31,13 +32,7 @@ func aclThreeBrokers(t *testing.T) *broker.Cluster {
 }
 
 func aclClient(t *testing.T, cluster *broker.Cluster, user string, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(cluster.AddrsOf(aclListener)...), kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(10*time.Millisecond), kgo.SASL(plain.Auth{User: user, Pass: user}.AsMechanism()))...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return client
+	return newClient(t, append(options, kgo.SeedBrokers(cluster.AddrsOf(aclListener)...), kgo.SASL(plain.Auth{User: user, Pass: user}.AsMechanism()))...)
 }
 
 func TestBrokersWithOnlyClusterActionReplicateAndCoordinate(t *testing.T) {
@@ -51,7 +46,7 @@ func TestASingleNodeNeedsNoPermissionOfItsOwn(t *testing.T) {
 // aclCheckClientsWork runs a transaction, a consumer group and a share group, each with the least permissions.
 func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
 	const partitions, topic, group = 6, kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup
-	ctx, cancel := context.WithTimeout(t.Context(), 2*aclPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	root := aclLogin(t, cluster, "root")
 	root.setRules(
@@ -72,30 +67,24 @@ func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
 	for i := range int32(partitions) {
 		records = append(records, &kgo.Record{Topic: aclTopic, Partition: i})
 	}
-	if err := errors.Join(producer.BeginTransaction(), producer.ProduceSync(ctx, records...).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit)); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, errors.Join(producer.BeginTransaction(), producer.ProduceSync(ctx, records...).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit)))
 	for _, membership := range []kgo.Opt{kgo.ConsumerGroup(aclGroup), kgo.ShareGroup(aclSharers)} {
 		consumer := aclClient(t, cluster, "bob", membership, kgo.ConsumeTopics(aclTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 		for seen := map[int32]bool{}; len(seen) < partitions; {
 			fetches := consumer.PollFetches(ctx)
-			if err := fetches.Err(); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, fetches.Err())
 			fetches.EachRecord(func(r *kgo.Record) { seen[r.Partition] = true })
 		}
 		consumer.Close()
 	}
 
 	for _, node := range cluster.Nodes() {
-		if err := node.Restart(ctx); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, node.Restart(ctx))
 	}
 	if err := aclClient(t, cluster, "bob").ProduceSync(ctx, &kgo.Record{Topic: aclTopic}).FirstErr(); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		t.Errorf("after a restart, a reader's write gives %v", err)
 	}
-	aclEventually(t, func() error {
+	expect.Eventually(t, patience, func(context.Context) error {
 		if log, want := cluster.LogTails(), "principal=User:bob host=127.0.0.1 operation=IdempotentWrite resource=Cluster:kafka-cluster"; !strings.Contains(log, want) {
 			return fmt.Errorf("no log has %q", want)
 		}

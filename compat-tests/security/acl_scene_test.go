@@ -2,6 +2,7 @@ package security
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // The resources that rules are about, as names and as prefixes, and their open counterparts.
@@ -82,7 +84,7 @@ func (s *aclScene) createTopic(name string) {
 
 func (s *aclScene) joinSharers() {
 	req := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: aclSharers, MemberID: aclSecret, SubscribedTopicNames: s.topics}
-	aclEventually(s.root.t, func() error {
+	expect.Eventually(s.root.t, patience, func(context.Context) error {
 		resp := s.root.succeed(req).(*kmsg.ShareGroupHeartbeatResponse)
 		if req.MemberEpoch = resp.MemberEpoch; resp.Assignment == nil || len(resp.Assignment.TopicPartitions) == 0 {
 			return errors.New("the share group's member has no partitions")
@@ -181,9 +183,7 @@ func (s *aclScene) state() string {
 	}
 	slices.SortFunc(answers[0].(*kmsg.MetadataResponse).Topics, func(a, b kmsg.MetadataResponseTopic) int { return cmp.Compare(*a.Topic, *b.Topic) })
 	text, err := json.Marshal(answers)
-	if err != nil {
-		s.root.t.Fatal(err)
-	}
+	expect.NoError(s.root.t, err)
 	return string(text)
 }
 
@@ -215,7 +215,7 @@ func (c *aclConn) joinConsumers(group, id string, subscribe func(*kmsg.ConsumerG
 // await sends heartbeats until the member has exactly that topic.
 func (m *aclMember) await(topic [16]byte) {
 	m.conn.t.Helper()
-	aclEventually(m.conn.t, func() error {
+	expect.Eventually(m.conn.t, patience, func(context.Context) error {
 		resp := m.conn.succeed(m.req).(*kmsg.ConsumerGroupHeartbeatResponse)
 		if m.req.MemberEpoch = resp.MemberEpoch; resp.Assignment != nil {
 			m.req.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -15,11 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
 	adminListener = "ADMIN"
-	adminPatience = 30 * time.Second
 
 	adminTokenRenewal  = 3_600_000
 	adminTokenLifetime = 7_200_000
@@ -40,7 +39,7 @@ func TestSecurityAdminRequests(t *testing.T) {
 		cluster := broker.StartForTest(t, broker.Config{
 			Kind: kind, Protocols: map[broker.Listener]string{adminListener: "SASL_PLAINTEXT"},
 			Settings: map[string]string{
-				"authorizer.class.name":            "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+				"authorizer.class.name":            standardAuthorizer,
 				"super.users":                      "User:ANONYMOUS;User:alice;User:bob;User:carol",
 				"delegation.token.secret.key":      "key",
 				"delegation.token.expiry.time.ms":  fmt.Sprint(adminTokenRenewal),
@@ -77,15 +76,11 @@ func adminCall[R kmsg.Response](s adminSession, req adminRequest[R]) R {
 	versions := kversion.Tip()
 	versions.SetMaxKeyVersion(req.Key(), min(s.version, req.MaxVersion()))
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.cluster.AddrsOf(adminListener)...), kgo.MaxVersions(versions),
-		kgo.SASL(plain.Auth{User: s.user, Pass: "secret"}.AsMechanism()), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(adminPatience))
-	if err != nil {
-		s.Fatal(err)
-	}
+		kgo.SASL(plain.Auth{User: s.user, Pass: "secret"}.AsMechanism()), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(patience))
+	expect.NoError(s, err)
 	defer client.Close()
 	resp, err := req.RequestWith(s.Context(), client.SeedBrokers()[0])
-	if err != nil {
-		s.Fatal(err)
-	}
+	expect.NoError(s, err)
 	return resp
 }
 
@@ -108,9 +103,9 @@ func (s adminSession) wantCode(what string, got int16, want *kerr.Error) {
 // Klamm gets none.
 func (s adminSession) await(what string, holds func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(adminPatience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if s.cluster.Kind == broker.Klamm || time.Now().After(deadline) {
-			s.Fatal("it is not true that", what)
-		}
+	if s.cluster.Kind == broker.Kafka {
+		await(s.T, what, holds)
+	} else if !holds() {
+		s.Fatal("it is not true that", what)
 	}
 }

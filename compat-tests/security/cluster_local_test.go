@@ -1,7 +1,6 @@
 package security
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"net"
@@ -17,19 +16,16 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
 // serveFromVariables runs klamm with only the variables of Kafka's images, and returns a client address.
 func serveFromVariables(t *testing.T, brokers int, settings map[string]string) string {
 	binary, err := broker.KlammBinary(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(t.Context(), binary, "serve", "--http", "off", "--brokers", fmt.Sprint(brokers))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), log, log
@@ -37,22 +33,15 @@ func serveFromVariables(t *testing.T, brokers int, settings map[string]string) s
 		cmd.Env = append(cmd.Env, "KAFKA_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)
 	}
 	exited, err := broker.StartChild(cmd)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var output []byte
+	expect.NoError(t, err)
 	t.Cleanup(func() {
-		end := <-exited
-		if output, _ = os.ReadFile(log.Name()); t.Failed() {
-			t.Logf("%v\n%s", end, output)
+		if end := <-exited; t.Failed() {
+			t.Logf("%v\n%s", end, readFile(t, log.Name()))
 		}
 	})
 	listening := regexp.MustCompile(`listens on \w+://127.0.0.1:(\d+)`)
-	tlsEventually(t, "klamm listens", func() bool {
-		output, _ = os.ReadFile(log.Name())
-		return listening.Match(output)
-	})
-	return net.JoinHostPort("localhost", string(listening.FindSubmatch(output)[1]))
+	await(t, "klamm listens", func() bool { return listening.MatchString(readFile(t, log.Name())) })
+	return net.JoinHostPort("localhost", listening.FindStringSubmatch(readFile(t, log.Name()))[1])
 }
 
 func TestOneProcessServesSecurelyFromVariables(t *testing.T) {
@@ -63,7 +52,7 @@ func TestOneProcessServesSecurelyFromVariables(t *testing.T) {
 				"listeners":                            "SASL_SSL://127.0.0.1:0",
 				"sasl.enabled.mechanisms":              "PLAIN",
 				"sasl.mechanism.inter.broker.protocol": "PLAIN",
-				"authorizer.class.name":                "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+				"authorizer.class.name":                standardAuthorizer,
 				"super.users":                          "User:admin",
 				"listener.name.sasl_ssl.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required ` +
 					`username="admin" password="secret" user_admin="secret";`,
@@ -76,23 +65,15 @@ func TestOneProcessServesSecurelyFromVariables(t *testing.T) {
 				kgo.SeedBrokers(serveFromVariables(t, brokers, settings)), kgo.DialTLSConfig(authority.Client()),
 				kgo.SASL(plain.Auth{User: "admin", Pass: "secret"}.AsMechanism()),
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), tlsTimeout)
-			defer cancel()
-			client := tlsClient(t, append(options, kgo.TransactionalID("tls"))...)
+			ctx := expect.Within(t, patience)
+			client := newClient(t, append(options, kgo.TransactionalID("tls"))...)
 			if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, int16(brokers), nil, tlsTopic); err != nil {
 				t.Fatal(err)
 			}
 			for range 2 { // The second waits for the markers of the first.
-				err := client.BeginTransaction()
-				if err == nil {
-					err = client.ProduceSync(ctx, &kgo.Record{Topic: tlsTopic}).FirstErr()
-				}
-				if err == nil {
-					err = client.EndTransaction(ctx, kgo.TryCommit)
-				}
-				if err != nil {
-					t.Fatal(err)
-				}
+				expect.NoError(t, client.BeginTransaction())
+				expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: tlsTopic}).FirstErr())
+				expect.NoError(t, client.EndTransaction(ctx, kgo.TryCommit))
 			}
 			if err := tlsRoundTrip(t, append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))...); err != nil {
 				t.Error(err)

@@ -1,7 +1,6 @@
 package security
 
 import (
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
@@ -19,7 +19,7 @@ import (
 func mutualTLS(authority *pki.Identity, config broker.Config) broker.Config {
 	settings := authority.Issue("node").Settings()
 	settings["ssl.client.auth"], settings["super.users"] = "required", "User:CN=node;User:CN=admin"
-	settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+	settings["authorizer.class.name"] = standardAuthorizer
 	maps.Copy(settings, config.Settings)
 	config.Settings, config.Login = settings, []kgo.Opt{kgo.DialTLSConfig(authority.Issue("admin").Client())}
 	config.Protocols = map[broker.Listener]string{broker.Client: "SSL", broker.Peer: "SSL", broker.Controller: "SSL"}
@@ -46,23 +46,15 @@ func TestASecureClusterReplicatesAndNoticesAKilledNode(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := broker.StartForTest(t, config)
-			admin := kadm.NewClient(tlsClient(t, c.ClientOptions()...))
+			admin := kadm.NewClient(newClient(t, c.ClientOptions()...))
 			if _, err := admin.CreateTopic(t.Context(), 1, 3, map[string]*string{"min.insync.replicas": new("2")}, tlsTopic); err != nil {
 				t.Fatal(err)
 			}
-			if err := tlsRoundTrip(t, c.ClientOptions()...); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
 			topics, err := admin.ListTopics(t.Context(), tlsTopic)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := c.Node(topics[tlsTopic].Partitions[0].Leader).Kill(); err != nil {
-				t.Fatal(err)
-			}
-			if err := tlsRoundTrip(t, append(c.ClientOptions(), kgo.MetadataMinAge(tlsTimeout/600))...); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
+			expect.NoError(t, c.Node(topics[tlsTopic].Partitions[0].Leader).Kill())
+			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
 		})
 	}
 }
@@ -74,15 +66,11 @@ func TestANodeWithAForeignCertificateStaysOutAndSaysWhy(t *testing.T) {
 	node, err := c.AddNode(t.Context(), broker.NodeConfig{
 		Roles: broker.BrokerOnly, Settings: map[string]string{"listener.name.controller.ssl.keystore.location": foreign},
 	})
-	if err == nil {
-		err = node.Launch()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	tlsAwaitLog(t, node, "cannot secure a connection to another node")
-	tlsAwaitLog(t, c.Node(1), "unknown authority")
-	brokers, err := kadm.NewClient(tlsClient(t, c.ClientOptions()...)).ListBrokers(t.Context())
+	expect.NoError(t, err)
+	expect.NoError(t, node.Launch())
+	awaitLog(t, node, "cannot secure a connection to another node")
+	awaitLog(t, c.Node(1), "unknown authority")
+	brokers, err := kadm.NewClient(newClient(t, c.ClientOptions()...)).ListBrokers(t.Context())
 	if err != nil || !slices.Equal(brokers.NodeIDs(), []int32{1}) {
 		t.Errorf("got %v, %v", brokers, err)
 	}
@@ -93,12 +81,9 @@ func TestABadKeyStoreStopsTheStartBeforeDataIsTouched(t *testing.T) {
 	c, err := broker.New(t.Context(), mutualTLS(authority, broker.Config{Kind: broker.Klamm, Dir: t.TempDir(), Settings: map[string]string{
 		"ssl.keystore.type": "PKCS12", "ssl.keystore.location": authority.Issue("node").PKCS12File(), "ssl.keystore.password": "hunter2",
 	}}))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer c.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), tlsTimeout)
-	defer cancel()
+	ctx := expect.Within(t, patience)
 	err = c.Node(1).Start(ctx)
 	if err == nil || !strings.Contains(err.Error(), "ssl.keystore.password is wrong") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)

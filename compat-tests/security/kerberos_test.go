@@ -2,6 +2,7 @@ package security
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/config"
@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/kerberos"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const kerberosConfig = `[libdefaults]
@@ -60,46 +61,37 @@ func kerberosTool(name string) string {
 }
 
 func kerberosStart(t *testing.T) *kerberosRealm {
-	port, err := broker.ReservePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(port.Release)
-	dir := t.TempDir()
-	realm := &kerberosRealm{saslWrite(t, filepath.Join(dir, "krb5.conf"), fmt.Sprintf(kerberosConfig, port.Addr())), filepath.Join(dir, "keytab")}
+	addr, dir := broker.FreeAddr(t), t.TempDir()
+	realm := &kerberosRealm{writeFile(t, "krb5.conf", fmt.Sprintf(kerberosConfig, addr)), filepath.Join(dir, "keytab")}
 	env := []string{
 		"KRB5_CONFIG=" + realm.config,
-		"KRB5_KDC_PROFILE=" + saslWrite(t, filepath.Join(dir, "kdc.conf"), fmt.Sprintf(kerberosKDCConfig, port.Addr(), dir)),
+		"KRB5_KDC_PROFILE=" + writeFile(t, "kdc.conf", fmt.Sprintf(kerberosKDCConfig, addr, dir)),
 	}
-	if output, err := saslRun(t, env, "", kerberosTool("kdb5_util"), "create", "-s", "-P", "master"); err != nil {
-		t.Fatalf("%v (are krb5-kdc and krb5-admin-server installed?)\n%s", err, output)
+	if _, _, err := runProgram(t, env, "", kerberosTool("kdb5_util"), "create", "-s", "-P", "master"); err != nil {
+		t.Fatalf("%v (are krb5-kdc and krb5-admin-server installed?)", err)
 	}
 	var script string
 	for _, name := range []string{"kafka/localhost", "other/localhost", "alice", "ETL/batch.test", "nested/denied.test"} {
 		script += fmt.Sprintf("addprinc -randkey %s\nktadd -k %s %[1]s\n", name, realm.keytab)
 	}
-	if output, err := saslRun(t, env, script, kerberosTool("kadmin.local"), "-p", "admin"); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	if _, _, err := runProgram(t, env, script, kerberosTool("kadmin.local"), "-p", "admin"); err != nil {
+		t.Fatal(err)
 	}
 
 	kdc := exec.CommandContext(t.Context(), kerberosTool("krb5kdc"), "-n")
 	kdc.Env = append(os.Environ(), env...)
 	exited, err := broker.StartChild(kdc)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { t.Log("the KDC has ended:", <-exited) })
-	for deadline := time.Now().Add(saslPatience); ; time.Sleep(20 * time.Millisecond) {
-		conn, err := net.Dial("tcp", port.Addr())
-		if err == nil {
-			conn.Close()
-			return realm
-		}
-		if time.Now().After(deadline) {
+	expect.Eventually(t, patience, func(context.Context) error {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
 			log, _ := os.ReadFile(filepath.Join(dir, "kdc.log"))
-			t.Fatalf("the KDC does not start: %v\n%s", err, log)
+			return fmt.Errorf("the KDC does not start: %w\n%s", err, log)
 		}
-	}
+		return conn.Close()
+	})
+	return realm
 }
 
 func (r *kerberosRealm) module(principal string) string {
@@ -120,21 +112,17 @@ func (r *kerberosRealm) settings(l broker.Listener) map[string]string {
 // kinit returns the variables by which a program finds the principal's ticket.
 func (r *kerberosRealm) kinit(t *testing.T, principal string) []string {
 	env := []string{"KRB5_CONFIG=" + r.config, "KRB5CCNAME=FILE:" + filepath.Join(t.TempDir(), "tickets")}
-	if output, err := saslRun(t, env, "", "kinit", "-k", "-t", r.keytab, principal); err != nil {
-		t.Fatalf("%v (is krb5-user installed?)\n%s", err, output)
+	if _, _, err := runProgram(t, env, "", "kinit", "-k", "-t", r.keytab, principal); err != nil {
+		t.Fatalf("%v (is krb5-user installed?)", err)
 	}
 	return env
 }
 
 func (r *kerberosRealm) login(t *testing.T, principal, service string) sasl.Mechanism {
 	conf, err := config.Load(r.config)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	keys, err := keytab.Load(r.keytab)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	kdc := client.NewWithKeytab(principal, "KLAMM.TEST", keys, conf, client.DisablePAFXFAST(true))
 	return kerberos.Auth{Client: kdc, Service: service, PersistAfterAuth: true}.AsMechanismWithClose()
 }
@@ -142,16 +130,14 @@ func (r *kerberosRealm) login(t *testing.T, principal, service string) sasl.Mech
 // testKerberosCommands logs the klamm program in, with a keytab and with a ticket.
 func (s *saslSite) testKerberosCommands(t *testing.T) {
 	binary, err := broker.KlammBinary(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	for jaas, env := range map[string][]string{
 		s.realm.module("alice"): {"KRB5_CONFIG=" + s.realm.config},
 		"":                      s.realm.kinit(t, "alice"),
 	} {
-		file := saslWrite(t, filepath.Join(t.TempDir(), "client.properties"), "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config="+jaas)
-		if output, err := saslRun(t, env, "", binary, "ping", "--timeout", "1m", "-b", s.addr(saslEvery), "--command-config", file); err != nil {
-			t.Errorf("klamm ping: %v\n%s", err, output)
+		file := writeFile(t, "client.properties", "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config="+jaas)
+		if _, _, err := runProgram(t, env, "", binary, "ping", "--timeout", "1m", "-b", s.addr(saslEvery), "--command-config", file); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -1,41 +1,15 @@
 package security
 
 import (
-	"bytes"
-	"context"
 	"encoding/base64"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
-
-// saslRun returns all that a program printed.
-func saslRun(t *testing.T, env []string, input, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*saslPatience)
-	defer cancel()
-	var output bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), strings.NewReader(input), &output, &output
-	exited, err := broker.StartChild(cmd)
-	if err == nil {
-		err = <-exited
-	}
-	return output.String(), err
-}
-
-func saslWrite(t *testing.T, path, text string) string {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 func (s *saslSite) testJava(t *testing.T) {
 	const (
@@ -67,26 +41,24 @@ func (s *saslSite) testJava(t *testing.T) {
 		{saslBrief, "PLAIN", saslPlainModule + good, fmt.Sprint("test.ms=", saslSession.Milliseconds()+500), "ok renewed=true"},
 	}
 	classpath, err := broker.Classpath(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	args := append(broker.QuickJVM(), "-Djava.security.krb5.conf="+s.realm.config, saslAllowURLs+s.provider.urls(),
 		"-cp", classpath, "testdata/SaslLogin.java")
 	var want, got []string
 	for _, c := range cases {
 		want = append(want, c.want)
-		args = append(args, saslWrite(t, filepath.Join(t.TempDir(), "client.properties"), fmt.Sprintf(
+		args = append(args, writeFile(t, "client.properties", fmt.Sprintf(
 			"bootstrap.servers=%s\nsecurity.protocol=SASL_PLAINTEXT\nenable.idempotence=false\nsasl.mechanism=%s\nsasl.jaas.config=%s\n%s\n",
 			s.addr(c.listener), c.mechanism, c.jaas, c.more)))
 	}
-	output, err := saslRun(t, nil, "", "java", args...)
+	output, log, err := runProgram(t, nil, "", "java", args...)
 	for line := range strings.Lines(output) {
 		if outcome, ok := strings.CutPrefix(line, "outcome: "); ok {
 			got = append(got, strings.TrimSpace(outcome))
 		}
 	}
 	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v\nwant %q\n%s", got, err, want, output)
+		t.Errorf("got %q, %v\nwant %q\n%s", got, err, want, log)
 	}
 }
 
@@ -95,7 +67,7 @@ func (s *saslSite) testKcat(t *testing.T) {
 	const unsecured = "enable.sasl.oauthbearer.unsecure.jwt=true sasl.oauthbearer.config=principal=alice"
 	env := s.realm.kinit(t, "alice")
 	// Kafka refuses the nonce that librdkafka sent before 2.6.1.
-	scramWorks := s.kind == broker.Klamm || slices.Compare(saslLibrdkafkaVersion(t), []int{2, 6, 1}) >= 0
+	scramWorks := s.Kind == broker.Klamm || slices.Compare(saslLibrdkafkaVersion(t), []int{2, 6, 1}) >= 0
 	for _, c := range []struct {
 		listener            broker.Listener
 		mechanism, settings string
@@ -114,15 +86,15 @@ func (s *saslSite) testKcat(t *testing.T) {
 		for setting := range strings.FieldsSeq("broker.address.family=v4 security.protocol=sasl_plaintext sasl.mechanism=" + c.mechanism + " " + c.settings) {
 			args = append(args, "-X", setting)
 		}
-		output, err := saslRun(t, env, "kcat\n", "kcat", args...)
-		if c.works && err != nil || !c.works && (err == nil || !strings.Contains(output, "SASL authentication error")) {
-			t.Errorf("%+v: %v\n%s", c, err, output)
+		_, log, err := runProgram(t, env, "kcat\n", "kcat", args...)
+		if c.works && err != nil || !c.works && (err == nil || !strings.Contains(log, "SASL authentication error")) {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }
 
 func saslLibrdkafkaVersion(t *testing.T) []int {
-	output, err := saslRun(t, nil, "", "kcat", "-V")
+	output, _, err := runProgram(t, nil, "", "kcat", "-V")
 	_, rest, _ := strings.Cut(output, ", librdkafka ")
 	version := make([]int, 3)
 	if _, scanErr := fmt.Sscanf(rest, "%d.%d.%d", &version[0], &version[1], &version[2]); err != nil || scanErr != nil {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 // The nodes get their login modules from a file in KAFKA_OPTS, as in many compose files.
@@ -23,7 +22,7 @@ func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
 	for _, c := range []struct{ controller, peer string }{{"SCRAM-SHA-512", "OAUTHBEARER"}, {"GSSAPI", "PLAIN"}} {
 		t.Run(c.controller+" and "+c.peer, func(t *testing.T) {
 			t.Parallel()
-			jaas := saslWrite(t, filepath.Join(t.TempDir(), "jaas.conf"), "KafkaServer {\n"+strings.Join([]string{
+			jaas := writeFile(t, "jaas.conf", "KafkaServer {\n"+strings.Join([]string{
 				saslPlainModule + `username="node" password="plain-secret" user_node="plain-secret";`,
 				saslScramModule + `username="node" password="scram-secret";`,
 				saslBearerModule + `clientId="node" clientSecret="` + oauthClientSecret + `";`,
@@ -47,8 +46,8 @@ func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
 			})
 			saslReplicateFor(t, cluster, session*3/2)
 			for _, node := range cluster.Nodes() {
-				if log, err := os.ReadFile(node.LogFile); err != nil || strings.Contains(string(log), "SASL session") || strings.Contains(string(log), "-secret") {
-					t.Errorf("%v: a session expired, or a secret is logged (%v)", node, err)
+				if log := readFile(t, node.LogFile); strings.Contains(log, "SASL session") || strings.Contains(log, "-secret") {
+					t.Errorf("%v: a session expired, or a secret is logged", node)
 				}
 			}
 		})
@@ -56,15 +55,13 @@ func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
 }
 
 func saslReplicateFor(t *testing.T, cluster *broker.Cluster, length time.Duration) {
-	ctx, cancel := context.WithTimeout(t.Context(), saslPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	client := saslClient(t, cluster.ClientOptions()...)
+	client := newClient(t, cluster.ClientOptions()...)
 	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, saslTopic); err != nil {
 		t.Fatal(err)
 	}
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if err := client.ProduceSync(ctx, kgo.StringRecord("replicated")).FirstErr(); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: saslTopic}).FirstErr())
 	}
 }

@@ -1,11 +1,11 @@
 package security
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
@@ -27,7 +28,6 @@ const (
 
 	saslSession  = 3 * time.Second
 	saslDelay    = 300 * time.Millisecond
-	saslPatience = 60 * time.Second
 	saslTopic    = "logins"
 	saslPassword = "alice-secret"
 
@@ -40,7 +40,6 @@ const (
 // saslSite is a broker on which alice has the same password for PLAIN and SCRAM.
 type saslSite struct {
 	*broker.Cluster
-	kind     broker.Kind
 	realm    *kerberosRealm
 	provider *oauthProvider
 }
@@ -105,57 +104,41 @@ func saslStart(t *testing.T, kind broker.Kind, realm *kerberosRealm, provider *o
 		Protocols: map[broker.Listener]string{saslEvery: "SASL_PLAINTEXT", saslBrief: "SASL_PLAINTEXT", saslOpen: "SASL_PLAINTEXT"},
 		JVMFlags:  append(broker.QuickJVM(), "-Djava.security.krb5.conf="+realm.config, saslAllowURLs+provider.urls()),
 	})
-	site := &saslSite{cluster, kind, realm, provider}
+	site := &saslSite{cluster, realm, provider}
 
-	admin := kadm.NewClient(saslClient(t, cluster.ClientOptions()...))
+	admin := kadm.NewClient(newClient(t, cluster.ClientOptions()...))
 	if _, err := admin.CreateTopic(t.Context(), 1, 1, nil, saslTopic); err != nil {
 		t.Fatal(err)
 	}
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: mechanism, Iterations: 4096, Password: saslPassword}})
-		if err := errors.Join(err, altered.Error()); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, errors.Join(err, altered.Error()))
 	}
 	site.awaitLogin(t, scram.Auth{User: "alice", Pass: saslPassword}.AsSha512Mechanism(), nil)
 	return site
 }
 
-func saslClient(t *testing.T, options ...kgo.Opt) *kgo.Client {
-	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.DefaultProduceTopic(saslTopic))...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return client
-}
-
 func (s *saslSite) addr(l broker.Listener) string { return s.AddrsOf(l)[0] }
 
 func (s *saslSite) client(t *testing.T, l broker.Listener, mechanism sasl.Mechanism) *kgo.Client {
-	return saslClient(t, kgo.SeedBrokers(s.addr(l)), kgo.SASL(mechanism))
+	return newClient(t, kgo.SeedBrokers(s.addr(l)), kgo.SASL(mechanism), kgo.DefaultProduceTopic(saslTopic))
 }
 
 // awaitLogin waits for the broker to hear from the controller of a changed credential.
 func (s *saslSite) awaitLogin(t *testing.T, mechanism sasl.Mechanism, want error) {
 	t.Helper()
-	for deadline := time.Now().Add(saslPatience); ; time.Sleep(50 * time.Millisecond) {
-		err := s.client(t, saslEvery, mechanism).Ping(t.Context())
-		if errors.Is(err, want) {
-			return
+	expect.Eventually(t, patience, func(ctx context.Context) error {
+		if err := s.client(t, saslEvery, mechanism).Ping(ctx); !errors.Is(err, want) {
+			return cmp.Or(err, errors.New("the login succeeds"))
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("a login gives %v, want %v", err, want)
-		}
-	}
+		return nil
+	})
 }
 
 // wantUser produces, and learns whom the broker takes the client for from the owner of a new token.
 func (s *saslSite) wantUser(t *testing.T, l broker.Listener, mechanism sasl.Mechanism, user string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), saslPatience)
-	defer cancel()
+	ctx := expect.Within(t, patience)
 	client := s.client(t, l, mechanism)
 	token, err := kadm.NewClient(client).CreateDelegationToken(ctx, kadm.CreateDelegationToken{})
 	if want := (kadm.Principal{Type: "User", Name: user}); err != nil || token.Owner != want {
@@ -193,16 +176,13 @@ func (s *saslSite) testPasswords(t *testing.T) {
 }
 
 func (s *saslSite) checkLog(t *testing.T) {
-	log, err := os.ReadFile(s.Node(1).LogFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !strings.Contains(string(log), "SASL login failed") {
+	log := readFile(t, s.Node(1).LogFile)
+	if !strings.Contains(log, "SASL login failed") {
 		t.Error("no failed login is logged")
 	}
 	const startOfAnyJWT = "eyJ"
 	for _, secret := range []string{"-secret", "key-of-the-tokens", startOfAnyJWT} {
-		if strings.Contains(string(log), secret) {
+		if strings.Contains(log, secret) {
 			t.Errorf("the log holds %q", secret)
 		}
 	}

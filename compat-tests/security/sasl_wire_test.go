@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const saslAlice = "\x00alice\x00" + saslPassword
@@ -26,12 +27,8 @@ type saslWire struct {
 
 func (s *saslSite) dial(t *testing.T, l broker.Listener) saslWire {
 	conn, err := net.Dial("tcp", s.Node(1).Bound(l))
-	if err == nil {
-		err = conn.SetDeadline(time.Now().Add(saslPatience))
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
+	expect.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
 	t.Cleanup(func() { conn.Close() })
 	return saslWire{conn, t}
 }
@@ -72,9 +69,7 @@ func (w saslWire) call(req kmsg.Request) kmsg.Response {
 	w.t.Helper()
 	w.send(req)
 	resp := req.ResponseKind()
-	if err := resp.ReadFrom(w.frame()[4:]); err != nil {
-		w.t.Fatal(err)
-	}
+	expect.NoError(w.t, resp.ReadFrom(w.frame()[4:]))
 	return resp
 }
 
@@ -152,7 +147,7 @@ func (s *saslSite) testWire(t *testing.T) {
 		"a token's life limits the session": func(w saslWire) {
 			w.handshake(1, "OAUTHBEARER", nil)
 			token := s.provider.sign(s.provider.key, oauthClaims("carol", time.Hour, oauthOurs))
-			if lifetime := w.authenticate("n,,\x01auth=Bearer "+token+"\x01\x01", nil); lifetime > time.Hour || lifetime < time.Hour-saslPatience {
+			if lifetime := w.authenticate("n,,\x01auth=Bearer "+token+"\x01\x01", nil); lifetime > time.Hour || lifetime < time.Hour-patience {
 				w.t.Errorf("the session lasts %v", lifetime)
 			}
 		},

@@ -1,11 +1,7 @@
 package security
 
 import (
-	"context"
 	"crypto/rand"
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,30 +9,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
-func tlsRun(t *testing.T, input, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*tlsTimeout)
-	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
-	exited, err := broker.StartChild(cmd)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := <-exited; err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", program, err, &stderr)
-	}
-	return stdout.String(), nil
-}
-
 func (b *tlsBroker) java(t *testing.T) {
 	classpath, err := broker.Classpath(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	args := append(broker.QuickJVM(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath, "testdata/TlsClient.java", tlsTopic)
 	var want []string
 	add := func(listener broker.Listener, id *pki.Identity, outcome string) {
@@ -44,11 +23,7 @@ func (b *tlsBroker) java(t *testing.T) {
 		for key, value := range id.Settings() {
 			file += key + "=" + filepath.ToSlash(value) + "\n"
 		}
-		path := filepath.Join(t.TempDir(), "client.properties")
-		if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		args, want = append(args, path), append(want, outcome)
+		args, want = append(args, writeFile(t, "client.properties", file)), append(want, outcome)
 	}
 	add("OPEN", b.authority, "ok")
 	add("JKS", b.alice, "ok")
@@ -58,7 +33,7 @@ func (b *tlsBroker) java(t *testing.T) {
 	add("PEM", b.stranger(t), "SslAuthenticationException")
 	add("PEM", b.authority.Issue("alice", tlsSubject, pki.Expired), "SslAuthenticationException")
 	add("OPEN", pki.NewAuthority(t, "other"), "SslAuthenticationException")
-	output, err := tlsRun(t, "", "java", args...)
+	output, _, err := runProgram(t, nil, "", "java", args...)
 	if diff := cmp.Diff(want, strings.Fields(output)); diff != "" || err != nil {
 		t.Errorf("%v; -want +got:\n%s", err, diff)
 	}
@@ -70,7 +45,8 @@ func (b *tlsBroker) kcat(t *testing.T) {
 		if id != nil {
 			args = append(args, "-X", "ssl.key.location="+id.KeyStoreFile(), "-X", "ssl.certificate.location="+id.CertificateFile())
 		}
-		return tlsRun(t, input, "kcat", args...)
+		output, _, err := runProgram(t, nil, input, "kcat", args...)
+		return output, err
 	}
 	for listener, id := range map[broker.Listener]*pki.Identity{"OPEN": nil, "PKCS12": b.alice, "OLD": b.alice} {
 		line := rand.Text() + "\n"

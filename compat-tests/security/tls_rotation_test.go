@@ -7,51 +7,29 @@ import (
 	"io"
 	"net"
 	"os"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
-func tlsEventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(tlsTimeout); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
-func tlsAwaitLog(t *testing.T, node *broker.Node, text string) {
-	t.Helper()
-	tlsEventually(t, "the log has: "+text, func() bool {
-		log, _ := os.ReadFile(node.LogFile)
-		return strings.Contains(string(log), text)
-	})
-}
-
 func (b *tlsBroker) serves(t *testing.T, listener broker.Listener, id *pki.Identity) bool {
 	state, err := b.handshake(t, listener, b.alice.Client())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return state.PeerCertificates[0].Equal(id.Certificate)
 }
 
 func (b *tlsBroker) rotateBySettings(t *testing.T) {
 	// The connection is older than the new certificates, and must last.
-	admin := kadm.NewClient(tlsClient(t, append(b.as("PEM", b.alice), kgo.RequestRetries(0))...))
+	admin := kadm.NewClient(newClient(t, append(b.as("PEM", b.alice), kgo.RequestRetries(0))...))
 	set := func(key, value string, brokers ...int32) error {
 		results, err := admin.AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: key, Value: &value}}, brokers...)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		return results[0].Err
 	}
 	const key = "listener.name.pem.ssl.keystore.location"
@@ -68,18 +46,14 @@ func (b *tlsBroker) rotateBySettings(t *testing.T) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-	if err := set(key, next.KeyStoreFile(), 1); err != nil {
-		t.Fatal(err)
-	}
-	tlsEventually(t, "the new certificate is served", func() bool { return b.serves(t, "PEM", next) })
+	expect.NoError(t, set(key, next.KeyStoreFile(), 1))
+	await(t, "the new certificate is served", func() bool { return b.serves(t, "PEM", next) })
 
 	stranger := pki.NewAuthority(t, "second").Issue("alice")
 	both := b.authority.CertificatePEM() + stranger.Issuer.CertificatePEM()
 	stranger.Issuer = b.authority
-	if err := set("listener.name.inline.ssl.truststore.certificates", both, 1); err != nil {
-		t.Fatal(err)
-	}
-	tlsEventually(t, "the new authority is trusted", func() bool {
+	expect.NoError(t, set("listener.name.inline.ssl.truststore.certificates", both, 1))
+	await(t, "the new authority is trusted", func() bool {
 		_, err := b.handshake(t, "INLINE", stranger.Client())
 		return err == nil
 	})
@@ -93,28 +67,24 @@ func (b *tlsBroker) rotateBySettings(t *testing.T) {
 func (b *tlsBroker) rotateByFile(t *testing.T) {
 	next := b.authority.Issue("node")
 	for _, content := range []string{next.KeyPEM() + next.CertificatePEM(), next.KeyPEM()} {
-		if err := os.WriteFile(b.rotated, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, os.WriteFile(b.rotated, []byte(content), 0o600))
 		if !b.serves(t, "ROTATED", next) {
 			t.Error("the last good certificate is not served")
 		}
 	}
-	tlsAwaitLog(t, b.Node(1), "holds no certificate")
+	awaitLog(t, b.Node(1), "holds no certificate")
 }
 
 func (b *tlsBroker) wrongProtocol(t *testing.T) {
 	if _, err := b.handshake(t, broker.Client, b.authority.Client()); err == nil {
 		t.Error("a plaintext listener speaks TLS")
 	}
-	tlsAwaitLog(t, b.Node(1), "began a TLS handshake")
+	awaitLog(t, b.Node(1), "began a TLS handshake")
 
-	ctx, cancel := context.WithTimeout(t.Context(), tlsTimeout)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.AddrsOf("OPEN")[0])
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	if _, err := conn.Write(tlsAPIVersions()); err != nil {
 		t.Fatal(err)
@@ -122,5 +92,5 @@ func (b *tlsBroker) wrongProtocol(t *testing.T) {
 	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
 		t.Errorf("got %x", answer)
 	}
-	tlsAwaitLog(t, b.Node(1), "does not speak TLS")
+	awaitLog(t, b.Node(1), "does not speak TLS")
 }

@@ -12,19 +12,18 @@ import (
 	"maps"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
 const (
-	tlsTopic   = "tls"
-	tlsTimeout = time.Minute
+	tlsTopic = "tls"
 	// tlsAlice is Java's name for tlsSubject.
 	tlsAlice = `User:1.2.840.113549.1.9.1=#0c03614062,CN=alice,OU=R\+D,O=Acme\, Inc.`
 )
@@ -67,7 +66,7 @@ func startTLSBroker(t *testing.T, kind broker.Kind) *tlsBroker {
 	pkcs12Trust := authority.JavaTrustStoreFile("PKCS12")
 	config := broker.Config{Kind: kind, Protocols: map[broker.Listener]string{}, Settings: map[string]string{
 		"ssl.client.auth":       "required",
-		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"authorizer.class.name": standardAuthorizer,
 		"super.users":           "User:ANONYMOUS;User:alice@acme;" + strings.ReplaceAll(tlsAlice, `\`, `\\`),
 	}}
 	for listener, settings := range map[broker.Listener]map[string]string{
@@ -91,7 +90,7 @@ func startTLSBroker(t *testing.T, kind broker.Kind) *tlsBroker {
 		}
 	}
 	b.Cluster = broker.StartForTest(t, config)
-	if _, err := kadm.NewClient(tlsClient(t, b.ClientOptions()...)).CreateTopic(t.Context(), 1, 1, nil, tlsTopic); err != nil {
+	if _, err := kadm.NewClient(newClient(t, b.ClientOptions()...)).CreateTopic(t.Context(), 1, 1, nil, tlsTopic); err != nil {
 		t.Fatal(err)
 	}
 	return b
@@ -113,21 +112,11 @@ func TestTLS(t *testing.T) {
 	})
 }
 
-func tlsClient(t *testing.T, options ...kgo.Opt) *kgo.Client {
-	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.DisableClientMetrics())...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return client
-}
-
 // tlsRoundTrip writes a record of many TLS records, and reads it back.
 func tlsRoundTrip(t *testing.T, options ...kgo.Opt) error {
-	ctx, cancel := context.WithTimeout(t.Context(), tlsTimeout)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	client := tlsClient(t, options...)
+	client := newClient(t, options...)
 	defer client.Close()
 	record := &kgo.Record{Topic: tlsTopic, Value: make([]byte, 700<<10)}
 	_, _ = rand.Read(record.Value)
@@ -165,7 +154,7 @@ func (b *tlsBroker) franz(t *testing.T) {
 
 // handshake returns the broker's side of a connection on which it has answered.
 func (b *tlsBroker) handshake(t *testing.T, listener broker.Listener, config *tls.Config) (tls.ConnectionState, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), tlsTimeout)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", b.AddrsOf(listener)[0])
 	if err != nil {
@@ -211,10 +200,8 @@ func (b *tlsBroker) refusals(t *testing.T) {
 }
 
 func (b *tlsBroker) secrets(t *testing.T) {
-	resources, err := kadm.NewClient(tlsClient(t, b.ClientOptions()...)).DescribeBrokerConfigs(t.Context(), 1)
-	if err != nil {
-		t.Fatal(err)
-	}
+	resources, err := kadm.NewClient(newClient(t, b.ClientOptions()...)).DescribeBrokerConfigs(t.Context(), 1)
+	expect.NoError(t, err)
 	described := map[string]string{}
 	for _, c := range resources[0].Configs {
 		described[c.Key] = fmt.Sprint(c.MaybeValue(), " ", c.Sensitive)

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 func (s *saslSite) asBob(t *testing.T) *kadm.Client {
@@ -24,9 +26,7 @@ func tokenLogin(token kadm.DelegationToken) scram.Auth {
 func (s *saslSite) createToken(t *testing.T) kadm.DelegationToken {
 	t.Helper()
 	token, err := s.asBob(t).CreateDelegationToken(t.Context(), kadm.CreateDelegationToken{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	s.awaitLogin(t, tokenLogin(token).AsSha256Mechanism(), nil)
 	return token
 }
