@@ -13,16 +13,12 @@ import (
 
 func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
 	ForEachKind(t, func(t *testing.T, kind Kind) {
-		proxy, err := ReservePort()
-		expect.NoError(t, err)
-		defer proxy.Release()
+		proxy := FreeAddr(t)
 		c := StartForTest(t, Config{
 			Kind: kind,
-			// After a kill, Kafka lets a broker register again only once its old session has ended.
-			Settings: map[string]string{"broker.session.timeout.ms": "4000"},
 			Advertise: func(_ int32, l Listener, bound string) (string, error) {
 				if l == Client {
-					return proxy.Addr(), nil
+					return proxy, nil
 				}
 				return bound, nil
 			},
@@ -40,10 +36,10 @@ func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
 		expect.NoError(t, n.Start(t.Context()))
 
 		resp := kmsg.MetadataResponse{Version: 2}
-		expect.NoError(t, ask(t.Context(), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
+		expect.NoError(t, ask(expect.Within(t, readyTimeout), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
 		listed := net.JoinHostPort(resp.Brokers[0].Host, strconv.Itoa(int(resp.Brokers[0].Port)))
-		if listed != proxy.Addr() || c.Addrs()[0] != proxy.Addr() {
-			t.Errorf("the broker lists %s and Addrs is %v, want %s", listed, c.Addrs(), proxy.Addr())
+		if listed != proxy || c.Addrs()[0] != proxy {
+			t.Errorf("the broker lists %s and Addrs is %v, want %s", listed, c.Addrs(), proxy)
 		}
 		if *resp.ClusterID != c.ID {
 			t.Errorf("cluster id is %q, want %q", *resp.ClusterID, c.ID)

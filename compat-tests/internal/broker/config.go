@@ -77,6 +77,29 @@ const (
 	Controller Listener = "CONTROLLER"
 )
 
+// listeners returns those that a node with these roles binds.
+func (config Config) listeners(roles Roles) []Listener {
+	listeners := roles.listeners()
+	for _, l := range slices.Sorted(maps.Keys(config.Protocols)) {
+		if roles != ControllerOnly && !slices.Contains(Combined.listeners(), l) {
+			listeners = append(listeners, l)
+		}
+	}
+	return listeners
+}
+
+func (config Config) protocolMap() string {
+	var items []string
+	for _, l := range config.listeners(Combined) {
+		protocol, ok := config.Protocols[l]
+		if !ok {
+			protocol = "PLAINTEXT"
+		}
+		items = append(items, string(l)+":"+protocol)
+	}
+	return strings.Join(items, ",")
+}
+
 // sharedProperties returns what all nodes have in common, given the cluster's first nodes.
 func (config Config) sharedProperties(nodes []*Node) map[string]string {
 	var voters []string

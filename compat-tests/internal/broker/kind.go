@@ -1,7 +1,7 @@
 // Package broker runs real broker processes on loopback, either Apache Kafka or Klamm,
 // from the same generated KRaft server.properties.
 //
-// KLAMM_BROKERS=kafka or klamm selects one kind for tests; the default is both.
+// KLAMM_BROKERS=kafka or klamm selects one kind for the tests that run on both, which is the default.
 // KLAMM_BINARY names a prebuilt klamm; otherwise cmd/klamm is built. The go command cannot
 // see that a test depends on that source, so run such tests with -count=1.
 //

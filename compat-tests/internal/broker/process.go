@@ -144,12 +144,16 @@ func (n *Node) exitError(p *process) error {
 }
 
 // Signal sends any signal to the node, such as SIGSTOP or SIGCONT.
+// After SIGSTOP, on Linux, it returns once the node is frozen.
 func (n *Node) Signal(signal os.Signal) error {
 	p := n.current()
 	if p == nil {
 		return fmt.Errorf("%s is not running", n)
 	}
-	return p.Signal(signal)
+	if err := p.Signal(signal); err != nil {
+		return err
+	}
+	return awaitEffect(p.Process, signal)
 }
 
 // Running reports whether the node has a process, frozen or not.

@@ -52,6 +52,8 @@ func (n *Node) waitUntilItLists(ctx context.Context, brokers []int32) error {
 }
 
 func (n *Node) probe(ctx context.Context, brokers []int32) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	config := n.cluster.config
 	if n.Roles == ControllerOnly && strings.HasSuffix(config.Protocols[Controller], "SSL") {
 		// Only a node may be able to get further. The brokers' readiness shows the rest.
@@ -84,8 +86,6 @@ func (n *Node) probe(ctx context.Context, brokers []int32) error {
 }
 
 func askLoggedIn(ctx context.Context, addr string, login []kgo.Opt, req *kmsg.MetadataRequest) (kmsg.MetadataResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(addr), kgo.DisableClientMetrics()}, login...)...)
 	if err != nil {
 		return kmsg.MetadataResponse{}, err
@@ -100,13 +100,12 @@ func askLoggedIn(ctx context.Context, addr string, login []kgo.Opt, req *kmsg.Me
 
 // ask makes one request, of a version without tagged fields, on a connection of its own.
 func ask(ctx context.Context, addr string, req kmsg.Request, resp kmsg.Response) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("readiness"))
 	if _, err := conn.Write(formatter.AppendRequest(nil, req, 0)); err != nil {

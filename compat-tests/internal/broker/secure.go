@@ -2,7 +2,6 @@ package broker
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -44,27 +43,4 @@ func (config Config) Secured(authority *pki.Identity) Config {
 // ClientOptions returns what franz-go needs to reach the Client listeners.
 func (c *Cluster) ClientOptions() []kgo.Opt {
 	return append([]kgo.Opt{kgo.SeedBrokers(c.Addrs()...)}, c.config.Login...)
-}
-
-// listeners returns those that a node with these roles binds.
-func (config Config) listeners(roles Roles) []Listener {
-	listeners := roles.listeners()
-	for _, l := range slices.Sorted(maps.Keys(config.Protocols)) {
-		if roles != ControllerOnly && !slices.Contains(Combined.listeners(), l) {
-			listeners = append(listeners, l)
-		}
-	}
-	return listeners
-}
-
-func (config Config) protocolMap() string {
-	var items []string
-	for _, l := range config.listeners(Combined) {
-		protocol, ok := config.Protocols[l]
-		if !ok {
-			protocol = "PLAINTEXT"
-		}
-		items = append(items, string(l)+":"+protocol)
-	}
-	return strings.Join(items, ",")
 }

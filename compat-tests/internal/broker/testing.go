@@ -1,6 +1,9 @@
 package broker
 
-import "testing"
+import (
+	"context"
+	"testing"
+)
 
 // ForEachKind runs test as a subtest for each selected kind, named "kafka" or "klamm".
 func ForEachKind(t *testing.T, test func(t *testing.T, kind Kind)) {
@@ -18,7 +21,18 @@ func ForEachKind(t *testing.T, test func(t *testing.T, kind Kind)) {
 // A failed test shows the end of each node's output, and a node that crashed fails the test.
 func StartForTest(tb testing.TB, config Config) *Cluster {
 	tb.Helper()
-	c, err := Start(tb.Context(), config)
+	return forTest(tb, Start, config)
+}
+
+// NewForTest is StartForTest, but leaves the launch to the caller.
+func NewForTest(tb testing.TB, config Config) *Cluster {
+	tb.Helper()
+	return forTest(tb, New, config)
+}
+
+func forTest(tb testing.TB, create func(context.Context, Config) (*Cluster, error), config Config) *Cluster {
+	tb.Helper()
+	c, err := create(tb.Context(), config)
 	if err != nil {
 		tb.Fatal(err)
 	}
