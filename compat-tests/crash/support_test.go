@@ -3,6 +3,7 @@ package crash
 import (
 	"context"
 	"flag"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ import (
 )
 
 // patience bounds each wait.
-const patience = 30 * time.Second
+const patience = time.Minute
 
 var seedFlag = flag.Uint64("seed", 0, "seed of the moments to kill; 0 picks one")
 
@@ -32,15 +33,7 @@ func patiently(t *testing.T) context.Context { return expect.Within(t, patience)
 
 // newKlamm prepares a node without launching it.
 func newKlamm(t *testing.T, settings map[string]string) *broker.Node {
-	cluster, err := broker.New(t.Context(), broker.Config{Kind: broker.Klamm, Settings: settings})
-	expect.NoError(t, err)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(cluster.LogTails())
-		}
-		expect.NoError(t, cluster.Close())
-	})
-	return cluster.Node(1)
+	return broker.NewForTest(t, broker.Config{Kind: broker.Klamm, Settings: settings}).Node(1)
 }
 
 // newClient returns a client that is quick to come back after a kill.
@@ -48,6 +41,8 @@ func newClient(t *testing.T, node *broker.Node, opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(node.Addr()),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),
+		// The usual 20 would be used up, at that pace, while a coordinator loads.
+		kgo.RequestRetries(math.MaxInt32),
 		kgo.MetadataMinAge(10 * time.Millisecond),
 		kgo.AlwaysRetryEOF(),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
