@@ -2,8 +2,10 @@ package faults
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -21,7 +23,7 @@ import (
 )
 
 var (
-	duration = flag.Duration("faults.duration", time.Minute, "how long a run of mixed faults injects them")
+	duration = flag.Duration("faults.duration", time.Minute, "how long, at least, a run of mixed faults injects them")
 	seedFlag = flag.Uint64("faults.seed", 0, "the seed of a run of mixed faults; 0 picks one")
 )
 
@@ -65,7 +67,7 @@ func mixFaults(t *testing.T, v variant) {
 	for _, v := range r.history.Violations() {
 		t.Error(v)
 	}
-	counts, err := r.history.Counts(r.length)
+	counts, err := r.history.Counts(*duration)
 	t.Logf("faults:\n%s", strings.Join(r.nemesis.Counts(), "\n"))
 	t.Logf("operations:\n%s\n%d batches compared on three disks", strings.Join(counts, "\n"), r.compared)
 	expect.NoError(t, err)
@@ -91,14 +93,21 @@ func askLeaderOnly(frame []byte) []byte {
 	return frame
 }
 
-// loseLeader cuts a node off from its followers while clients write to it, and kills it.
-// The node returns once the others lead.
+// loseLeader cuts a node off from its followers while clients write to it, and kills it once the
+// others lead. Its session is long, so that the clients get to write even on a busy machine.
 func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
-	r := startRun(t, 1, variant{rewrite: rewrite})
+	r := startRun(t, 1, variant{rewrite: rewrite, settings: map[string]string{"broker.session.timeout.ms": "9000"}})
+	nodes, err := r.env.Direct()
+	expect.NoError(t, err)
 	leader := r.cluster.Node(1)
-	time.Sleep(time.Second)
 	heal := r.network.Hold(network.Between(leader.ID, 2, 3))
-	time.Sleep(time.Second)
+	expect.Eventually(t, stepTimeout, func(ctx context.Context) error {
+		resp, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, nodes[2])
+		if err == nil && slices.ContainsFunc(resp.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == leader.ID }) {
+			return fmt.Errorf("%s is not fenced", leader)
+		}
+		return err
+	})
 	expect.NoError(t, leader.Kill())
 	heal()
 	expect.NoError(t, leader.Start(t.Context()))

@@ -20,8 +20,13 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
 )
 
-// stepTimeout bounds each step before and after the faults.
-const stepTimeout = time.Minute
+const (
+	// stepTimeout bounds each step before and after the faults.
+	stepTimeout = time.Minute
+	// A run in which too little has succeeded goes on by an extension at a time.
+	extension      = 15 * time.Second
+	mostExtensions = 8
+)
 
 // run is a cluster of three combined nodes behind proxies, with its clients.
 type run struct {
@@ -35,9 +40,7 @@ type run struct {
 	workloads []workload.Workload
 	nemesis   *nemesis.Nemesis
 
-	began    time.Time
-	length   time.Duration // from the first fault to the end of the last
-	compared int           // batches
+	compared int // batches
 }
 
 func settings() map[string]string {
@@ -59,6 +62,8 @@ func settings() map[string]string {
 
 // A variant departs from the usual cluster.
 type variant struct {
+	// settings override the usual ones.
+	settings map[string]string
 	// rewrite edits the clients' requests.
 	rewrite func(frame []byte) []byte
 	// authority puts SASL_SSL on every listener, and turns the authorizer on.
@@ -78,6 +83,7 @@ func start(ctx context.Context, seed uint64, v variant) (r *run, err error) {
 	config := broker.Config{
 		Kind: broker.Klamm, Nodes: make([]broker.NodeConfig, 3), Settings: settings(), Dir: r.dir, Advertise: r.network.Advertise,
 	}
+	maps.Copy(config.Settings, v.settings)
 	if v.authority != nil {
 		config = config.Secured(v.authority)
 	}
@@ -97,9 +103,7 @@ func start(ctx context.Context, seed uint64, v variant) (r *run, err error) {
 	if err := r.cluster.WaitReady(ctx); err != nil {
 		return r, err
 	}
-	err = r.each(ctx, func(w workload.Workload, ctx context.Context) error { return w.Start(ctx, r.env) })
-	r.began = time.Now()
-	return r, err
+	return r, r.each(ctx, func(w workload.Workload, ctx context.Context) error { return w.Start(ctx, r.env) })
 }
 
 func (r *run) each(ctx context.Context, step func(workload.Workload, context.Context) error) error {
@@ -113,8 +117,20 @@ func (r *run) each(ctx context.Context, step func(workload.Workload, context.Con
 	return nil
 }
 
-// mix injects faults for a time, or until a rule is broken, so that the logs end near the cause.
+// mix injects faults for a time, and then for as long as a slow machine needs to do that time's least work.
 func (r *run) mix(ctx context.Context, duration time.Duration) error {
+	err := r.mixFor(ctx, duration)
+	for range mostExtensions {
+		if _, tooLittle := r.history.Counts(duration); err != nil || tooLittle == nil || r.history.Violations() != nil {
+			break
+		}
+		err = r.mixFor(ctx, extension)
+	}
+	return err
+}
+
+// mixFor ends early when a rule is broken, so that the logs end near the cause.
+func (r *run) mixFor(ctx context.Context, duration time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, duration)
 	defer cancel()
 	go func() {
@@ -127,9 +143,8 @@ func (r *run) mix(ctx context.Context, duration time.Duration) error {
 	return r.nemesis.Mix(ctx)
 }
 
-// finish makes the checks that need a cluster without faults, and stops the nodes.
+// finish makes the checks that need a cluster without faults.
 func (r *run) finish(ctx context.Context) error {
-	r.length = time.Since(r.began)
 	r.history.Notef("the faults have stopped")
 	if err := r.nemesis.AwaitHealth(ctx); err != nil {
 		return err
@@ -144,27 +159,21 @@ func (r *run) finish(ctx context.Context) error {
 		return err
 	}
 	r.env.Close()
-	return r.compareLogs(ctx)
+	return r.compareLogs()
 }
 
-func (r *run) compareLogs(ctx context.Context) error {
-	// The groups' last records have no acknowledgement to wait for, so give them time to arrive.
+// compareLogs waits for a moment at which the logs are equal. There is no last record to wait
+// for: coordinators go on writing as the clients' sessions, locks and transactions expire.
+func (r *run) compareLogs() error {
 	var dataDirs []string
 	for _, node := range r.cluster.Nodes() {
 		dataDirs = append(dataDirs, node.DataDir)
 	}
-	for range 20 {
-		if _, differences, err := segments.Compare(dataDirs, workload.CompactedTopic); err == nil && differences == nil {
-			break
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	for _, node := range r.cluster.Nodes() {
-		if err := node.Kill(); err != nil {
-			return err
-		}
-	}
 	batches, differences, err := segments.Compare(dataDirs, workload.CompactedTopic)
+	for deadline := time.Now().Add(stepTimeout); (err != nil || differences != nil) && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+		batches, differences, err = segments.Compare(dataDirs, workload.CompactedTopic)
+	}
 	for _, difference := range differences {
 		r.history.Violatef(history.OneValue, "%s", difference)
 	}

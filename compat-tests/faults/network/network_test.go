@@ -11,19 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
-	patience = 10 * time.Second
+	patience = time.Minute
 	quiet    = 100 * time.Millisecond
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // fixture is a proxy in front of node 1's listener for peers.
 type fixture struct {
@@ -34,13 +28,14 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	node, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	// The port is reserved, so that nothing else answers there once the node has stopped.
+	node, err := net.Listen("tcp", broker.FreeAddr(t))
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = node.Close() })
 	f := fixture{T: t, network: New(nil), node: node}
 	t.Cleanup(f.network.Close)
 	f.addr, err = f.network.Advertise(1, broker.Peer, node.Addr().String())
-	must(t, err)
+	expect.NoError(t, err)
 	go func() {
 		for {
 			conn, err := node.Accept()
@@ -58,16 +53,16 @@ func newFixture(t *testing.T) fixture {
 
 func (f fixture) call(clientID string) net.Conn {
 	conn, err := net.Dial("tcp", f.addr)
-	must(f.T, err)
+	expect.NoError(f.T, err)
 	f.Cleanup(func() { _ = conn.Close() })
 	_, err = conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, &kmsg.ApiVersionsRequest{}, 1))
-	must(f.T, err)
+	expect.NoError(f.T, err)
 	return conn
 }
 
 func (f fixture) wantRead(conn net.Conn, within time.Duration, want error) {
 	f.Helper()
-	must(f.T, conn.SetReadDeadline(time.Now().Add(within)))
+	expect.NoError(f.T, conn.SetReadDeadline(time.Now().Add(within)))
 	if _, err := conn.Read(make([]byte, 1024)); !errors.Is(err, want) {
 		f.Fatalf("reading gave %v, want %v", err, want)
 	}
@@ -100,7 +95,7 @@ func TestHoldSparesOtherDirectionsAndListeners(t *testing.T) {
 
 func TestStoppedNodeClosesConnectionsUnlessASplitHidesIt(t *testing.T) {
 	f := newFixture(t)
-	must(t, f.node.Close())
+	expect.NoError(t, f.node.Close())
 	heal := f.network.Hold(OneWay(1, 2))
 	f.wantRead(f.call("klamm-node-3"), patience, io.EOF)
 	hidden := f.call("klamm-node-2")

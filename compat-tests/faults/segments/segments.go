@@ -1,4 +1,4 @@
-// Package segments reads and cuts the partition logs in the data folders of stopped nodes.
+// Package segments compares the partition logs in nodes' data folders, and cuts those of a killed node.
 package segments
 
 import (
@@ -14,9 +14,8 @@ import (
 
 const (
 	// sizePrefix is the base offset and the length, which a batch's length does not count.
-	sizePrefix  = 12
-	headerSize  = 61
-	lastDeltaAt = 23
+	sizePrefix = 12
+	headerSize = 61
 )
 
 // files returns the segments of each partition in a data folder, oldest first, by partition name.
@@ -55,7 +54,7 @@ func readBatches(paths []string, start int64) (batches []batch, err error) {
 				return nil, fmt.Errorf("%s ends in %d bytes that are no batch", path, len(data))
 			}
 			base := int64(binary.BigEndian.Uint64(data))
-			if last := base + int64(binary.BigEndian.Uint32(data[lastDeltaAt:])); last >= start {
+			if last := base + int64(binary.BigEndian.Uint32(data[lastOffsetDeltaAt:])); last >= start {
 				origin, whole := readOrigin(data)
 				batches = append(batches, batch{base, crc32.ChecksumIEEE(data[:size]), origin, whole})
 			}

@@ -19,7 +19,7 @@ func testBatch(offset int64, fill byte) []byte {
 	b := slices.Repeat([]byte{fill}, 100)
 	binary.BigEndian.PutUint64(b, uint64(offset))
 	binary.BigEndian.PutUint32(b[8:], uint32(len(b)-sizePrefix))
-	binary.BigEndian.PutUint32(b[lastDeltaAt:], 0)
+	binary.BigEndian.PutUint32(b[lastOffsetDeltaAt:], 0)
 	return b
 }
 

@@ -41,7 +41,10 @@ type group struct {
 }
 
 func (w *group) Start(ctx context.Context, env *Env) error {
-	if _, err := w.stream.admin.FetchOffsets(ctx, w.name); err != nil { // which creates the offsets topic
+	if err := retry(ctx, func() error {
+		_, err := w.stream.admin.FetchOffsets(ctx, w.name) // which creates the offsets topic
+		return err
+	}); err != nil {
 		return err
 	}
 	name := "the group " + w.name

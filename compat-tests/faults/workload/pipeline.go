@@ -3,8 +3,6 @@ package workload
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -128,17 +126,4 @@ func (w *pipeline) readAll(ctx context.Context, ends map[int32]kadm.ListedOffset
 		}
 	}
 	return view, nil
-}
-
-// stableEnds returns the topics' high watermarks, or an error if a transaction below one is still open.
-func stableEnds(ctx context.Context, admin *kadm.Client, topics ...string) (kadm.ListedOffsets, error) {
-	latest, latestErr := admin.ListEndOffsets(ctx, topics...)
-	stable, stableErr := admin.ListCommittedOffsets(ctx, topics...)
-	err := errors.Join(latestErr, stableErr, latest.Error(), stable.Error())
-	latest.Each(func(end kadm.ListedOffset) {
-		if lso, _ := stable.Lookup(end.Topic, end.Partition); err == nil && lso.Offset < end.Offset {
-			err = fmt.Errorf("%s-%d has the last stable offset %d, but the high watermark %d", end.Topic, end.Partition, lso.Offset, end.Offset)
-		}
-	})
-	return latest, err
 }

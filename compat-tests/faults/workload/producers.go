@@ -31,7 +31,7 @@ type producers struct {
 	clients      []*kgo.Client
 }
 
-func (w *producers) Start(_ context.Context, env *Env) error {
+func (w *producers) Start(ctx context.Context, env *Env) error {
 	w.env, w.stop = env, make(chan struct{})
 	w.acknowledged = env.History.Counter("records acknowledged", leastRecordsPerSecond)
 	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.SnappyCompression(), kgo.NoCompression()} {
@@ -49,6 +49,13 @@ func (w *producers) Start(_ context.Context, env *Env) error {
 			}),
 		)
 		if err != nil {
+			return err
+		}
+		// A fault may hold up the handing out of ids, and with it all writing.
+		if err := retry(ctx, func() error {
+			_, _, err := client.ProducerID(ctx)
+			return err
+		}); err != nil {
 			return err
 		}
 		w.clients = append(w.clients, client)

@@ -86,15 +86,14 @@ func (s *stream) Check(ctx context.Context) error {
 }
 
 func (s *stream) findEnds(ctx context.Context) error {
-	latest, latestErr := s.admin.ListEndOffsets(ctx, s.topic)
-	stable, stableErr := s.admin.ListCommittedOffsets(ctx, s.topic)
-	if err := errors.Join(latestErr, stableErr, latest.Error(), stable.Error()); err != nil {
-		return fmt.Errorf("listing the end of %s: %w", s.topic, err)
+	ends, err := stableEnds(ctx, s.admin, s.topic)
+	if err != nil {
+		return err
 	}
 	for p := range s.ends {
-		end, found := latest.Lookup(s.topic, int32(p))
-		if lso, _ := stable.Lookup(s.topic, int32(p)); !found || lso.Offset != end.Offset {
-			return fmt.Errorf("%s has the last stable offset %d, but the high watermark %d", s.partitionName(p), lso.Offset, end.Offset)
+		end, found := ends.Lookup(s.topic, int32(p))
+		if !found {
+			return fmt.Errorf("the end of %s is not listed", s.partitionName(p))
 		}
 		s.ends[p] = end.Offset
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/faults/history"
@@ -140,6 +141,19 @@ func retry(ctx context.Context, attempt func() error) error {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}
+}
+
+// stableEnds returns the topics' high watermarks, or an error if a transaction below one is still open.
+func stableEnds(ctx context.Context, admin *kadm.Client, topics ...string) (kadm.ListedOffsets, error) {
+	latest, latestErr := admin.ListEndOffsets(ctx, topics...)
+	stable, stableErr := admin.ListCommittedOffsets(ctx, topics...)
+	err := errors.Join(latestErr, stableErr, latest.Error(), stable.Error())
+	latest.Each(func(end kadm.ListedOffset) {
+		if lso, _ := stable.Lookup(end.Topic, end.Partition); err == nil && lso.Offset < end.Offset {
+			err = fmt.Errorf("%s-%d has the last stable offset %d, but the high watermark %d", end.Topic, end.Partition, lso.Offset, end.Offset)
+		}
+	})
+	return latest, err
 }
 
 // noteErrors puts a consumer's errors on the timeline. None breaks a rule by itself.
