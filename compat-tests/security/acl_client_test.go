@@ -52,13 +52,13 @@ type aclConn struct {
 
 func aclLogin(t *testing.T, cluster *broker.Cluster, user string) *aclConn {
 	t.Helper()
-	return aclLoginFrom(t, cluster, user, "127.0.0.1")
+	return aclLoginFrom(t, cluster.Node(1), user, "127.0.0.1")
 }
 
-func aclLoginFrom(t *testing.T, cluster *broker.Cluster, user, host string) *aclConn {
+func aclLoginFrom(t *testing.T, node *broker.Node, user, host string) *aclConn {
 	t.Helper()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(host)}}
-	conn, err := dialer.DialContext(t.Context(), "tcp", cluster.AddrsOf(aclListener)[0])
+	conn, err := dialer.DialContext(t.Context(), "tcp", node.Advertised(aclListener))
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &aclConn{t, conn}

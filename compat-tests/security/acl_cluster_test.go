@@ -1,9 +1,8 @@
 package security
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,21 +45,24 @@ func TestASingleNodeNeedsNoPermissionOfItsOwn(t *testing.T) {
 // aclCheckClientsWork runs a transaction, a consumer group and a share group, each with the least permissions.
 func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
 	const partitions, topic, group = 6, kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
+	ctx := expect.Within(t, 5*patience)
 	root := aclLogin(t, cluster, "root")
+	root.succeed(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: aclSharers,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}})
 	root.setRules(
 		aclAllow("node", aclClusterAction, kmsg.ACLResourceTypeCluster, ""),
 		aclAllow("ann", aclWrite, topic, aclTopic), aclAllow("ann", aclWrite, kmsg.ACLResourceTypeTransactionalId, aclProducer),
 		aclAllow("bob", aclRead, topic, aclTopic), aclAllow("bob", aclRead, group, aclGroup),
 	)
+	// A denial is final, so no client may meet a broker that lacks the rules, or the setting before them.
+	for _, node := range cluster.Nodes() {
+		aclLoginFrom(t, node, "root", "127.0.0.1").awaitRules(root.countRules())
+	}
 	if _, err := kadm.NewClient(aclClient(t, cluster, "root")).CreateTopic(ctx, partitions, int16(len(cluster.Nodes())), nil, aclTopic); err != nil {
 		t.Fatal(err)
 	}
-	root.succeed(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: aclSharers,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}})
 
 	producer := aclClient(t, cluster, "ann", kgo.TransactionalID(aclProducer), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	var records []*kgo.Record
@@ -81,13 +83,12 @@ func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
 	for _, node := range cluster.Nodes() {
 		expect.NoError(t, node.Restart(ctx))
 	}
-	if err := aclClient(t, cluster, "bob").ProduceSync(ctx, &kgo.Record{Topic: aclTopic}).FirstErr(); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		t.Errorf("after a restart, a reader's write gives %v", err)
-	}
-	expect.Eventually(t, patience, func(context.Context) error {
-		if log, want := cluster.LogTails(), "principal=User:bob host=127.0.0.1 operation=IdempotentWrite resource=Cluster:kafka-cluster"; !strings.Contains(log, want) {
-			return fmt.Errorf("no log has %q", want)
+	// The log takes only so many denials in a second, and the nodes may have had some as they started.
+	const denial = "principal=User:bob host=127.0.0.1 operation=IdempotentWrite resource=Cluster:kafka-cluster"
+	await(t, "a log has: "+denial, func() bool {
+		if err := aclClient(t, cluster, "bob").ProduceSync(ctx, &kgo.Record{Topic: aclTopic}).FirstErr(); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
+			t.Fatalf("after a restart, a reader's write gives %v", err)
 		}
-		return nil
+		return slices.ContainsFunc(cluster.Nodes(), func(n *broker.Node) bool { return strings.Contains(readFile(t, n.LogFile), denial) })
 	})
 }

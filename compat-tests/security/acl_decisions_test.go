@@ -112,7 +112,7 @@ func aclCheckDecisions(t *testing.T, cluster *broker.Cluster, open bool) {
 	root, conns := aclLogin(t, cluster, "root"), map[[2]string]*aclConn{}
 	for _, user := range aclPeople() {
 		for _, host := range []string{"127.0.0.1", "127.0.1.2"} {
-			conns[[2]string{user, host}] = aclLoginFrom(t, cluster, user, host)
+			conns[[2]string{user, host}] = aclLoginFrom(t, cluster.Node(1), user, host)
 		}
 	}
 	root.succeed(&kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: []string{"a"}})

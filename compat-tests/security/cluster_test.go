@@ -1,6 +1,8 @@
 package security
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"os"
 	"slices"
@@ -51,9 +53,13 @@ func TestASecureClusterReplicatesAndNoticesAKilledNode(t *testing.T) {
 				t.Fatal(err)
 			}
 			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
-			topics, err := admin.ListTopics(t.Context(), tlsTopic)
-			expect.NoError(t, err)
-			expect.NoError(t, c.Node(topics[tlsTopic].Partitions[0].Leader).Kill())
+			var leader int32
+			expect.Eventually(t, patience, func(ctx context.Context) error {
+				topics, err := admin.ListTopics(ctx, tlsTopic)
+				leader = topics[tlsTopic].Partitions[0].Leader
+				return cmp.Or(err, topics.Error(), topics[tlsTopic].Partitions[0].Err)
+			})
+			expect.NoError(t, c.Node(leader).Kill())
 			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
 		})
 	}
@@ -70,7 +76,8 @@ func TestANodeWithAForeignCertificateStaysOutAndSaysWhy(t *testing.T) {
 	expect.NoError(t, node.Launch())
 	awaitLog(t, node, "cannot secure a connection to another node")
 	awaitLog(t, c.Node(1), "unknown authority")
-	brokers, err := kadm.NewClient(newClient(t, c.ClientOptions()...)).ListBrokers(t.Context())
+	// The other node has bound its port, but answers no one.
+	brokers, err := kadm.NewClient(newClient(t, append(c.ClientOptions(), kgo.SeedBrokers(c.Node(1).Addr()))...)).ListBrokers(t.Context())
 	if err != nil || !slices.Equal(brokers.NodeIDs(), []int32{1}) {
 		t.Errorf("got %v, %v", brokers, err)
 	}

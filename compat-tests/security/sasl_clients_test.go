@@ -38,7 +38,7 @@ func (s *saslSite) testJava(t *testing.T) {
 		{saslOpen, "PLAIN", saslPlainModule + good, "", "UnsupportedSaslMechanismException"},
 		{saslEvery, "GSSAPI", s.realm.module("alice"), "sasl.kerberos.service.name=kafka", ok},
 		{saslEvery, "GSSAPI", s.realm.module("alice"), "sasl.kerberos.service.name=other", refused},
-		{saslBrief, "PLAIN", saslPlainModule + good, fmt.Sprint("test.ms=", saslSession.Milliseconds()+500), "ok renewed=true"},
+		{saslBrief, "PLAIN", saslPlainModule + good, "test.renew=true", "ok renewed=true"},
 	}
 	classpath, err := broker.Classpath(t.Context())
 	expect.NoError(t, err)

@@ -1,7 +1,6 @@
 package security
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"strings"
@@ -17,7 +16,8 @@ import (
 
 // The nodes get their login modules from a file in KAFKA_OPTS, as in many compose files.
 func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
-	const session = 3 * time.Second
+	// A node logs in again with a third of its session left, which must outlast a stall of the machine.
+	const session = 18 * time.Second
 	realm, provider := kerberosStart(t), oauthStart(t)
 	for _, c := range []struct{ controller, peer string }{{"SCRAM-SHA-512", "OAUTHBEARER"}, {"GSSAPI", "PLAIN"}} {
 		t.Run(c.controller+" and "+c.peer, func(t *testing.T) {
@@ -44,7 +44,7 @@ func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
 				Protocols: map[broker.Listener]string{broker.Controller: "SASL_PLAINTEXT", broker.Peer: "SASL_PLAINTEXT"},
 				Launcher:  []string{"env", "KAFKA_OPTS=-Djava.security.auth.login.config=" + jaas + " -Djava.security.krb5.conf=" + realm.config},
 			})
-			saslReplicateFor(t, cluster, session*3/2)
+			saslReplicateFor(t, cluster, session)
 			for _, node := range cluster.Nodes() {
 				if log := readFile(t, node.LogFile); strings.Contains(log, "SASL session") || strings.Contains(log, "-secret") {
 					t.Errorf("%v: a session expired, or a secret is logged", node)
@@ -54,14 +54,17 @@ func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {
 	}
 }
 
+// saslReplicateFor writes to all three nodes for that long, and once more after it.
 func saslReplicateFor(t *testing.T, cluster *broker.Cluster, length time.Duration) {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
+	ctx := expect.Within(t, length+patience)
 	client := newClient(t, cluster.ClientOptions()...)
 	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, saslTopic); err != nil {
 		t.Fatal(err)
 	}
-	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: saslTopic}).FirstErr())
+	write := func() { expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: saslTopic}).FirstErr()) }
+	write()
+	for end, tick := time.Now().Add(length), time.Tick(50*time.Millisecond); time.Now().Before(end); <-tick {
+		write()
 	}
+	write()
 }

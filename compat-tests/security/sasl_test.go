@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	saslEvery broker.Listener = "EVERY" // all mechanisms, with signed tokens
-	saslBrief broker.Listener = "BRIEF" // short sessions and small frames
-	saslOpen  broker.Listener = "OPEN"  // unsecured tokens
+	saslEvery  broker.Listener = "EVERY"  // all mechanisms, with signed tokens
+	saslStrict broker.Listener = "STRICT" // small frames, and sessions that are renewable but outlast the test
+	saslBrief  broker.Listener = "BRIEF"  // short sessions
+	saslOpen   broker.Listener = "OPEN"   // unsecured tokens
 
 	saslSession  = 3 * time.Second
 	saslDelay    = 300 * time.Millisecond
@@ -88,11 +89,15 @@ func saslStart(t *testing.T, kind broker.Kind, realm *kerberosRealm, provider *o
 		"listener.name.every.scram-sha-256.sasl.jaas.config": saslScramModule + ";",
 		"listener.name.every.scram-sha-512.sasl.jaas.config": saslScramModule + ";",
 
-		"listener.name.brief.sasl.enabled.mechanisms":         "PLAIN,SCRAM-SHA-256",
+		"listener.name.strict.sasl.enabled.mechanisms":         "PLAIN,SCRAM-SHA-256",
+		"listener.name.strict.plain.sasl.jaas.config":          users,
+		"listener.name.strict.scram-sha-256.sasl.jaas.config":  saslScramModule + ";",
+		"listener.name.strict.plain.connections.max.reauth.ms": fmt.Sprint(time.Hour.Milliseconds()),
+		"listener.name.strict.sasl.server.max.receive.size":    "1000",
+
+		"listener.name.brief.sasl.enabled.mechanisms":         "PLAIN",
 		"listener.name.brief.plain.sasl.jaas.config":          users,
-		"listener.name.brief.scram-sha-256.sasl.jaas.config":  saslScramModule + ";",
 		"listener.name.brief.plain.connections.max.reauth.ms": fmt.Sprint(saslSession.Milliseconds()),
-		"listener.name.brief.sasl.server.max.receive.size":    "1000",
 
 		"listener.name.open.sasl.enabled.mechanisms":      "OAUTHBEARER",
 		"listener.name.open.oauthbearer.sasl.jaas.config": saslBearerModule + `unsecuredLoginStringClaim_sub="node";`,
@@ -101,8 +106,10 @@ func saslStart(t *testing.T, kind broker.Kind, realm *kerberosRealm, provider *o
 	maps.Copy(settings, provider.settings(saslEvery))
 	cluster := broker.StartForTest(t, broker.Config{
 		Kind: kind, Settings: settings, Advertise: saslByName,
-		Protocols: map[broker.Listener]string{saslEvery: "SASL_PLAINTEXT", saslBrief: "SASL_PLAINTEXT", saslOpen: "SASL_PLAINTEXT"},
-		JVMFlags:  append(broker.QuickJVM(), "-Djava.security.krb5.conf="+realm.config, saslAllowURLs+provider.urls()),
+		Protocols: map[broker.Listener]string{
+			saslEvery: "SASL_PLAINTEXT", saslStrict: "SASL_PLAINTEXT", saslBrief: "SASL_PLAINTEXT", saslOpen: "SASL_PLAINTEXT",
+		},
+		JVMFlags: append(broker.QuickJVM(), "-Djava.security.krb5.conf="+realm.config, saslAllowURLs+provider.urls()),
 	})
 	site := &saslSite{cluster, realm, provider}
 

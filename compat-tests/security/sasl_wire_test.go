@@ -152,7 +152,7 @@ func (s *saslSite) testWire(t *testing.T) {
 			}
 		},
 	})
-	s.runWire(t, saslBrief, map[string]func(saslWire){
+	s.runWire(t, saslStrict, map[string]func(saslWire){
 		"handshake v0 is followed by bare messages": func(w saslWire) {
 			w.handshake(0, "PLAIN", nil)
 			w.sendBare(saslAlice)
@@ -225,7 +225,7 @@ func (s *saslSite) testSessions(t *testing.T) {
 	}
 	expired := time.After(saslSession + 100*time.Millisecond)
 
-	s.runWire(t, saslBrief, map[string]func(saslWire){
+	s.runWire(t, saslStrict, map[string]func(saslWire){
 		"another user": func(w saslWire) {
 			w.login()
 			w.handshake(1, "PLAIN", nil)

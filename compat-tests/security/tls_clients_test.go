@@ -2,6 +2,7 @@ package security
 
 import (
 	"crypto/rand"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,7 +54,7 @@ func (b *tlsBroker) kcat(t *testing.T) {
 		if _, err := kcat(listener, id, line, "-P"); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := kcat(listener, id, "", "-C", "-o", "-1", "-c", "1"); got != line {
+		if got, err := kcat(listener, id, "", "-C", "-o", "-1", "-c", "1", "-m", fmt.Sprint(patience.Seconds())); got != line {
 			t.Errorf("%s: got %q, %v", listener, got, err)
 		}
 	}

@@ -28,6 +28,7 @@ func (s *saslSite) createToken(t *testing.T) kadm.DelegationToken {
 	token, err := s.asBob(t).CreateDelegationToken(t.Context(), kadm.CreateDelegationToken{})
 	expect.NoError(t, err)
 	s.awaitLogin(t, tokenLogin(token).AsSha256Mechanism(), nil)
+	s.awaitLogin(t, tokenLogin(token).AsSha512Mechanism(), nil)
 	return token
 }
 
@@ -38,7 +39,7 @@ func (s *saslSite) testDelegationTokens(t *testing.T) {
 	if _, err := kadm.NewClient(client).CreateDelegationToken(t.Context(), kadm.CreateDelegationToken{}); !errors.Is(err, kerr.DelegationTokenRequestNotAllowed) {
 		t.Fatalf("a token's holder asks for another token: got %v", err)
 	}
-	if err := client.ProduceSync(t.Context(), kgo.StringRecord("token")).FirstErr(); err != nil {
+	if err := client.ProduceSync(expect.Within(t, patience), kgo.StringRecord("token")).FirstErr(); err != nil {
 		t.Error(err)
 	}
 

@@ -1,6 +1,4 @@
 import java.io.FileReader;
-import java.time.Duration;
-import java.time.Instant;
 import java.util.Properties;
 import java.util.concurrent.ExecutionException;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -8,8 +6,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
- * Produces with each properties file in turn, for its "test.ms", and prints the outcome.
- * After a success it also prints whether the client logged in again.
+ * Produces with each properties file in turn, and prints the outcome: after a success, also whether
+ * the client logged in again. With "test.renew" it goes on until it has.
  */
 public class SaslLogin {
     public static void main(String[] files) throws Exception {
@@ -23,21 +21,22 @@ public class SaslLogin {
     }
 
     static String produce(Properties settings) throws InterruptedException {
-        Duration length = Duration.ofMillis(Long.parseLong(settings.getProperty("test.ms", "0")));
         try (var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
             var record = new ProducerRecord<String, String>("logins", "java");
             producer.send(record).get();
-            for (Instant end = Instant.now().plus(length); Instant.now().isBefore(end); Thread.sleep(50)) {
+            while (settings.containsKey("test.renew") && !hasRenewed(producer)) {
+                Thread.sleep(50);
                 producer.send(record).get();
             }
-            return "ok renewed=" + (total(producer, "successful-reauthentication-total") > 0);
+            return "ok renewed=" + hasRenewed(producer);
         } catch (ExecutionException e) {
             return e.getCause().getClass().getSimpleName();
         }
     }
 
-    static int total(KafkaProducer<String, String> producer, String metric) {
-        return producer.metrics().entrySet().stream().filter(entry -> entry.getKey().name().equals(metric))
-            .mapToInt(entry -> ((Number) entry.getValue().metricValue()).intValue()).sum();
+    static boolean hasRenewed(KafkaProducer<String, String> producer) {
+        return producer.metrics().entrySet().stream()
+            .filter(entry -> entry.getKey().name().equals("successful-reauthentication-total"))
+            .anyMatch(entry -> ((Number) entry.getValue().metricValue()).intValue() > 0);
     }
 }
