@@ -24,10 +24,8 @@ import (
 // Burrow takes offsets from the records of __consumer_offsets, which it decodes itself. Debian's 1.2.1 is
 // older than Kafka 4 in two ways: it needs a relay for ListOffsets, and it decodes only old records.
 func TestBurrowReportsLag(t *testing.T) {
-	kinds, err := broker.Kinds()
-	expect.NoError(t, err)
 	c := startCluster(t, broker.Config{
-		Kind: kinds[len(kinds)-1],
+		Kind: testedKind(t),
 		Advertise: func(_ int32, l broker.Listener, bound string) (string, error) {
 			if l != broker.Client {
 				return bound, nil

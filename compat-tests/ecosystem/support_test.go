@@ -31,11 +31,15 @@ type cluster struct {
 	admin  *kadm.Client
 }
 
-// startTested starts three nodes of Klamm, or of Kafka if only that is selected.
-func startTested(t *testing.T) *cluster {
+// testedKind is Klamm, or Kafka if only that is selected.
+func testedKind(t *testing.T) broker.Kind {
 	kinds, err := broker.Kinds()
 	expect.NoError(t, err)
-	return startCluster(t, broker.Config{Kind: kinds[len(kinds)-1], Nodes: make([]broker.NodeConfig, 3)})
+	return kinds[len(kinds)-1]
+}
+
+func startTested(t *testing.T) *cluster {
+	return startCluster(t, broker.Config{Kind: testedKind(t), Nodes: make([]broker.NodeConfig, 3)})
 }
 
 func startCluster(t *testing.T, config broker.Config) *cluster {
@@ -77,6 +81,7 @@ func (c *cluster) ends(topic string) positions {
 	ends := positions{}
 	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		listed, err := c.admin.ListEndOffsets(ctx, topic)
+		clear(ends) // A topic that is not yet known is listed as partition -1.
 		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
 		return cmp.Or(err, listed.Error())
 	})
@@ -91,9 +96,10 @@ func (p positions) of(topic string) kadm.Offsets {
 	return offsets
 }
 
+// commit asks again until the group has a coordinator.
 func (c *cluster) commit(group, topic string, at positions) {
 	c.t.Helper()
-	expect.NoError(c.t, c.admin.CommitAllOffsets(expect.Within(c.t, patience), group, at.of(topic)))
+	expect.Eventually(c.t, patience, func(ctx context.Context) error { return c.admin.CommitAllOffsets(ctx, group, at.of(topic)) })
 }
 
 func (c *cluster) committed(ctx context.Context, group, topic string) (positions, error) {

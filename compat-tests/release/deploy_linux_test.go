@@ -1,6 +1,7 @@
 package release
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // isolated gives the test a loopback network of its own, where the files' ports are free.
@@ -29,12 +31,12 @@ func isolated(t *testing.T) (binary string, inside bool) {
 	if !broker.InOwnNamespaces(t, unix.CLONE_NEWNS|unix.CLONE_NEWNET) {
 		return "", false
 	}
-	socket := must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))(t)
+	socket := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))(t)
 	defer unix.Close(socket)
-	loopback := must(unix.NewIfreq("lo"))(t)
+	loopback := must.Get(unix.NewIfreq("lo"))(t)
 	loopback.SetUint16(unix.IFF_UP)
 	expect.NoError(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
-	return must(broker.KlammBinary(t.Context()))(t), true
+	return must.Get(broker.KlammBinary(t.Context()))(t), true
 }
 
 // nameHosts gives each name an address of its own.
@@ -50,7 +52,7 @@ func nameHosts(t *testing.T, names ...string) {
 
 // lineOf returns the rest of the line of a file that starts with a pattern.
 func lineOf(t *testing.T, file, start string) string {
-	found := regexp.MustCompile(`(?m)^` + start + `(.*)$`).FindSubmatch(must(os.ReadFile(inCheckout(t, file)))(t))
+	found := regexp.MustCompile(`(?m)^` + start + `(.*)$`).FindSubmatch(must.Get(os.ReadFile(inCheckout(t, file)))(t))
 	if found == nil {
 		t.Fatalf("%s has no line %s", file, start)
 	}
@@ -73,38 +75,37 @@ func launchAsImage(t *testing.T, binary string, variables map[string]string, arg
 
 func expectReady(t *testing.T, addr string) {
 	t.Helper()
-	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
-	for deadline, tick := time.Now().Add(time.Minute), time.Tick(50*time.Millisecond); ; <-tick {
-		resp := must(direct.Get("http://" + addr + "/readyz"))(t)
+	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	expect.Eventually(t, patience, func(context.Context) error {
+		resp := must.Get(direct.Get("http://" + addr + "/readyz"))(t)
 		expect.NoError(t, resp.Body.Close())
-		if resp.StatusCode == http.StatusOK {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatalf("%s answers %s", addr, resp.Status)
+		if resp.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s answers %s", addr, resp.Status)
 		}
-	}
+		return nil
+	})
 }
 
 // expectSentTo checks which addresses the brokers give to a client of addr.
 func expectSentTo(t *testing.T, binary, addr string, want ...string) {
 	t.Helper()
-	got := advertised(t, addr, len(want))
-	if slices.Sort(got); !slices.Equal(got, want) {
-		t.Errorf("a client of %s is sent to %q, not %q", addr, got, want)
-	}
-	run(t, t.TempDir(), nil, binary, "doctor", "-b", addr, "--timeout", "1m")
-}
-
-func advertised(t *testing.T, addr string, brokers int) (addrs []string) {
-	client := must(kadm.NewOptClient(kgo.SeedBrokers(addr), kgo.MetadataMinAge(10*time.Millisecond)))(t)
+	client := must.Get(kadm.NewOptClient(kgo.SeedBrokers(addr), kgo.MetadataMinAge(10*time.Millisecond)))(t)
 	defer client.Close()
-	for deadline, tick := time.Now().Add(time.Minute), time.Tick(50*time.Millisecond); len(addrs) < brokers && time.Now().Before(deadline); <-tick {
-		addrs = nil
-		for _, b := range must(client.ListBrokers(t.Context()))(t) {
-			addrs = append(addrs, net.JoinHostPort(b.Host, fmt.Sprint(b.Port)))
+	expect.Eventually(t, patience, func(context.Context) error {
+		var got []string
+		for _, b := range must.Get(client.ListBrokers(t.Context()))(t) {
+			got = append(got, net.JoinHostPort(b.Host, fmt.Sprint(b.Port)))
 		}
-	}
-	return addrs
+		if slices.Sort(got); slices.Equal(got, want) {
+			return nil
+		}
+		err := fmt.Errorf("a client of %s is sent to %q, not %q", addr, got, want)
+		if len(got) >= len(want) { // Only a broker that has yet to join is waited for.
+			t.Fatal(err)
+		}
+		return err
+	})
+	run(t, t.TempDir(), nil, binary, "doctor", "-b", addr, "--timeout", patience.String())
 }
 
 type service struct {
@@ -116,7 +117,7 @@ type service struct {
 // composeUp starts each service, and tries its health check and its two published ports.
 func composeUp(t *testing.T, binary, file string) {
 	var compose struct{ Services map[string]service }
-	expect.NoError(t, yaml.Unmarshal(must(os.ReadFile(inCheckout(t, file)))(t), &compose))
+	expect.NoError(t, yaml.Unmarshal(must.Get(os.ReadFile(inCheckout(t, file)))(t), &compose))
 	nameHosts(t, slices.Sorted(maps.Keys(compose.Services))...)
 	for _, s := range compose.Services {
 		launchAsImage(t, binary, s.Environment)
@@ -184,10 +185,10 @@ func TestSystemdUnitIsSoundAndItsCommandServes(t *testing.T) {
 	const unit = "docs/deploy/klamm.service"
 	command := strings.Fields(lineOf(t, unit, "ExecStart="))
 	installed := filepath.Join(t.TempDir(), filepath.Base(unit))
-	text := strings.Replace(string(must(os.ReadFile(inCheckout(t, unit)))(t)), command[0], binary, 1)
+	text := strings.Replace(string(must.Get(os.ReadFile(inCheckout(t, unit)))(t)), command[0], binary, 1)
 	expect.NoError(t, os.WriteFile(installed, []byte(text), 0o600))
 	// It only warns of a misspelt key.
-	if warnings := must(exec.CommandContext(t.Context(), "systemd-analyze", "verify", installed).CombinedOutput())(t); strings.Contains(string(warnings), filepath.Base(unit)) {
+	if warnings := must.Get(exec.CommandContext(t.Context(), "systemd-analyze", "verify", installed).CombinedOutput())(t); strings.Contains(string(warnings), filepath.Base(unit)) {
 		t.Errorf("%s", warnings)
 	}
 	empty := filepath.Join(t.TempDir(), "server.properties")

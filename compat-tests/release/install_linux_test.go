@@ -12,22 +12,23 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestArchivesMatchTheirChecksumsAndNames(t *testing.T) {
 	dist := inCheckout(t, "dist")
 	checked := string(run(t, dist, nil, "sha256sum", "--check", "--strict", "SHA256SUMS"))
 	served := false
-	for _, archive := range must(filepath.Glob(filepath.Join(dist, "klamm_*")))(t) {
+	for _, archive := range must.Get(filepath.Glob(filepath.Join(dist, "klamm_*")))(t) {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			if !strings.Contains(checked, filepath.Base(archive)+":") {
 				t.Error("it has no checksum")
 			}
 			folder, binary := unpack(t, archive)
-			must(os.Stat(filepath.Join(folder, "docs", "deploy", "klamm.service")))(t)
+			must.Get(os.Stat(filepath.Join(folder, "docs", "deploy", "klamm.service")))(t)
 			parts := strings.Split(filepath.Base(folder), "_")
 			version, system, arch := parts[1], parts[2], parts[3]
-			info := must(buildinfo.ReadFile(binary))(t)
+			info := must.Get(buildinfo.ReadFile(binary))(t)
 			for _, want := range []debug.BuildSetting{{Key: "GOOS", Value: system}, {Key: "GOARCH", Value: arch}, {Key: "CGO_ENABLED", Value: "0"}} {
 				if !slices.Contains(info.Settings, want) || info.Main.Version != version || !strings.HasPrefix(version, "v") {
 					t.Errorf("want %v and the version %s, but it holds %s with %v", want, version, info.Main.Version, info.Settings)

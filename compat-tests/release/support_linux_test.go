@@ -2,7 +2,6 @@ package release
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"os/exec"
@@ -11,22 +10,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		expect.NoError(t, err)
-		return value
-	}
-}
+// patience bounds each wait.
+const patience = time.Minute
 
 func inCheckout(t *testing.T, path string) string {
-	return must(filepath.Abs(filepath.Join("..", "..", path)))(t)
+	return must.Get(filepath.Abs(filepath.Join("..", "..", path)))(t)
 }
 
 // run returns a program's output. An empty environ stands for the test's own.
@@ -46,7 +42,7 @@ func launch(t *testing.T, binary string, environ []string, args ...string) {
 	t.Helper()
 	cmd := exec.Command(binary, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.TempDir(), append([]string{}, environ...), t.Output(), t.Output()
-	exited := must(broker.StartChild(cmd))(t)
+	exited := must.Get(broker.StartChild(cmd))(t)
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM) // If it has ended already, exited says why.
 		if err := <-exited; err != nil {
@@ -63,17 +59,21 @@ func awaitBroker(t *testing.T, binary, addr string) {
 // expectRoundTrip writes through one address, and reads in a group through another.
 func expectRoundTrip(t *testing.T, writeAt, readAt string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	topic := rand.Text()
-	producer := must(kgo.NewClient(kgo.SeedBrokers(writeAt), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1)))(t)
+	ctx, topic := expect.Within(t, patience), rand.Text()
+	producer := must.Get(kgo.NewClient(kgo.SeedBrokers(writeAt), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1)))(t)
 	defer producer.Close()
 	expect.NoError(t, producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte("hello")}).FirstErr())
-	consumer := must(kgo.NewClient(kgo.SeedBrokers(readAt), kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic)))(t)
+	consumer := must.Get(kgo.NewClient(kgo.SeedBrokers(readAt), kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic)))(t)
 	defer consumer.Close()
-	fetches := consumer.PollFetches(ctx)
-	expect.NoError(t, fetches.Err())
-	if records := fetches.Records(); len(records) != 1 || string(records[0].Value) != "hello" {
+	var records []*kgo.Record
+	for len(records) == 0 {
+		fetches := consumer.PollFetches(ctx)
+		if err := fetches.Err(); !kerr.IsRetriable(err) { // A broker may have yet to learn of the topic.
+			expect.NoError(t, err)
+		}
+		records = fetches.Records()
+	}
+	if len(records) != 1 || string(records[0].Value) != "hello" {
 		t.Fatalf("read %v", records)
 	}
 }
