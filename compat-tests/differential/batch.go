@@ -93,10 +93,10 @@ func encodeRecords(records []kmsg.Record, codec int16) []byte {
 		r.Length = int32(len(r.AppendTo(nil)) - 1) // A length of 0 takes one byte.
 		data = r.AppendTo(data)
 	}
-	codecs := []kgo.CompressionCodec{1: kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
 	if codec == 0 {
 		return data
 	}
+	codecs := []kgo.CompressionCodec{1: kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
 	compressor, err := kgo.DefaultCompressor(codecs[codec])
 	if err != nil {
 		panic(err)

@@ -38,6 +38,7 @@ func sharedSettings() map[string]string {
 		"group.share.assignment.interval.ms":        "0",
 		"group.consumer.assignor.offload.enable":    "false",
 		"group.share.assignor.offload.enable":       "false",
+		"broker.session.timeout.ms":                 "600000",
 		"offsets.retention.check.interval.ms":       "2147483647",
 		"producer.id.expiration.ms":                 "2147483647",
 		"producer.id.expiration.check.interval.ms":  "2147483647",

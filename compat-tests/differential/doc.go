@@ -6,5 +6,5 @@
 // from its broker's own, so a sequence can be played again with steps left out.
 //
 // Every field of every answer is compared, apart from what normalize.go levels (clocks, free
-// text, unspecified order) and the differences that deliberate.go lists.
+// text, unspecified order) and the differences that deliberate.go and choices.go list.
 package differential

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -94,7 +95,6 @@ func (w *world) joinGroup(req *kmsg.JoinGroupRequest) {
 }
 
 func (w *world) observeClassic(req kmsg.Request, resp kmsg.Response) {
-	const unknownMember, memberIDRequired, fencedInstance = 25, 79, 82
 	forget := func(id string) {
 		w.classics = slices.DeleteFunc(w.classics, func(m *classicMember) bool { return m.id == id })
 	}
@@ -105,9 +105,9 @@ func (w *world) observeClassic(req kmsg.Request, resp kmsg.Response) {
 			m.waiting = m.waiting && m.id != req.MemberID && req.MemberID != ""
 		}
 		switch resp.ErrorCode {
-		case unknownMember, fencedInstance:
+		case kerr.UnknownMemberID.Code, kerr.FencedInstanceID.Code:
 			forget(req.MemberID)
-		case 0, memberIDRequired:
+		case 0, kerr.MemberIDRequired.Code:
 			forget(resp.MemberID)
 			w.classics = append(w.classics, &classicMember{
 				group: req.Group, id: resp.MemberID, instance: req.InstanceID, generation: resp.Generation,

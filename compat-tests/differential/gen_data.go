@@ -108,6 +108,9 @@ func (w *world) flawed(b *kmsg.RecordBatch) []byte {
 	return seal(b)
 }
 
+// fetchByID is the first version of Fetch that names topics by id.
+const fetchByID = 13
+
 // fetchSession is the last session that the broker opened.
 type fetchSession struct {
 	id, epoch int32
@@ -115,7 +118,6 @@ type fetchSession struct {
 }
 
 func (w *world) fetch(req *kmsg.FetchRequest) {
-	const fetchByID = 13
 	req.MinBytes, req.MaxBytes, req.IsolationLevel = pick[int32](w, 0, 1), mostly[int32](w, 1<<20, 0, 1), pick[int8](w, 0, 1)
 	req.SessionEpoch = pick[int32](w, -1, 0)
 	if w.session.id != 0 && (w.session.byID == (req.Version >= fetchByID) && w.chance(80) || w.chance(5)) {
@@ -145,7 +147,7 @@ func (w *world) observeData(req kmsg.Request, resp kmsg.Response) {
 		}
 	case *kmsg.FetchResponse:
 		if req := req.(*kmsg.FetchRequest); resp.ErrorCode == 0 && resp.SessionID != 0 {
-			w.session = fetchSession{resp.SessionID, req.SessionEpoch + 1, req.Version >= 13}
+			w.session = fetchSession{resp.SessionID, req.SessionEpoch + 1, req.Version >= fetchByID}
 		}
 	}
 }

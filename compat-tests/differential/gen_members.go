@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -78,11 +79,10 @@ func (w *world) subscribe(req *kmsg.ConsumerGroupHeartbeatRequest) {
 
 // heard updates a list of members from a heartbeat's answer, and returns the member if it is one.
 func heard(members *[]*member, sent member, code int16, id *string, epoch int32) *member {
-	const unknownMember, fencedEpoch = 25, 110
 	sent.id = *cmp.Or(id, &sent.id)
 	i := slices.IndexFunc(*members, func(m *member) bool { return m.group == sent.group && m.id == sent.id })
 	switch {
-	case i >= 0 && (code == unknownMember || code == fencedEpoch || code == 0 && epoch < 0):
+	case i >= 0 && (code == kerr.UnknownMemberID.Code || code == kerr.FencedMemberEpoch.Code || code == 0 && epoch < 0):
 		*members = slices.Delete(*members, i, i+1)
 		return nil
 	case code != 0 || epoch < 0:
@@ -127,14 +127,13 @@ func (w *world) observeMembers(req kmsg.Request, resp kmsg.Response) {
 
 // inSession moves a member's share session on, and returns the member.
 func (w *world) inSession(id *string, sent int32, code int16) *member {
-	const sessionNotFound = 122
 	for _, m := range w.sharers {
 		switch {
 		case id == nil || m.id != *id:
 		case code == 0:
 			m.sessionEpoch = sent + 1
 			return m
-		case code == sessionNotFound:
+		case code == kerr.ShareSessionNotFound.Code:
 			m.sessionEpoch = 0
 		}
 	}

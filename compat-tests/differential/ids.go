@@ -121,7 +121,7 @@ func (m *ids) inward(resp kmsg.Response, step int) {
 			f.SetString(names.Replace(f.String()))
 		case f.Kind() == reflect.Array:
 			var fresh [16]byte
-			copy(fresh[:], fmt.Sprintf("%d:%s", step, strings.TrimPrefix(text(f.parent, "Topic"), mark)))
+			copy(fresh[:], fmt.Sprintf("%d:%s", step, strings.TrimPrefix(topicOf(f.parent), mark)))
 			f.Set(reflect.ValueOf(m.topics.toCanonical([16]byte(f.Bytes()), fresh)))
 		case f.CanInt() && isProducerID(f.name):
 			f.SetInt(producer(f.Int()))

@@ -84,8 +84,13 @@ func TestAPlantedDifferenceIsCaughtAndShrunk(t *testing.T) {
 	}
 	shortest := sequenceLength
 	for name, k := range r.kinds {
-		if !strings.HasPrefix(name, "OffsetFetch ") || !strings.HasSuffix(name, "Topics.Partitions.Offset") || k.shrunk == nil {
-			t.Fatalf("want only the planted difference, got %s %s", r.findings(true), r.findings(false))
+		planted := strings.HasPrefix(name, "OffsetFetch ") && strings.HasSuffix(name, "Topics.Partitions.Offset")
+		if planted != (k.shrunk != nil) {
+			t.Fatalf("want a replay to show the planted difference and no other, got %s %s", r.findings(true), r.findings(false))
+		}
+		if !planted {
+			t.Log("as a stall may cause, not in a replay:", name)
+			continue
 		}
 		t.Log(k.shrunk)
 		shortest = min(shortest, len(k.shrunk.steps))

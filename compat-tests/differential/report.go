@@ -51,10 +51,12 @@ func newReport(served []apiVersion) *report {
 	}
 }
 
+// wantsMore allows as many requests again to reach every version: by chance, the few sequences
+// that are dealt one may all end before it.
 func (r *report) wantsMore(requests int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.err == nil && r.requests < requests
+	return r.err == nil && (r.requests < requests || r.requests < 2*requests && len(r.unreached()) > 0)
 }
 
 func (r *report) add(pl *play, s sample, err error) {

@@ -168,13 +168,13 @@ func (s *side) awaitMarkers(named *string) {
 		limit = followsWithin // A generated marker may have fenced the coordinator's. The answers will show what became of it.
 	}
 	s.until("a transaction's markers", func() bool {
-		if s.stuck = time.Since(began) > limit; s.stuck {
-			return true
-		}
-		return !slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,
+		late := time.Since(began) > limit // before the look, as a stall may follow it
+		pending := slices.ContainsFunc(probe[*kmsg.DescribeTransactionsResponse](s, req).TransactionStates,
 			func(t kmsg.DescribeTransactionsResponseTransactionState) bool {
 				return strings.HasPrefix(t.State, "Prepare")
 			})
+		s.stuck = pending && late
+		return !pending || late
 	})
 }
 

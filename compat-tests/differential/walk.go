@@ -44,12 +44,10 @@ func walkValue(f field, visit func(field)) {
 func isBytes(v reflect.Value) bool { return v.Type() == reflect.TypeFor[[]byte]() }
 func isList(v reflect.Value) bool  { return v.Kind() == reflect.Slice && !isBytes(v) }
 
-// text returns the first of a struct's named string fields that is set.
-func text(v reflect.Value, names ...string) string {
-	for _, name := range names {
-		if f := reflect.Indirect(v.FieldByName(name)); f.Kind() == reflect.String {
-			return f.String()
-		}
+// topicOf returns the name in a struct's field Topic, if it has one.
+func topicOf(v reflect.Value) string {
+	if f := reflect.Indirect(v.FieldByName("Topic")); f.Kind() == reflect.String {
+		return f.String()
 	}
 	return ""
 }
