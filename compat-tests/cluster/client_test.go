@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
+	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 )
 
 const (
@@ -74,21 +75,11 @@ func (c *client) wantCode(what string, code int16, want error) {
 // eventually fails the test with the last error of a condition that does not come true.
 func (c *client) eventually(condition func() error) {
 	c.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
-		if err := condition(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			c.Fatalf("after %v: %v", patience, err)
-		}
-	}
+	expect.Eventually(c, patience, func(context.Context) error { return condition() })
 }
 
 // patient returns a context for one thing that must happen.
-func (c *client) patient() context.Context {
-	ctx, cancel := context.WithTimeout(c.Context(), patience)
-	c.Cleanup(cancel)
-	return ctx
-}
+func (c *client) patient() context.Context { return expect.Within(c, patience) }
 
 // request is a kmsg request whose answer has type R.
 type request[R kmsg.Response] interface {
@@ -146,6 +137,13 @@ func (c *client) connect(options ...kgo.Opt) *kgo.Client {
 }
 
 func (c *client) admin() *kadm.Client { return kadm.NewClient(c.connect()) }
+
+func (c *client) addNode(roles broker.Roles, settings map[string]string) *broker.Node {
+	c.Helper()
+	node, err := c.cluster.AddNode(c.Context(), broker.NodeConfig{Roles: roles, Settings: settings})
+	c.must(err)
+	return node
+}
 
 // metadata describes the named topics, or all if none is named.
 func (c *client) metadata(id int32, topics ...string) *kmsg.MetadataResponse {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
@@ -28,9 +27,9 @@ func (c *client) awaitCoordinator(group string, not int32) (id int32) {
 func (c *client) whenLoaded(attempt func() (code int16)) (code int16) {
 	c.Helper()
 	c.eventually(func() error {
-		code = attempt()
-		if err := kerr.ErrorForCode(code); errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorLoadInProgress) {
-			return err
+		switch code = attempt(); code {
+		case kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.CoordinatorLoadInProgress.Code:
+			return kerr.ErrorForCode(code)
 		}
 		return nil
 	})

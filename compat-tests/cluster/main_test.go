@@ -5,13 +5,18 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
-	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
+
+// sessionMillis is Kafka's default for broker.session.timeout.ms. With less, a busy machine's
+// stall could fence a broker, and so move leaders that a test counts on.
+const sessionMillis = 9000
 
 // sharedCluster starts on first use. Tests take turns on it, since they freeze its nodes.
 type sharedCluster struct {
@@ -50,7 +55,8 @@ func sharedConfig(kind broker.Kind) broker.Config {
 		"auto.leader.rebalance.enable": "false",
 		"offsets.topic.num.partitions": "4",
 		"broker.heartbeat.interval.ms": "500",
-		"broker.session.timeout.ms":    "4000",
+		"broker.session.timeout.ms":    strconv.Itoa(sessionMillis),
+		"offsets.commit.timeout.ms":    strconv.Itoa(int(patienceMillis / 2)),
 	}}
 	for id := int32(1); id <= 4; id++ {
 		config.Nodes = append(config.Nodes, broker.NodeConfig{Roles: broker.BrokerOnly, Settings: map[string]string{"broker.rack": rackOf(id)}})
@@ -78,19 +84,17 @@ func onBoth(t *testing.T, test func(c *client)) {
 	})
 }
 
-// onKlamm runs test on a Klamm cluster of its own, if that kind is selected.
+// onKlamm runs test on a Klamm cluster of its own, whatever KLAMM_BROKERS says.
 func onKlamm(t *testing.T, config broker.Config, test func(c *client)) {
 	t.Helper()
-	kinds, err := broker.Kinds()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !slices.Contains(kinds, broker.Klamm) {
-		t.Skip("KLAMM_BROKERS leaves Klamm out")
-	}
-	config.Kind = broker.Klamm
-	t.Run(string(config.Kind), func(t *testing.T) { test(newClient(t, broker.StartForTest(t, config))) })
+	settings := map[string]string{"broker.session.timeout.ms": strconv.Itoa(sessionMillis)}
+	maps.Copy(settings, config.Settings)
+	config.Kind, config.Settings = broker.Klamm, settings
+	test(newClient(t, broker.StartForTest(t, config)))
 }
+
+// klammsOwnSession is for a test that Klamm's default timeouts must pass.
+func klammsOwnSession() map[string]string { return map[string]string{"broker.session.timeout.ms": ""} }
 
 // threeNodes is three combined nodes with the given settings.
 func threeNodes(settings map[string]string) broker.Config {

@@ -79,7 +79,7 @@ func TestDescribeQuorum(t *testing.T) {
 }
 
 func TestFiveVotersOutliveTwoLeaders(t *testing.T) {
-	onKlamm(t, withRoles(5, 2, nil), func(c *client) {
+	onKlamm(t, withRoles(5, 2, klammsOwnSession()), func(c *client) {
 		wantEqual(c, "the brokers", liveBrokers(c.metadata(c.home)), []int32{6, 7})
 		wantEqual(c, "the voters", idsOf(c.quorum().CurrentVoters), []int32{1, 2, 3, 4, 5})
 		topic := c.placedTopic(2, 2, nil)
@@ -115,6 +115,7 @@ func TestNodesCatchUpBySnapshot(t *testing.T) {
 	onKlamm(t, withRoles(3, 2, map[string]string{"metadata.log.max.record.bytes.between.snapshots": "20000"}), func(c *client) {
 		const changes, changeBytes = 300, 10_000
 		absent, absentBroker := c.cluster.Node(3), c.cluster.Node(5)
+		c.awaitCaughtUp(absent.ID) // Without a log, it would return as another voter.
 		c.must(absent.Kill())
 		c.must(absentBroker.Stop(c.patient()))
 		topic, admin := c.topicOn(nil, []int32{4}), c.admin()
@@ -160,11 +161,10 @@ func TestDeadControllerIsReplaced(t *testing.T) {
 		c.wantCode("removing it again", ask(c, c.home, remove).ErrorCode, kerr.VoterNotFound)
 		wantEqual(c, "the voters", idsOf(c.quorum().CurrentVoters), survivors)
 
-		fresh, err := c.cluster.AddNode(c.Context(), broker.NodeConfig{Roles: broker.ControllerOnly, Settings: map[string]string{
+		fresh := c.addNode(broker.ControllerOnly, map[string]string{
 			"controller.quorum.voters":            "",
 			"controller.quorum.bootstrap.servers": c.cluster.Node(survivors[0]).Advertised(broker.Controller),
-		}})
-		c.must(err)
+		})
 		c.must(fresh.Start(c.patient()))
 		addr := netip.MustParseAddrPort(fresh.Advertised(broker.Controller))
 		add := &kmsg.AddRaftVoterRequest{
@@ -206,7 +206,7 @@ func TestUnregisterBroker(t *testing.T) {
 }
 
 func TestWithoutAQuorumAdminRequestsFailInTime(t *testing.T) {
-	onKlamm(t, threeNodes(map[string]string{"request.timeout.ms": "4000"}), func(c *client) {
+	onKlamm(t, threeNodes(nil), func(c *client) {
 		// The survivor is the active controller, which at first believes that it still is.
 		c.home = c.quorum().LeaderID
 		others := []int32{c.home%3 + 1, (c.home+1)%3 + 1}

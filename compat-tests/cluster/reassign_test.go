@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,11 +58,17 @@ func (c *client) setBrokerConfig(id int32, change kadm.AlterConfig) {
 // moveToFourthBroker takes a cluster whose brokers are 1 to 4.
 func moveToFourthBroker(t *topic, l *load) {
 	const rate = "follower.replication.throttled.rate"
+	unthrottled := t.bulkyTopic(nil)
 	t.setBrokerConfig(4, kadm.AlterConfig{Name: rate, Value: new("1000")})
+	t.awaitApplied(4)
 	t.wantCode("moving the leader's replica", t.reassign(0, []int32{4, 2, 3}), nil)
 	t.wantCode("moving a follower's replica", t.reassign(1, []int32{2, 4, 1}), nil)
 	t.awaitStored(4, 0, true)
-	time.Sleep(2 * time.Second) // Unthrottled, the copy would be done by then.
+	// But for the throttle, those two would not be overtaken by moves of the same size.
+	for p, replicas := range [][]int32{{4, 2, 3}, {2, 4, 1}} {
+		t.wantCode("moving an unthrottled replica", unthrottled.reassign(int32(p), replicas), nil)
+		unthrottled.awaitReplicas(int32(p), replicas...)
+	}
 	l.awaitProgress()
 	wantEqual(t.client, "the throttled reassignments", t.reassignments(), map[int32]reassignment{
 		0: {[]int32{1, 2, 3, 4}, []int32{4}, []int32{1}},
@@ -93,15 +98,21 @@ func moveToFourthBroker(t *topic, l *load) {
 	l.finish()
 }
 
-// loadedTopic has two partitions on brokers 1 to 3, each too large for a few fetches, with broker 4 throttled.
-func (c *client) loadedTopic() (*topic, *load) {
+// bulkyTopic has two partitions on brokers 1 to 3, each too large for a few fetches.
+func (c *client) bulkyTopic(configs map[string]string) *topic {
 	c.Helper()
-	t := c.topicOn(map[string]string{"min.insync.replicas": "2", "follower.replication.throttled.replicas": "0:4,1:4"},
-		[]int32{1, 2, 3}, []int32{2, 3, 1})
+	t := c.topicOn(configs, []int32{1, 2, 3}, []int32{2, 3, 1})
 	for range 16 {
 		t.write(1, 0, strings.Repeat("x", 500_000))
 		t.write(2, 1, strings.Repeat("x", 500_000))
 	}
+	return t
+}
+
+// loadedTopic is a bulky one that is throttled on broker 4.
+func (c *client) loadedTopic() (*topic, *load) {
+	c.Helper()
+	t := c.bulkyTopic(map[string]string{"min.insync.replicas": "2", "follower.replication.throttled.replicas": "0:4,1:4"})
 	return t, t.startLoad()
 }
 
@@ -112,9 +123,7 @@ func TestReassignmentFailsNoProduce(t *testing.T) {
 func TestBrokerJoinsWhileServing(t *testing.T) {
 	onKlamm(t, threeNodes(nil), func(c *client) {
 		topic, load := c.loadedTopic()
-		fourth, err := c.cluster.AddNode(c.Context(), broker.NodeConfig{Roles: broker.BrokerOnly})
-		c.must(err)
-		c.must(fourth.Start(c.patient()))
+		c.must(c.addNode(broker.BrokerOnly, nil).Start(c.patient()))
 		c.awaitHealth(1, 2, 3, 4)
 		moveToFourthBroker(topic, load)
 	})

@@ -27,13 +27,6 @@ func (c *client) wantRefusal(node *broker.Node, phrases ...string) {
 	}
 }
 
-func (c *client) addNode(roles broker.Roles, settings map[string]string) *broker.Node {
-	c.Helper()
-	node, err := c.cluster.AddNode(c.Context(), broker.NodeConfig{Roles: roles, Settings: settings})
-	c.must(err)
-	return node
-}
-
 // undisturbed runs intrude, and checks that it caused no election and fenced nobody.
 func (c *client) undisturbed(brokers []int32, intrude func()) {
 	c.Helper()
@@ -76,7 +69,7 @@ func (c *client) appendProperties(node *broker.Node, lines string) {
 }
 
 func TestNodeIDInUseIsRefused(t *testing.T) {
-	onKlamm(t, withRoles(3, 2, nil), func(c *client) {
+	onKlamm(t, withRoles(3, 2, klammsOwnSession()), func(c *client) {
 		c.undisturbed([]int32{4, 5}, func() {
 			c.wantRefusal(c.addNode(broker.BrokerOnly, map[string]string{"node.id": "5"}), "node id 5 is in use")
 			c.wantRefusal(c.addNode(broker.ControllerOnly, map[string]string{"node.id": "2"}), "node id 2 is in use")

@@ -21,10 +21,11 @@ func TestTooFewReplicasInSync(t *testing.T) {
 		want := kerr.NotEnoughReplicasAfterAppend
 		if c.cluster.Kind == broker.Kafka {
 			// Its high watermark stands still, as Klamm's does, but it leaves the produce to wait out its time.
-			req.TimeoutMillis, want = 7000, kerr.RequestTimedOut
+			req.TimeoutMillis, want = sessionMillis+3000, kerr.RequestTimedOut
 		}
 		c.wantCode("a produce that waits while the ISR shrinks", produced(ask(c, 1, req)).ErrorCode, want)
 		topic.await(1, 0, 1, 1)
+		c.awaitApplied(1)
 		c.wantCode("a produce after that", produced(ask(c, 1, topic.produceRequest(0, allReplicas, "refused"))).ErrorCode, kerr.NotEnoughReplicas)
 		c.wantCode("a produce with acks=1", produced(ask(c, 1, topic.produceRequest(0, leaderOnly, "unreplicated"))).ErrorCode, nil)
 		wantEqual(c, "the high watermark", ask(c, 1, topic.fetchRequest(-1)).Topics[0].Partitions[0].HighWatermark, 1)

@@ -4,13 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
+
+// fencing is what the controller logs of a broker that has died or fallen silent.
+const fencing = "fenced a broker"
+
+func (c *client) logged(message string) bool {
+	c.Helper()
+	return slices.ContainsFunc(c.cluster.Nodes(), func(node *broker.Node) bool {
+		output, err := os.ReadFile(node.LogFile)
+		c.must(err)
+		return strings.Contains(string(output), message)
+	})
+}
 
 func TestRollingRestartFailsNoProduceAndLeadersReturn(t *testing.T) {
 	onKlamm(t, threeNodes(map[string]string{"leader.imbalance.check.interval.seconds": "1"}), func(c *client) {
@@ -18,11 +35,15 @@ func TestRollingRestartFailsNoProduceAndLeadersReturn(t *testing.T) {
 		load := topic.startLoad()
 		for _, node := range c.cluster.Nodes() {
 			c.must(node.Stop(c.patient()))
-			for _, p := range topic.states(node.ID%3 + 1) {
-				if p.Leader == node.ID || p.Leader == -1 {
-					c.Errorf("%s has left, but partition %d has the leader %d", node, p.Partition, p.Leader)
+			c.eventually(func() error {
+				for _, p := range topic.states(node.ID%3 + 1) {
+					if p.Leader == node.ID || p.Leader == -1 {
+						return fmt.Errorf("%s has left, but partition %d has the leader %d", node, p.Partition, p.Leader)
+					}
 				}
-			}
+				return nil
+			})
+			wantEqual(c, "whether a broker left without handing over", c.logged(fencing), false)
 			load.awaitProgress()
 			c.must(node.Start(c.patient()))
 			c.awaitHealth(1, 2, 3)
@@ -31,6 +52,9 @@ func TestRollingRestartFailsNoProduceAndLeadersReturn(t *testing.T) {
 			topic.await(1, p.Partition, p.Replicas[0], 1, 2, 3)
 		}
 		load.finish()
+
+		c.must(c.cluster.Node(3).Kill())
+		c.eventually(func() error { return differs("whether a killed broker was fenced", c.logged(fencing), true) })
 	})
 }
 
@@ -40,7 +64,9 @@ func TestOverloadHoldsNoElectionAndFencesNobody(t *testing.T) {
 		partitions = 12
 		duration   = 15 * time.Second
 	)
-	onKlamm(t, threeNodes(map[string]string{"log.retention.check.interval.ms": "500"}), func(c *client) {
+	settings := klammsOwnSession()
+	settings["log.retention.check.interval.ms"] = "500"
+	onKlamm(t, threeNodes(settings), func(c *client) {
 		// Retention bounds what the test puts on disk.
 		topic := c.placedTopic(partitions, 3, map[string]string{"min.insync.replicas": "2", "segment.bytes": "16777216", "retention.bytes": "16777216"})
 		quorum, states := c.quorum(), topic.states(1)

@@ -3,17 +3,16 @@ package cluster
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
 // topic has a name of its own, so that tests can share a cluster. Methods that take no partition mean the first.
@@ -57,9 +56,18 @@ func (c *client) create(req *kmsg.CreateTopicsRequest, partitions int32) *topic 
 	c.wantCode("creating a topic", created.ErrorCode, nil)
 	t := &topic{c, created.Topic, created.TopicID, partitions}
 	for _, id := range liveBrokers(c.metadata(c.home)) {
-		c.eventually(func() error { return kerr.ErrorForCode(c.metadata(id, t.name).Topics[0].ErrorCode) })
+		if c.cluster.Node(id).Running() { // A killed broker may still be listed.
+			c.eventually(func() error { return kerr.ErrorForCode(c.metadata(id, t.name).Topics[0].ErrorCode) })
+		}
 	}
 	return t
+}
+
+// awaitApplied waits until a broker has acted on every change of metadata so far, by making a later
+// one. What Kafka shows in Metadata runs ahead of its replicas.
+func (c *client) awaitApplied(id int32) {
+	c.Helper()
+	c.topicOn(nil, []int32{id}).write(id, 0, "applied")
 }
 
 // states returns the partitions in order, as a broker sees them.
@@ -79,32 +87,18 @@ func (t *topic) await(id, partition, leader int32, isr ...int32) (state partitio
 	return state
 }
 
-func batchOf(values []string) []byte {
-	now := time.Now().UnixMilli()
-	b := kmsg.RecordBatch{
-		Magic: 2, LastOffsetDelta: int32(len(values) - 1), FirstTimestamp: now, MaxTimestamp: now,
-		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: int32(len(values)),
-	}
-	for i, value := range values {
-		r := kmsg.Record{OffsetDelta: int32(i), Value: []byte(value)}
-		r.Length = int32(len(r.AppendTo(nil)) - 1) // less the one byte that a length of zero takes
-		b.Records = r.AppendTo(b.Records)
-	}
-	const lengthEnd, checksumEnd = 12, 21
-	b.Length = int32(len(b.AppendTo(nil)) - lengthEnd)
-	data := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(data[checksumEnd-4:], crc32.Checksum(data[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
-	return data
-}
-
 const (
 	allReplicas = -1
 	leaderOnly  = 1
 )
 
 func (t *topic) produceRequest(partition int32, acks int16, values ...string) *kmsg.ProduceRequest {
+	var records [][]byte
+	for _, value := range values {
+		records = append(records, []byte(value))
+	}
 	return &kmsg.ProduceRequest{Version: 12, Acks: acks, TimeoutMillis: patienceMillis / 2, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: t.name, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batchOf(values)}},
+		Topic: t.name, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: broker.Batch(records...)}},
 	}}}
 }
 
