@@ -30,7 +30,7 @@ const allowedSkip = "TestIssueProduceBrokerTooOldFailsRecords"
 
 // racyOnClusters polls until it has records of any two topics, and then demands two certain
 // ones. It also reads __consumer_offsets, so it fails if one topic comes late, as it can
-// on a cluster when many tests run at once.
+// on a busy cluster, Kafka's too.
 const racyOnClusters = "^Test848RegexBrokerResolves$"
 
 // brokenWithTLS gives its client both a dialer and the TLS settings. kgo refuses that
