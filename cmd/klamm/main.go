@@ -33,10 +33,10 @@ func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
-	return cli.Execute(ctx, rootCommand())
+	return cli.Execute(ctx, rootCommand(os.Args[1:]))
 }
 
-func rootCommand() *cobra.Command {
+func rootCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "klamm",
 		Short: "A Kafka-compatible broker in one small binary",
@@ -45,7 +45,11 @@ func rootCommand() *cobra.Command {
   klamm produce orders < lines.txt
   klamm consume orders --from-beginning --max 3`,
 	}
-	root.AddCommand(serveCommand(), devCommand(), doctorCommand(), offline.Command())
+	root.AddCommand(serveCommand())
+	if len(args) > 0 && args[0] == "serve" {
+		return root // The other commands would be an eighth of an idle broker's own memory.
+	}
+	root.AddCommand(devCommand(), doctorCommand(), offline.Command())
 	root.AddCommand(records.Commands()...)
 	root.AddCommand(admin.Commands()...)
 	addVersion(root)

@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "add new commands and flags to the promised ones")
 
 func TestPromisedCommands(t *testing.T) {
-	root := rootCommand()
+	root := rootCommand(nil)
 	root.InitDefaultCompletionCmd()
 	promises.Check(t, "../../internal/promises/testdata/commands.txt", spellings(root, root.Name()), *update)
 }
