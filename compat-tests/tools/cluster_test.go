@@ -69,7 +69,7 @@ func TestMetadataQuorumShowsEachVoter(t *testing.T) {
 
 func TestBrokerAPIVersionsListsWhatIsServed(t *testing.T) {
 	onShared(t, func(o *operator) {
-		printed := o.run(brokerAPIVersions, "")
+		printed := o.run(brokerAPIVersions, "--command-config %s", o.file("request.timeout.ms=60000")) // Its default is a few seconds.
 		for _, n := range o.cluster.Nodes() {
 			printed.has("%s (id: %d rack: null isFenced: false) -> (", n.Addr(), n.ID)
 		}

@@ -33,10 +33,7 @@ func (o *operator) sizeOf(paths []string) (size int64) {
 // dump checks that every batch of a partition has the right checksum, and that no bytes are left over.
 func (o *operator) dump(partition, option string) output {
 	o.Helper()
-	dumped := o.runAsIs(dumpLog, "", option+" --files "+strings.Join(o.segments(o.cluster.Node(1), partition), ","))
-	if dumped.log != "" {
-		dumped.complain("it logged something")
-	}
+	dumped := o.runAsIs(dumpLog, "", option+" --files "+strings.Join(o.segments(o.cluster.Node(1), partition), ",")).logsNothing()
 	return dumped.hasTimes(dumped.count("baseOffset: …"), "baseOffset: … isvalid: true").hasTimes(0, "…invalid bytes…").hasTimes(0, "Error …")
 }
 
@@ -58,10 +55,12 @@ func TestDumpLogDecodesRecordsOffsetsAndTransactions(t *testing.T) {
 		o.awaitOffsets(o.admin.ListCommittedOffsets, "dumped", 7)
 		expect.NoError(o.T, o.begin("doubter", "dumped", "unpaid").EndTransaction(o.ctx, kgo.TryAbort))
 		o.awaitOffsets(o.admin.ListCommittedOffsets, "dumped", 9)
-		await(o, "the last transaction's state", "CompleteAbort", func() (string, error) {
-			described, err := o.admin.DescribeTransactions(o.ctx, "doubter")
-			return described["doubter"].State, err
-		})
+		for id, want := range map[string]string{"payer": "CompleteCommit", "doubter": "CompleteAbort"} {
+			await(o, "the state of "+id, want, func() (string, error) {
+				described, err := o.admin.DescribeTransactions(o.ctx, id)
+				return described[id].State, err
+			})
+		}
 		classic, _ := o.joinAndCommit("old", "dumped", []int64{3}).GroupMetadata()
 		consumer, _ := o.joinAndCommit("new", "dumped", []int64{4}, kgo.ServerSideBalancer()).GroupMetadata()
 
@@ -97,7 +96,7 @@ func TestDumpLogVerifiesIndexes(t *testing.T) {
 		o.createTopic("indexed", []int32{1})
 		producer, start := o.newClient(kgo.ProducerBatchCompression(kgo.NoCompression())), time.Now()
 		for i := range time.Duration(10) {
-			r := &kgo.Record{Topic: "indexed", Value: make([]byte, 5000), Timestamp: start.Add(i * time.Second)}
+			r := &kgo.Record{Topic: "indexed", Value: make([]byte, 5000), Timestamp: start.Add(i * time.Minute)}
 			expect.NoError(o.T, producer.ProduceSync(o.ctx, r).FirstErr())
 		}
 		aborter := o.begin("aborter", "indexed", "a", "b")
@@ -108,12 +107,10 @@ func TestDumpLogVerifiesIndexes(t *testing.T) {
 
 		// The tool looks each entry up in the segment, and logs any mismatch.
 		base := strings.TrimSuffix(o.segments(o.cluster.Node(1), "indexed-0")[0], ".log")
-		dumped := o.runAsIs(dumpLog, "", fmt.Sprintf("--files %[1]s.index,%[1]s.timeindex,%[1]s.txnindex", base)).
+		o.runAsIs(dumpLog, "", fmt.Sprintf("--files %[1]s.index,%[1]s.timeindex,%[1]s.txnindex", base)).
 			has("offset: 9 position: …").
-			has("timestamp: %d offset: 9", start.Add(9*time.Second).UnixMilli()).
-			has("version: 0 producerId: %d firstOffset: 10 lastOffset: 12 lastStableOffset: 13", id)
-		if dumped.log != "" {
-			dumped.complain("it logged something")
-		}
+			has("timestamp: %d offset: 9", start.Add(9*time.Minute).UnixMilli()).
+			has("version: 0 producerId: %d firstOffset: 10 lastOffset: 12 lastStableOffset: 13", id).
+			logsNothing()
 	})
 }

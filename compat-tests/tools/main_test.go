@@ -78,6 +78,7 @@ func prepareJava(ctx context.Context, dir string) ([]string, error) {
 func config(kind broker.Kind, nodes []broker.NodeConfig, more map[string]string) broker.Config {
 	settings := map[string]string{
 		"auto.leader.rebalance.enable":                     "false",
+		"broker.session.timeout.ms":                        "600000", // A stall must not move leaders or shrink an ISR.
 		"offsets.topic.num.partitions":                     "1",
 		"transaction.state.log.num.partitions":             "1",
 		"share.coordinator.state.topic.num.partitions":     "1",

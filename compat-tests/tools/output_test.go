@@ -12,7 +12,7 @@ import (
 type output struct {
 	t             *testing.T
 	command, text string
-	log           string // for a failure's report
+	log           string // standard error
 }
 
 // lines leaves out the empty ones.
@@ -44,6 +44,14 @@ func (o output) hasTimes(want int, pattern string) output {
 	o.t.Helper()
 	if got := o.count(pattern); got != want {
 		o.complain(fmt.Sprintf("%d lines are %q, want %d", got, pattern, want))
+	}
+	return o
+}
+
+func (o output) logsNothing() output {
+	o.t.Helper()
+	if o.log != "" {
+		o.complain("it logged something")
 	}
 	return o
 }

@@ -13,7 +13,8 @@ func TestConsoleProducerAndConsumer(t *testing.T) {
 	onShared(t, func(o *operator) {
 		o.createTopic("chat", []int32{2, 3, 1})
 		o.runAsIs(consoleProducer, "lang:de\tanna\tgrüß dich\nlang:en\tben\thello\n", o.bootstrap()+
-			"--topic chat --compression-codec zstd --reader-property parse.key=true --reader-property parse.headers=true")
+			"--topic chat --compression-codec zstd --reader-property parse.key=true --reader-property parse.headers=true "+
+			"--request-timeout-ms 60000") // By default it gives up after a few seconds.
 		o.awaitOffsets(o.admin.ListEndOffsets, "chat", 2)
 		var stored []string
 		for _, r := range o.read("chat", 2) {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -39,8 +40,8 @@ func TestReassignPartitionsMovesListsAndCancels(t *testing.T) {
 		// A move to a stopped broker cannot end.
 		expect.NoError(o.T, o.cluster.Node(3).Stop(o.ctx))
 		stuck := o.file(`{"version": 1, "partitions": [{"topic": "moved", "partition": 0, "replicas": [3]}]}`)
-		_, err := o.admin.AlterPartitionAssignments(o.ctx, map[string]map[int32][]int32{"moved": {0: {3}}})
-		expect.NoError(o.T, err)
+		altered, err := o.admin.AlterPartitionAssignments(o.ctx, map[string]map[int32][]int32{"moved": {0: {3}}})
+		expect.NoError(o.T, errors.Join(err, altered.Error()))
 		o.awaitReplicas("moved", []int32{3, 2})
 		o.run(reassignPartitions, "--list").has("moved-0: replicas: 3,2. adding: 3. removing: 2.")
 		o.run(reassignPartitions, "--cancel --preserve-throttles --reassignment-json-file %s", stuck).
@@ -50,7 +51,8 @@ func TestReassignPartitionsMovesListsAndCancels(t *testing.T) {
 }
 
 func TestLeaderElectionPreferredAndUnclean(t *testing.T) {
-	onOwn(t, withSpares(), nil, func(o *operator) {
+	// Kafka takes a stopped broker back only once its session has ended.
+	onOwn(t, withSpares(), map[string]string{"broker.session.timeout.ms": "9000"}, func(o *operator) {
 		const elect = "--topic led --partition 0 --election-type"
 		inSync := func(want int) {
 			o.Helper()

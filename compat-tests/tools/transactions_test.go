@@ -21,8 +21,9 @@ func (o *operator) begin(id, topic string, values ...string) *kgo.Client {
 	return producer
 }
 
+// find-hanging asks about every topic, and fails if another test creates or deletes one meanwhile.
 func TestTransactionsDescribesAndEndsOpenOnes(t *testing.T) {
-	onShared(t, func(o *operator) {
+	onOwn(t, withSpares(), nil, func(o *operator) {
 		o.createTopic("ledger", []int32{3, 1, 2})
 		o.fill("ledger", 2)
 		stuck, running := o.begin("stuck", "ledger", "a", "b"), o.begin("running", "ledger", "c")

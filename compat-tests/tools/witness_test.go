@@ -23,23 +23,23 @@ const patience = 2 * time.Minute
 // await polls a state of the cluster until it is as wanted: brokers learn of a change one by one.
 func await[T any](o *operator, what string, want T, get func() (T, error)) {
 	o.Helper()
-	deadline := time.Now().Add(patience)
-	for tick := time.Tick(50 * time.Millisecond); ; <-tick {
+	expect.Eventually(o.T, patience, func(context.Context) error {
 		got, err := get()
-		if err == nil && reflect.DeepEqual(got, want) {
-			return
+		if err != nil {
+			return fmt.Errorf("%s: %w", what, err)
 		}
-		if time.Now().After(deadline) {
-			o.Fatalf("%s: got %v and the error %v, want %v", what, got, err, want)
+		if !reflect.DeepEqual(got, want) {
+			return fmt.Errorf("%s: got %v, want %v", what, got, want)
 		}
-	}
+		return nil
+	})
 }
 
 // awaitOnAll is await for the answer of each running broker.
 func awaitOnAll[T any](o *operator, what string, want T, get func(kmsg.Requestor) (T, error)) {
 	o.Helper()
 	for _, n := range o.cluster.Nodes() {
-		if n.Running() && n.Addr() != "" {
+		if n.Running() {
 			await(o, fmt.Sprint(what, " on ", n), want, func() (T, error) { return get(o.client.Broker(int(n.ID))) })
 		}
 	}
@@ -138,8 +138,7 @@ func (o *operator) fill(topic string, counts ...int) time.Time {
 // read returns count records from the start of a topic.
 func (o *operator) read(topic string, count int, opts ...kgo.Opt) (records []*kgo.Record) {
 	o.Helper()
-	ctx, cancel := context.WithTimeout(o.ctx, patience)
-	defer cancel()
+	ctx := expect.Within(o.T, patience)
 	for reader := o.newClient(append(opts, kgo.ConsumeTopics(topic))...); len(records) < count; {
 		fetches := reader.PollRecords(ctx, count-len(records))
 		expect.NoError(o.T, fetches.Err())
