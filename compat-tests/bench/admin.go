@@ -14,12 +14,8 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-func clientOptions(seed *broker.Node) []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(seed.Addr()), kgo.MetadataMinAge(10 * time.Millisecond)}
-}
-
 func newClient(seed *broker.Node, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, clientOptions(seed)...)...)
+	return kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seed.Addr()), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
 }
 
 // createTopic makes a topic of one partition and one replica, and waits until it is served.
@@ -27,6 +23,7 @@ func createTopic(ctx context.Context, node *broker.Node, topic string, configs m
 	return createWideTopic(ctx, node, topic, 1, 1, configs)
 }
 
+// createWideTopic is createTopic for more partitions, or else for more replicas and no configs.
 func createWideTopic(ctx context.Context, node *broker.Node, topic string, partitions int32, replicas int16, configs map[string]*string) error {
 	client, err := newClient(node)
 	if err != nil {

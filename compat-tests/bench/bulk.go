@@ -14,9 +14,7 @@ const (
 	bulkBatchBytes = 1_000_000
 	bulkFetchBytes = 8 * mib
 	// minBulkMiB keeps the last batch, which is not full, from counting for much.
-	minBulkMiB = 32
-	// warmUpBytes makes requests small, since Java compiles a path only after thousands of calls.
-	warmUpBytes   = 16 << 10
+	minBulkMiB    = 32
 	manyConsumers = 8
 )
 

@@ -48,21 +48,20 @@ func warmChores(ctx context.Context, t *trial) (pass, error) {
 func (t *trial) paceBesideChores(ctx context.Context) (values []float64, err error) {
 	node := t.cluster.Node(1)
 	keyed := keyedLog{node, t.newTopic(), t.keys / 5}
-	var expiring, cold *load
-	for _, l := range []**load{&expiring, &cold} {
-		if *l, err = newLoad(ctx, node, t.newTopic(), bulkShape(t.bulkMiB)); err == nil {
-			err = (*l).produce(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
+	expiring, err := storeLoad(ctx, node, t.newTopic(), bulkShape(t.bulkMiB))
+	if err != nil {
+		return nil, err
+	}
+	cold, err := storeLoad(ctx, node, t.newTopic(), bulkShape(t.bulkMiB))
+	if err != nil {
+		return nil, err
 	}
 	if err := errors.Join(keyed.fill(ctx), cold.leaveCache()); err != nil {
 		return nil, err
 	}
 	topics := []string{keyed.topic, expiring.topic, cold.topic}
 	for _, chore := range []func(context.Context) error{keyed.compact, expiring.expire, cold.fetch} {
-		if _, err := t.awaitQuiet(ctx); err != nil {
+		if err := t.awaitQuiet(ctx); err != nil {
 			return nil, err
 		}
 		done, topic := make(chan error, 1), t.newTopic()

@@ -12,10 +12,7 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-const (
-	smallValueSize  = 100
-	codecBatchBytes = 128 << 10
-)
+const codecBatchBytes = 128 << 10
 
 func codecsScenario() scenario {
 	target := atMostTimes(0.8, broker.Kafka)

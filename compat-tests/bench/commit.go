@@ -47,7 +47,7 @@ func runCommit(ctx context.Context, t *trial) ([]float64, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if _, err := t.awaitQuiet(ctx); err != nil {
+	if err := t.awaitQuiet(ctx); err != nil {
 		return nil, err
 	}
 	const topic = "timed"

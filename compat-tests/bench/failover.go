@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	failoverNodes = 3
 	// A fault comes after calmTime and a random part of faultJitter, so at any phase of the heartbeats.
 	calmTime    = time.Second
 	faultJitter = 2 * time.Second
@@ -60,10 +59,7 @@ func failoverScenario() scenario {
 }
 
 func runFailover(ctx context.Context, t *trial) (stalls []float64, err error) {
-	if err := t.start(ctx, broker.Config{
-		Nodes:    make([]broker.NodeConfig, failoverNodes),
-		Settings: map[string]string{"min.insync.replicas": "2"},
-	}); err != nil {
+	if err := t.start(ctx, replicatedCluster()); err != nil {
 		return nil, err
 	}
 	heal := func() error { return nil }
@@ -130,7 +126,7 @@ func (f fault) heal(ctx context.Context, t *trial, victim *broker.Node, topic st
 	return awaitInSync(ctx, t, topic)
 }
 
-func nextNode(id int32) int32 { return id%failoverNodes + 1 }
+func nextNode(id int32) int32 { return id%replicatedNodes + 1 }
 
 func activeController(ctx context.Context, t *trial) (id int32, err error) {
 	client, err := newClient(t.cluster.Node(1))
@@ -173,7 +169,7 @@ func awaitInSync(ctx context.Context, t *trial, topic string) error {
 		client := &rawClient{addr: node.Addr(), timeout: time.Second}
 		err := retry(ctx, healthPoll, func() error {
 			partition, err := client.describe(topic)
-			if err == nil && len(partition.ISR) < failoverNodes {
+			if err == nil && len(partition.ISR) < replicatedNodes {
 				return fmt.Errorf("%s has only %v in sync for %s", node, partition.ISR, topic)
 			}
 			return err

@@ -42,6 +42,12 @@ func warmLatency(ctx context.Context, t *trial) (pass, error) {
 	}).after(ctx, 1)
 }
 
+const replicatedNodes = 3
+
+func replicatedCluster() broker.Config {
+	return broker.Config{Nodes: make([]broker.NodeConfig, replicatedNodes), Settings: map[string]string{"min.insync.replicas": "2"}}
+}
+
 func replicatedScenario() scenario {
 	return scenario{
 		name: "replicated",
@@ -58,11 +64,11 @@ func replicatedScenario() scenario {
 }
 
 func warmReplicated(ctx context.Context, t *trial) (pass, error) {
-	if err := t.start(ctx, broker.Config{Nodes: make([]broker.NodeConfig, 3), Settings: map[string]string{"min.insync.replicas": "2"}}); err != nil {
+	if err := t.start(ctx, replicatedCluster()); err != nil {
 		return nil, err
 	}
 	s := bulkShape(t.bulkMiB / 4)
-	s.replicas = 3
+	s.replicas = replicatedNodes
 	if err := t.warmPace(ctx, s.replicas); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,11 @@ import (
 )
 
 const (
-	valueSize   = 1024
-	sourceBytes = 4 * mib
+	valueSize      = 1024
+	smallValueSize = 100
+	sourceBytes    = 4 * mib
+	// warmUpBytes makes requests small, since Java compiles a path only after thousands of calls.
+	warmUpBytes = 16 << 10
 )
 
 var noise = sync.OnceValue(func() []byte {
@@ -61,12 +64,18 @@ func newLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*lo
 	return l, createWideTopic(ctx, node, topic, 1, max(s.replicas, 1), nil)
 }
 
-func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
+// storeLoad is newLoad, and then produces the values.
+func storeLoad(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
 	l, err := newLoad(ctx, node, topic, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.produce(ctx); err != nil {
+	return l, l.produce(ctx)
+}
+
+func produceAndFetch(ctx context.Context, node *broker.Node, topic string, s shape) (*load, error) {
+	l, err := storeLoad(ctx, node, topic, s)
+	if err != nil {
 		return nil, err
 	}
 	return l, l.fetch(ctx)
@@ -105,7 +114,7 @@ func (l *load) value(offset int64) []byte {
 }
 
 func (l *load) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(append(opts, clientOptions(l.node)...), l.client...)...)
+	return newClient(l.node, append(opts, l.client...)...)
 }
 
 func (l *load) produce(ctx context.Context) error {
@@ -136,12 +145,14 @@ func (l *load) fetch(ctx context.Context) error {
 		return err
 	}
 	defer consumer.Close()
-	return readTo(ctx, consumer, l.records, func(r *kgo.Record) error {
-		if !bytes.Equal(r.Value, l.value(r.Offset)) {
-			return fmt.Errorf("%s has a wrong value at offset %d", l.topic, r.Offset)
-		}
-		return nil
-	})
+	return readTo(ctx, consumer, l.records, l.checkValue)
+}
+
+func (l *load) checkValue(r *kgo.Record) error {
+	if !bytes.Equal(r.Value, l.value(r.Offset)) {
+		return fmt.Errorf("%s has a wrong value at offset %d", l.topic, r.Offset)
+	}
+	return nil
 }
 
 type batchCounter struct{ count *atomic.Int64 }

@@ -3,7 +3,7 @@
 // Bench measures Klamm, Apache Kafka, kfake and a bare server in alternating runs, and prints one table that compares them.
 //
 // A scenario is one function that takes a broker from launch to removal, and the rows that it fills.
-// To add one, list it in scenarios. KLAMM_BROKERS=klamm or kafka leaves the other out.
+// To add one, list it in scenarios. KLAMM_BROKERS=klamm or kafka leaves the other out of a comparison.
 // The figures come from /proc, so the program is for Linux.
 package main
 
@@ -133,14 +133,14 @@ func measure(ctx context.Context, s scenario, kinds []broker.Kind, opts options)
 	runs := cmp.Or(opts.runs, s.runs, usualRuns)
 	for round := 1; round <= runs; round++ {
 		for _, t := range trials {
-			kind, began := t.kind, time.Now()
+			began := time.Now()
 			values, err := t.runOnce(ctx, s)
 			if err != nil {
-				return nil, fmt.Errorf("%s on %s: %w", s.name, kind, err)
+				return nil, fmt.Errorf("%s on %s: %w", s.name, t.kind, err)
 			}
-			fmt.Fprintf(os.Stderr, "%s %d/%d on %s took %.1f s: %.4g\n", s.name, round, runs, kind, time.Since(began).Seconds(), values)
+			fmt.Fprintf(os.Stderr, "%s %d/%d on %s took %.1f s: %.4g\n", s.name, round, runs, t.kind, time.Since(began).Seconds(), values)
 			for i, value := range values {
-				results[i].values[kind] = append(results[i].values[kind], value)
+				results[i].values[t.kind] = append(results[i].values[t.kind], value)
 			}
 		}
 	}

@@ -3,11 +3,8 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -51,12 +48,11 @@ func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) 
 	due := func(offset int64) time.Time {
 		return began.Add(time.Duration((offset-1)/pacedBurst) * time.Millisecond)
 	}
-	var failure atomic.Pointer[error]
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	fail := func(_ *kgo.Record, err error) {
-		if err != nil && failure.CompareAndSwap(nil, &err) {
-			cancel()
+		if err != nil {
+			cancel(err)
 		}
 	}
 	send := func() {
@@ -73,15 +69,12 @@ func pace(ctx context.Context, node *broker.Node, topic string, replicas int16) 
 		} else {
 			millis = append(millis, time.Since(due(r.Offset)).Seconds()*1000)
 		}
-		if !bytes.Equal(r.Value, l.value(r.Offset)) {
-			return fmt.Errorf("%s has a wrong value at offset %d", topic, r.Offset)
-		}
-		return nil
+		return l.checkValue(r)
 	})
-	if sendErr := failure.Load(); err != nil && sendErr != nil {
-		err = errors.Join(err, *sendErr)
+	if err != nil {
+		return nil, errors.Join(err, context.Cause(ctx))
 	}
-	return millis, err
+	return millis, nil
 }
 
 // sleepUntil asks the kernel. Go's timers wake up to a millisecond late, which is more than a broker takes.
@@ -101,8 +94,7 @@ func (t *trial) paceOnce(ctx context.Context, replicas int16) (millis []float64,
 	return millis, errors.Join(err, deleteTopic(ctx, node, topic))
 }
 
-// warmPace has a paced run follow thousands of small produces and fetches, which Java
-// needs to compile their paths.
+// warmPace is warmUp, and then a paced run off the record.
 func (t *trial) warmPace(ctx context.Context, replicas int16) error {
 	err := t.warmUp(ctx, shape{mib: t.bulkMiB, replicas: replicas})
 	if err == nil {

@@ -20,6 +20,8 @@ const (
 	bare  broker.Kind = "bare"
 )
 
+func isPeer(kind broker.Kind) bool { return kind == kfake || kind == bare }
+
 // peerCommand builds a peer, and returns what runs it in place of a node.
 func peerCommand(ctx context.Context, kind broker.Kind) (func(*broker.Node) []string, error) {
 	cache, err := os.UserCacheDir()

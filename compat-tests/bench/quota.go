@@ -45,13 +45,13 @@ func quotaScenario() scenario {
 	}
 }
 
-// A flow moves bytes under a client id, on the topic of that name, until ctx ends.
+// A flow moves bytes under a client id, on a topic named after it, until ctx ends.
 type flow func(ctx context.Context, node *broker.Node, name string, moved *atomic.Int64) error
 
 func runQuota(ctx context.Context, t *trial) ([]float64, error) {
 	// Retention keeps what the free producer writes from filling the disk.
 	settings := map[string]string{
-		"log.retention.check.interval.ms": "500", "log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0",
+		"log.retention.check.interval.ms": "500", "log.initial.task.delay.ms": "0",
 		"log.segment.bytes": fmt.Sprint(64 * mib), "log.retention.bytes": fmt.Sprint(2 * quotaStoredMiB * mib),
 	}
 	if err := t.start(ctx, broker.Config{Settings: settings}); err != nil {
@@ -59,11 +59,10 @@ func runQuota(ctx context.Context, t *trial) ([]float64, error) {
 	}
 	node := t.cluster.Node(1)
 	for _, name := range []string{"free", "throttled"} {
-		l, err := newLoad(ctx, node, "read-"+name, shape{mib: quotaStoredMiB, batchBytes: quotaBatchBytes, fetchBytes: quotaBatchBytes})
-		if err != nil {
+		if _, err := storeLoad(ctx, node, "read-"+name, shape{mib: quotaStoredMiB, batchBytes: quotaBatchBytes}); err != nil {
 			return nil, err
 		}
-		if err := errors.Join(l.produce(ctx), createTopic(ctx, node, name, nil)); err != nil {
+		if err := createTopic(ctx, node, name, nil); err != nil {
 			return nil, err
 		}
 	}

@@ -10,14 +10,18 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 )
 
-const restartTopics = 10
+const (
+	restartTopics = 10
+	// restartPoll has the topics' clients together ask as often as the one of a start.
+	restartPoll = restartTopics * startPoll
+)
 
 func restartScenario() scenario {
 	return scenario{
 		name: "restart",
 		method: fmt.Sprintf("The bulk produce fills %d topics, and the broker is killed at once. The clock runs from the next launch "+
-			"until each topic has acknowledged a record at the right offset. The same follows after SIGTERM. The page cache is left "+
-			"as it is. The first topic is then read back.", restartTopics),
+			"until each topic has acknowledged a record at the right offset, trying again after %v. The same follows after SIGTERM. "+
+			"The page cache is left as it is. The first topic is then read back.", restartTopics, restartPoll),
 		rows: []row{
 			{"Restart after kill -9", "s", atMostOneIn(10)},
 			{"Restart, clean", "s", atMostOneIn(10)},
@@ -32,10 +36,7 @@ func runRestart(ctx context.Context, t *trial) (values []float64, err error) {
 	}
 	node, loads := t.cluster.Node(1), make([]*load, restartTopics)
 	for i := range loads {
-		if loads[i], err = newLoad(ctx, node, fmt.Sprint("stored-", i), bulkShape(t.bulkMiB)); err == nil {
-			err = loads[i].produce(ctx)
-		}
-		if err != nil {
+		if loads[i], err = storeLoad(ctx, node, fmt.Sprint("stored-", i), bulkShape(t.bulkMiB)); err != nil {
 			return nil, err
 		}
 	}
@@ -60,7 +61,7 @@ func (l *load) appendNext(ctx context.Context) error {
 	client := &rawClient{addr: l.node.Addr(), timeout: runLimit}
 	defer client.close()
 	var offset int64
-	err := retry(ctx, restartTopics*startPoll, func() (err error) {
+	err := retry(ctx, restartPoll, func() (err error) {
 		offset, err = client.produce(l.topic, string(l.value(l.records)))
 		return err
 	})

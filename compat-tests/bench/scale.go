@@ -19,6 +19,7 @@ const (
 	// scaleDescriptors is fewer than the partitions.
 	scaleDescriptors   = 4096
 	partitionsPerTopic = 1000
+	crowdTopic         = "crowd"
 )
 
 // A crowd makes count of something on a broker. What it returns checks them and lets them go.
@@ -36,7 +37,7 @@ func scaleScenarios() []scenario {
 
 func scaleScenario(name, method string, gather crowd, launcher ...string) scenario {
 	counts := []int{1000, 10_000}
-	s := scenario{name: name, method: fmt.Sprintf("%s Memory and CPU are taken over the %v of rest that follow.", method, scaleIdleTime), runs: 1, alone: true}
+	s := scenario{name: name, method: fmt.Sprintf("%s Idle CPU is taken over the %v of rest that follow, and memory is VmRSS at their end.", method, scaleIdleTime), runs: 1, alone: true}
 	for _, count := range counts {
 		prefix := fmt.Sprintf("%d %s, ", count, name)
 		s.rows = append(s.rows, row{prefix + "broker CPU to make", "s", nil},
@@ -60,7 +61,7 @@ func scaleScenario(name, method string, gather crowd, launcher ...string) scenar
 
 func (t *trial) measureCrowd(ctx context.Context, gather crowd, count int) ([]float64, error) {
 	node := t.cluster.Node(1)
-	if err := createTopic(ctx, node, "crowd", nil); err != nil {
+	if err := createTopic(ctx, node, crowdTopic, nil); err != nil {
 		return nil, err
 	}
 	var finish func() error
@@ -81,7 +82,7 @@ func openConnections(_ context.Context, node *broker.Node, count int) (finish fu
 	askAll := func() error {
 		for i := range clients {
 			clients[i].addr, clients[i].timeout = node.Addr(), time.Minute
-			if _, err := clients[i].describe("crowd"); err != nil {
+			if _, err := clients[i].describe(crowdTopic); err != nil {
 				return err
 			}
 		}
@@ -122,9 +123,9 @@ func fillPartitions(ctx context.Context, node *broker.Node, count int) (finish f
 }
 
 func commitGroups(ctx context.Context, node *broker.Node, count int) (finish func() error, err error) {
-	if err := checkOffsets(ctx, node, "crowd", 1, 0); err != nil {
+	if err := checkOffsets(ctx, node, crowdTopic, 1, 0); err != nil {
 		return nil, err
 	}
-	return func() error { return checkOffsets(ctx, node, "crowd", count, 1) },
-		commitEach(node, "crowd", count, func(number int) (string, int) { return groupName(number), 1 })
+	return func() error { return checkOffsets(ctx, node, crowdTopic, count, 1) },
+		commitEach(node, crowdTopic, count, func(number int) (string, int) { return groupName(number), 1 })
 }

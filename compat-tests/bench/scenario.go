@@ -79,7 +79,7 @@ func (t *trial) runWarm(ctx context.Context, s scenario) (values []float64, err 
 		}
 	}
 	if values, err = t.pass(ctx); err == nil {
-		_, err = t.awaitQuiet(ctx) // It is another broker's turn.
+		err = t.awaitQuiet(ctx) // It is another broker's turn.
 	}
 	return values, err
 }
@@ -105,7 +105,7 @@ func (t *trial) prepare(ctx context.Context, config broker.Config) (err error) {
 	}
 	config.Settings["log.segment.delete.delay.ms"] = "0" // or a run's files would go during a later one
 	config.Kind, config.Dir, config.JVMFlags = t.kind, t.dir, broker.ProductionJVM()
-	if err == nil && (t.kind == kfake || t.kind == bare) {
+	if err == nil && isPeer(t.kind) {
 		config.Command, err = peerCommand(ctx, t.kind)
 	}
 	if err == nil {
@@ -122,7 +122,7 @@ func (t *trial) start(ctx context.Context, config broker.Config) error {
 	if err := t.cluster.Launch(); err != nil {
 		return err
 	}
-	if t.kind == kfake || t.kind == bare {
+	if isPeer(t.kind) {
 		return awaitListening(ctx, t.cluster.Node(1))
 	}
 	return t.cluster.WaitReady(ctx)

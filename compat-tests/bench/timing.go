@@ -23,7 +23,7 @@ func (t *trial) timed(ctx context.Context, work func(context.Context) error) (co
 
 // timedWriting is for work that stores about that much.
 func (t *trial) timedWriting(ctx context.Context, sizeMiB int, work func(context.Context) error) (cost, error) {
-	if _, err := t.awaitQuiet(ctx); err != nil {
+	if err := t.awaitQuiet(ctx); err != nil {
 		return cost{}, err
 	}
 	const spareMiB = 128
@@ -71,18 +71,17 @@ func (t *trial) cpuTime() (sum time.Duration, err error) {
 }
 
 // awaitQuiet lets what earlier work left behind finish: writes to disk, and Java's compiling.
-// It returns the CPU time so far.
-func (t *trial) awaitQuiet(ctx context.Context) (time.Duration, error) {
+func (t *trial) awaitQuiet(ctx context.Context) error {
 	const window = 250 * time.Millisecond
 	allowed := window / 10 * time.Duration(len(t.cluster.Nodes()))
 	syscall.Sync()
 	for before := -window; ; {
 		now, err := t.cpuTime()
 		if err != nil || now-before <= allowed {
-			return now, err
+			return err
 		}
 		if err := sleep(ctx, window); err != nil {
-			return 0, err
+			return err
 		}
 		before = now
 	}
