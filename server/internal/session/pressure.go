@@ -64,7 +64,7 @@ func (c *Conn) hoarding(short shortage) string {
 		reserved = c.reserved.Load()
 	}
 	switch holds := queued+partial > allowance; {
-	case reserved > 0 && c.parked.Load(), queued > maxParked && c.parked.Load():
+	case c.parked.Load() && (reserved > 0 || queued > maxParked || holds && c.pool.budget.lentTo(c)):
 		return "a large request has waited"
 	case holds && c.writing.Load():
 		return "the client has not read its answers"
@@ -74,6 +74,12 @@ func (c *Conn) hoarding(short shortage) string {
 		return "the client has sent a large request slowly"
 	}
 	return ""
+}
+
+// roomForOverdraft reports whether one more request of any size would stay under the ceiling.
+// Requests that wait could otherwise pile up, each on the overdraft that the last gave back.
+func (p *Pool) roomForOverdraft() bool {
+	return p.budget.used.Load() <= p.allotted.ceiling-int64(p.allotted.frame)
 }
 
 // checkCeiling refuses what the reader has taken in if small requests, which do not wait

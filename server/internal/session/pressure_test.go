@@ -94,6 +94,25 @@ func TestSmallRequestsCannotPassTheCeiling(t *testing.T) {
 	})
 }
 
+func TestWaitingRequestsCannotPassTheCeiling(t *testing.T) {
+	for _, size := range []int{maxParked / 2, 2 * maxParked} {
+		simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
+			const pollers = 60
+			for range pollers {
+				w.connect(pollForEver).send(request(keyPlain, size))
+			}
+			if used := w.pool.budget.used.Load(); used > w.pool.allotted.ceiling {
+				t.Errorf("requests of %d bytes hold %d", size, used)
+			}
+			normal := w.connect(acknowledge)
+			normal.send(request(keyAhead, 1<<20))
+			if time.Sleep(pollers * grace); normal.acks() != 1 {
+				t.Errorf("a normal client still waits behind requests of %d bytes", size)
+			}
+		})
+	}
+}
+
 func TestTheSlowestReadersLoseTheirAnswers(t *testing.T) {
 	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
 		large := func(_ context.Context, r *Request) Reply {

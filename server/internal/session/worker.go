@@ -71,7 +71,7 @@ func (c *Conn) work() {
 // serve runs one request and frees its frame. It returns the answer if that can be written now.
 func (c *Conn) serve(f *frame) *wire.Response {
 	runsAhead := f.runsAhead
-	if !runsAhead {
+	if !runsAhead && f.overdraft && c.pool.roomForOverdraft() {
 		c.pool.budget.repay(f) // the request may wait for long, and for other clients
 	}
 	c.parked.Store(!runsAhead)
