@@ -1,11 +1,12 @@
 """A program that uses kafka-python. See program.py."""
 
 import sys
+from contextlib import suppress
 
 import program
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource, KafkaAdminClient
-from kafka.errors import BrokerResponseError
+from kafka.errors import BrokerResponseError, KafkaConnectionError, NodeNotReadyError
 from program import Settings, Words
 
 
@@ -24,9 +25,11 @@ def consume(topic: str, settings: Settings) -> None:
     # during the second join leaves it without any for good.
     consumer.partitions_for_topic(topic)
     while not stopping.is_set():
-        for records in consumer.poll(timeout_ms=1000).values():
-            for r in records:
-                program.show(r.partition, r.offset, r.key, r.value)
+        # A poll may report a broker that is away, and the next tries again.
+        with suppress(KafkaConnectionError, NodeNotReadyError):
+            for records in consumer.poll(timeout_ms=1000).values():
+                for r in records:
+                    program.show(r.partition, r.offset, r.key, r.value)
     consumer.close()
 
 
