@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
@@ -99,7 +100,13 @@ func (p positions) of(topic string) kadm.Offsets {
 // commit asks again until the group has a coordinator.
 func (c *cluster) commit(group, topic string, at positions) {
 	c.t.Helper()
-	expect.Eventually(c.t, patience, func(ctx context.Context) error { return c.admin.CommitAllOffsets(ctx, group, at.of(topic)) })
+	expect.Eventually(c.t, patience, func(ctx context.Context) error {
+		err := c.admin.CommitAllOffsets(ctx, group, at.of(topic))
+		if !kerr.IsRetriable(err) {
+			expect.NoError(c.t, err)
+		}
+		return err
+	})
 }
 
 func (c *cluster) committed(ctx context.Context, group, topic string) (positions, error) {
