@@ -76,10 +76,10 @@ func (c *Conn) hoarding(short shortage) string {
 	return ""
 }
 
-// roomForOverdraft reports whether one more request of any size would stay under the ceiling.
-// Requests that wait could otherwise pile up, each on the overdraft that the last gave back.
+// roomForOverdraft reports whether a request that begins to wait may pass the overdraft on.
+// Such requests could otherwise pile up, far past the budget and the ceiling.
 func (p *Pool) roomForOverdraft() bool {
-	return p.budget.used.Load() <= p.allotted.ceiling-int64(p.allotted.frame)
+	return p.budget.used.Load() <= min(p.budget.limit.Load()+defaultBudget, p.allotted.ceiling-int64(p.allotted.frame))
 }
 
 // checkCeiling refuses what the reader has taken in if small requests, which do not wait

@@ -113,6 +113,68 @@ func TestWaitingRequestsCannotPassTheCeiling(t *testing.T) {
 	}
 }
 
+func TestWaitingRequestsAreBoundedWithoutAMemoryLimit(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		const size = 16 << 20
+		w.settings.QueuedMaxRequestBytes = size
+		large := request(keyPlain, size)
+		for range 2 * defaultBudget / size {
+			w.connect(pollForEver).send(large)
+		}
+		if used := w.pool.budget.used.Load(); used > defaultBudget+3*size {
+			t.Errorf("requests hold %d bytes", used)
+		}
+	})
+}
+
+// fillWithPolls leaves no room for an overdraft to be passed on, and nobody waiting for memory.
+func (w *world) fillWithPolls() {
+	for w.pool.roomForOverdraft() {
+		w.connect(pollForEver).send(request(keyPlain, allowance/2))
+	}
+}
+
+func TestAWaitingRequestKeepsTheOverdraftWhileNobodyNeedsIt(t *testing.T) {
+	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
+		w.fillWithPolls()
+		poller := w.connect(pollForEver)
+		poller.send(request(keyPlain, 4*allowance))
+		if time.Sleep(time.Minute); poller.closed() {
+			t.Error("it was closed")
+		}
+	})
+}
+
+func TestANodesWaitingRequestIsNotClosedForOthersMemory(t *testing.T) {
+	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
+		w.fillWithPolls()
+		node, normal := w.connectTo(ForNodes(handler(pollForEver), func(*Client) bool { return true })), w.connect(acknowledge)
+		node.send(request(keyPlain, 4*allowance))
+		normal.send(request(keyAhead, 4*allowance))
+		if time.Sleep(2 * grace); node.closed() || normal.acks() != 1 {
+			t.Errorf("the node is closed: %v; the client has %d answers", node.closed(), normal.acks())
+		}
+	})
+}
+
+func TestNothingRunsAheadOfAWideRequest(t *testing.T) {
+	for items, want := range map[int]int{maxParked / itemCost: 3, maxParked/itemCost + 1: 1} {
+		simulate(t, func(t *testing.T, w *world) {
+			started := 0
+			w.connect(func(_ context.Context, r *Request) Reply {
+				started++
+				if err := r.ReserveItems(items); err != nil {
+					return Reply{Close: err}
+				}
+				return Reply{Later: func(func(*wire.Response)) {}}
+			}).send(bytes.Repeat(request(keyAhead, 10), 3))
+			if started != want {
+				t.Errorf("%d requests of %d items have started, want %d", started, items, want)
+			}
+		})
+	}
+}
+
 func TestTheSlowestReadersLoseTheirAnswers(t *testing.T) {
 	simulateWithin(t, smallMemory, func(t *testing.T, w *world) {
 		large := func(_ context.Context, r *Request) Reply {

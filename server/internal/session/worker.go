@@ -54,6 +54,9 @@ func (c *Conn) work() {
 			out.send(response)
 		case c.requestReady() && out.canWaitFor(c.requests.head):
 			f := c.requests.pop()
+			if c.paused && c.requests.head == nil {
+				c.wakeReader() // or it would count as someone who waits for this request's memory
+			}
 			c.mu.Unlock()
 			out.send(c.serve(f))
 		case out.holdsBytes():
@@ -71,7 +74,7 @@ func (c *Conn) work() {
 // serve runs one request and frees its frame. It returns the answer if that can be written now.
 func (c *Conn) serve(f *frame) *wire.Response {
 	runsAhead := f.runsAhead
-	if !runsAhead && f.overdraft && c.pool.roomForOverdraft() {
+	if !runsAhead && f.overdraft && (c.pool.roomForOverdraft() || c.fromNode()) {
 		c.pool.budget.repay(f) // the request may wait for long, and for other clients
 	}
 	c.parked.Store(!runsAhead)
@@ -115,7 +118,8 @@ func (c *Conn) dispatch(f *frame) (response *wire.Response, err error) {
 	}
 	reply := c.dispatcher.Serve(c.ctx, r)
 	if reply.Later != nil {
-		a := c.deferAnswer(f.runsAhead)
+		// No budget counts what a deferred answer keeps, so nothing runs ahead of a wide one.
+		a := c.deferAnswer(f.runsAhead && c.reserved.Load() <= maxParked)
 		deferred = a
 		reply.Later(func(response *wire.Response) { c.complete(a, response) })
 	}
