@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // site is a secured broker, and an administrator's shell.
@@ -51,7 +51,7 @@ func TestCommands(t *testing.T) {
 
 func (s site) client(opts ...kgo.Opt) *kgo.Client {
 	cl, err := kgo.NewClient(append(s.cluster.ClientOptions(), opts...)...)
-	expect.NoError(s, err)
+	must.OK(s, err)
 	s.Cleanup(cl.Close)
 	return cl
 }
@@ -98,13 +98,13 @@ func (s site) signals() {
 		cmd := s.command("consume bulk --from-beginning --group " + group)
 		cmd.Stderr = &stderr
 		stdout, err := cmd.StdoutPipe()
-		expect.NoError(s, err)
-		expect.NoError(s, cmd.Start())
+		must.OK(s, err)
+		must.OK(s, cmd.Start())
 		lines := bufio.NewScanner(stdout)
 		if lines.Scan(); group == "piped" {
 			stdout.Close()
 		} else {
-			expect.NoError(s, cmd.Process.Signal(os.Interrupt))
+			must.OK(s, cmd.Process.Signal(os.Interrupt))
 		}
 		for lines.Scan() {
 		}
@@ -172,8 +172,8 @@ func (s site) security() {
 func (s site) transactions() {
 	s.run("topic create ledger")
 	producer := s.client(kgo.TransactionalID("stuck"), kgo.TransactionTimeout(10*time.Minute))
-	expect.NoError(s, producer.BeginTransaction())
-	expect.NoError(s, producer.ProduceSync(s.Context(), &kgo.Record{Topic: "ledger", Value: []byte("aborted")}).FirstErr())
+	must.OK(s, producer.BeginTransaction())
+	must.OK(s, producer.ProduceSync(s.Context(), &kgo.Record{Topic: "ledger", Value: []byte("aborted")}).FirstErr())
 	s.feed("plain\n", "produce ledger")
 	s.await(`"id":"stuck","state":"Ongoing"`, "txn list --json")
 	s.await(`"id":"stuck","hanging":false`, "txn list --by-partition --json")
@@ -195,15 +195,15 @@ func (s site) files() {
 	consumed, node, offline := s.run("consume stored --to-end --json"), s.cluster.Node(1), shell{T: s.T}
 	folder := filepath.Join(node.DataDir, "stored-0")
 	offline.run("log verify " + folder) // with the indexes of a running broker
-	expect.NoError(s, node.Stop(s.Context()))
+	must.OK(s, node.Stop(s.Context()))
 	offline.run("log verify " + node.DataDir)
 	s.equal(offline.run("log dump --json "+folder), consumed)
 
 	segment := filepath.Join(folder, "00000000000000000000.log")
 	data, err := os.ReadFile(segment)
-	expect.NoError(s, err)
+	must.OK(s, err)
 	data[100] ^= 0xff
-	expect.NoError(s, os.WriteFile(segment, data, 0o600))
+	must.OK(s, os.WriteFile(segment, data, 0o600))
 	offline.refuse(segment+", byte 0: the batch of offsets 0 to ", "log verify "+node.DataDir)
 	s.refuse("Is a broker running there?", "topic list")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func startNodes(t *testing.T, nodes []broker.NodeConfig) (*broker.Cluster, shell) {
@@ -70,7 +71,7 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 	s.await(`"rack":"a","up":true,"leaders":2,"replicas":3},{"id":3,`, "cluster health --json")
 
 	// A broker that is down shows, and can be drained.
-	expect.NoError(t, cluster.Node(2).Stop(t.Context()))
+	must.OK(t, cluster.Node(2).Stop(t.Context()))
 	s.await("Below min.insync.replicas", "cluster health")
 	s.await("Broker 2 is down", "cluster health")
 	s.catchUp()
@@ -88,18 +89,18 @@ func TestDrainAndRebalanceKeepRecordsAndRacks(t *testing.T) {
 func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 	cluster, s := startNodes(t, make([]broker.NodeConfig, 3))
 	admin, err := kadm.NewOptClient(cluster.ClientOptions()...)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	defer admin.Close()
 	assign := func(topic string, replicas ...int32) {
 		t.Helper()
 		answers, err := admin.AlterPartitionAssignments(t.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
-		expect.NoError(t, errors.Join(err, answers.Error()))
+		must.OK(t, errors.Join(err, answers.Error()))
 	}
 	s.run("topic create pair single -p 1 -r 1 -c min.insync.replicas=1")
 	assign("pair", 3, 2)
 	assign("single", 1)
 	s.await("No replica is moving", "cluster moves")
-	expect.NoError(t, cluster.Node(2).Stop(t.Context()))
+	must.OK(t, cluster.Node(2).Stop(t.Context()))
 	s.await(`"isr":[3]`, "topic describe pair --json")
 
 	assign("single", 2)
@@ -108,8 +109,8 @@ func TestAStalledMoveIsCancelledAndALostLeaderReplaced(t *testing.T) {
 	s.run("cluster moves --cancel --yes")
 	s.await(`"replicas":[1]`, "topic describe single --json")
 
-	expect.NoError(t, cluster.Node(3).Stop(t.Context()))
-	expect.NoError(t, cluster.Node(2).Start(t.Context()))
+	must.OK(t, cluster.Node(3).Stop(t.Context()))
+	must.OK(t, cluster.Node(2).Start(t.Context()))
 	s.await("Without a leader: pair/0.", "cluster health")
 	s.catchUp()
 	s.refuse("pair/0 has no leader", "consume pair")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const patience = 2 * time.Minute
@@ -27,7 +28,7 @@ type shell struct {
 func (s shell) command(line string) *exec.Cmd {
 	s.Helper()
 	binary, err := broker.KlammBinary(s.Context())
-	expect.NoError(s, err)
+	must.OK(s, err)
 	return exec.CommandContext(expect.Within(s.T, patience), binary, append(strings.Fields(line), s.flags...)...)
 }
 
@@ -79,7 +80,7 @@ func (s shell) equal(got, want string) {
 
 func decode[T any](s shell, line string) (value T) {
 	s.Helper()
-	expect.NoError(s, json.Unmarshal([]byte(s.run(line+" --json")), &value))
+	must.OK(s, json.Unmarshal([]byte(s.run(line+" --json")), &value))
 	return value
 }
 
@@ -93,7 +94,7 @@ func with(t *testing.T, addr string, layers ...map[string]string) shell {
 		}
 	}
 	path := filepath.Join(t.TempDir(), "client.properties")
-	expect.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return shell{t, []string{"--command-config", path}}
 }
 

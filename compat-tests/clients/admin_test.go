@@ -15,6 +15,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // An admin manages one topic, and groups that read it. Its lists are in any order.
@@ -66,7 +67,7 @@ func TestAdminManagesTopicsAndGroups(t *testing.T) {
 				a.deleteGroup(a.inspectGroup(franz{}))
 				a.trim()
 			}
-			expect.NoError(t, a.admin.delete())
+			must.OK(t, a.admin.delete())
 			awaitPlacements(t, a.witness, managed, 0)
 		})
 	})
@@ -89,7 +90,7 @@ func (a audit) says(what string, ask func() ([]string, error), want ...string) {
 	a.t.Helper()
 	expect.Eventually(a.t, patience, func(context.Context) error {
 		got, err := ask()
-		expect.NoError(a.t, err)
+		must.OK(a.t, err)
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("it gives %s as %q, want %q", what, got, want)
 		}
@@ -103,13 +104,13 @@ func (a audit) createAndChangeTopic() {
 	if err := a.admin.create(2, replicas, key, "soon"); !errors.Is(err, kerr.InvalidConfig) {
 		a.t.Fatalf("creating a topic with a bad setting gave %v, want %v", err, kerr.InvalidConfig)
 	}
-	expect.NoError(a.t, a.admin.create(2, replicas, key, "7200000"))
+	must.OK(a.t, a.admin.create(2, replicas, key, "7200000"))
 	a.says("the partitions", a.admin.partitions, awaitPlacements(a.t, a.witness, a.topic, 2)...)
 	a.hasSetting(key, "7200000")
 
-	expect.NoError(a.t, a.admin.set(key, "3600000"))
+	must.OK(a.t, a.admin.set(key, "3600000"))
 	a.hasSetting(key, "3600000")
-	expect.NoError(a.t, a.admin.grow(partitions))
+	must.OK(a.t, a.admin.grow(partitions))
 	a.says("the partitions", a.admin.partitions, awaitPlacements(a.t, a.witness, a.topic, partitions)...)
 }
 
@@ -156,7 +157,7 @@ func (a audit) fill() {
 			records = append(records, &kgo.Record{Topic: a.topic.name, Partition: p})
 		}
 	}
-	expect.NoError(a.t, producer.ProduceSync(expect.Within(a.t, patience), records...).FirstErr())
+	must.OK(a.t, producer.ProduceSync(expect.Within(a.t, patience), records...).FirstErr())
 }
 
 // inspectGroup returns a group that the member has left.
@@ -165,7 +166,7 @@ func (a audit) inspectGroup(member consumer) string {
 	leave := join(a.t, member, a.topic, group, func(record) {})
 	awaitCommits(a.t, witness, a.topic, group)
 	described, err := witness.DescribeGroups(expect.Within(a.t, patience), group)
-	expect.NoError(a.t, errors.Join(err, described.Error()))
+	must.OK(a.t, errors.Join(err, described.Error()))
 	a.says("the members", func() ([]string, error) { return a.admin.members(group) }, described[group].Members[0].MemberID)
 	a.says("the offsets", func() ([]string, error) { return a.admin.offsets(group) }, "0:10", "1:11", "2:12", "3:13")
 	a.says("the groups", a.ownGroups, group)
@@ -181,9 +182,9 @@ func (a audit) ownGroups() ([]string, error) {
 }
 
 func (a audit) deleteGroup(group string) {
-	expect.NoError(a.t, a.admin.deleteGroup(group))
+	must.OK(a.t, a.admin.deleteGroup(group))
 	left, err := kadm.NewClient(a.witness).ListGroups(expect.Within(a.t, patience))
-	expect.NoError(a.t, err)
+	must.OK(a.t, err)
 	if _, found := left[group]; found {
 		a.t.Errorf("%s is still there", group)
 	}
@@ -191,9 +192,9 @@ func (a audit) deleteGroup(group string) {
 }
 
 func (a audit) trim() {
-	expect.NoError(a.t, a.admin.trim(7))
+	must.OK(a.t, a.admin.trim(7))
 	starts, err := kadm.NewClient(a.witness).ListStartOffsets(expect.Within(a.t, patience), a.topic.name)
-	expect.NoError(a.t, errors.Join(err, starts.Error()))
+	must.OK(a.t, errors.Join(err, starts.Error()))
 	if first, second := starts[a.topic.name][0].Offset, starts[a.topic.name][1].Offset; first != 7 || second != 0 {
 		a.t.Errorf("partitions 0 and 1 start at %d and %d, want 7 and 0", first, second)
 	}

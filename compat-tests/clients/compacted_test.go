@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // segmentBytes is the least that a topic may have.
@@ -80,7 +81,7 @@ func (l *sparseLog) fill() {
 // write sends batches, each given by its keys, from a producer of their own.
 func (l *sparseLog) write(codec codec, valueSize int, batches ...string) {
 	producer, err := franzProducer(l.topic, codec, kgo.ManualFlushing())
-	expect.NoError(l.t, err)
+	must.OK(l.t, err)
 	defer producer.Close()
 	ctx := expect.Within(l.t, patience)
 	for _, keys := range batches {
@@ -91,7 +92,7 @@ func (l *sparseLog) write(codec codec, valueSize int, batches ...string) {
 			l.written = append(l.written, record{0, offset, m})
 			producer.Produce(ctx, kgo.KeyStringRecord(m.key, m.value), first.Promise())
 		}
-		expect.NoError(l.t, errors.Join(producer.Flush(ctx), first.Err()))
+		must.OK(l.t, errors.Join(producer.Flush(ctx), first.Err()))
 	}
 }
 
@@ -116,8 +117,8 @@ type holes struct {
 // compact turns compaction on, and waits until the batches in a data folder have the holes that fill planned.
 func (l *sparseLog) compact(admin *kadm.Client, dataDir string) {
 	altered, err := admin.AlterTopicConfigs(expect.Within(l.t, patience), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, l.topic.name)
-	expect.NoError(l.t, err)
-	expect.NoError(l.t, altered[0].Err)
+	must.OK(l.t, err)
+	must.OK(l.t, altered[0].Err)
 
 	codecs := int(l.codecs)
 	want := holes{Records: len(l.survivors()), ThinnedBatches: codecs, EmptiedBatches: codecs + 4, Gaps: codecs, EmptiedSegments: 1}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A dialogue is with a program that reads commands, each a line of words, and answers each with
@@ -26,9 +26,9 @@ type dialogue struct {
 // converse runs a program until the test ends, when it must exit with 0 on finding no more input.
 func converse(t *testing.T, line []string) *dialogue {
 	stdin, commands, err := os.Pipe()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	answers, stdout, err := os.Pipe()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	d := &dialogue{commands, bufio.NewScanner(answers), make(chan error, 1)}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 2*patience)
 	go func() {
@@ -37,7 +37,7 @@ func converse(t *testing.T, line []string) *dialogue {
 	}()
 	t.Cleanup(func() {
 		defer cancel()
-		expect.NoError(t, errors.Join(commands.Close(), <-d.ended, answers.Close()))
+		must.OK(t, errors.Join(commands.Close(), <-d.ended, answers.Close()))
 	})
 	return d
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // Each client writes a part of the file to one partition, in a codec of its own,
@@ -38,10 +39,10 @@ func TestLargeFileComesBackByteForByte(t *testing.T) {
 // goSourceLines returns the lines of all files in Go's source tree, binary ones too, laid end to end.
 func goSourceLines(t *testing.T) []string {
 	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	tree := os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
 	var file strings.Builder
-	expect.NoError(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
+	must.OK(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -39,7 +40,7 @@ func TestProduceAndConsumeInGroupsAcrossRestart(t *testing.T) {
 					s := &scenario{t: t, client: c, admin: newAdmin(t, cluster), topic: createTopic(t, cluster, c.name, partitions)}
 					s.run(func() {
 						ready()
-						expect.NoError(t, restart())
+						must.OK(t, restart())
 					})
 				})
 			})
@@ -111,7 +112,7 @@ func (s *scenario) produce(p producer, codec codec) {
 		s.sent = append(s.sent, message{fmt.Sprint("key-", start+i%keys), value})
 		s.codecs = append(s.codecs, codec)
 	}
-	expect.NoError(s.t, p.produce(expect.Within(s.t, patience), s.topic, codec, slices.Values(s.sent[start:])))
+	must.OK(s.t, p.produce(expect.Within(s.t, patience), s.topic, codec, slices.Values(s.sent[start:])))
 }
 
 // A member's records may be read once it has left.

@@ -10,12 +10,13 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // compileJava returns the command line that runs a class of testdata with Kafka 4.4's jars.
 func compileJava(t *testing.T, class string) launcher {
 	jars, err := broker.Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return append(javaWith(t, jars, "Client", "Count", "Worker"), class)
 }
 
@@ -23,7 +24,7 @@ func compileJava(t *testing.T, class string) launcher {
 func javaWith(t *testing.T, jars string, classes ...string) launcher {
 	if shared.java[jars] == nil {
 		dir := filepath.Join(shared.dir, fmt.Sprint("java-", len(shared.java)))
-		expect.NoError(t, os.Mkdir(dir, 0o750))
+		must.OK(t, os.Mkdir(dir, 0o750))
 		flags := []string{
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + dir,
 			"-cp", jars + string(os.PathListSeparator) + buildJar(t, dir, jars, classes),
@@ -33,7 +34,7 @@ func javaWith(t *testing.T, jars string, classes ...string) launcher {
 		archive, err := broker.ArchiveClasses(expect.Within(t, patience), filepath.Join(dir, "archive"),
 			strings.NewReader(fmt.Sprintf("write %[1]s %[1]s 0 value\ncommit\n", scratch.name)),
 			launcher(append(flags, "Client")).line("transact", scratch, "transactional.id="+scratch.name)...)
-		expect.NoError(t, err)
+		must.OK(t, err)
 		shared.java[jars] = slices.Concat([]string{"java", archive}, broker.QuickJVM(), flags)
 	}
 	return slices.Clone(shared.java[jars])
@@ -42,8 +43,8 @@ func javaWith(t *testing.T, jars string, classes ...string) launcher {
 func buildJar(t *testing.T, dir, jars string, classes []string) string {
 	compiled, jar := filepath.Join(dir, "classes"), filepath.Join(dir, "testdata.jar")
 	javac := []string{"javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-sourcepath", "testdata", "-cp", jars, "-d", compiled}
-	expect.NoError(t, run(t.Context(), append(javac, each(classes, func(class string) string { return "testdata/" + class + ".java" })...), nil, nil))
-	expect.NoError(t, run(t.Context(), []string{"jar", "--create", "--file", jar, "-C", compiled, "."}, nil, nil))
+	must.OK(t, run(t.Context(), append(javac, each(classes, func(class string) string { return "testdata/" + class + ".java" })...), nil, nil))
+	must.OK(t, run(t.Context(), []string{"jar", "--create", "--file", jar, "-C", compiled, "."}, nil, nil))
 	return jar
 }
 
@@ -53,6 +54,6 @@ func java(t *testing.T, protocol groupProtocol) program {
 
 func java2(t *testing.T) program {
 	jars, err := broker.Java2Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return javaLike(append(javaWith(t, jars, "Client"), "Client"), classicProtocol, "enable.idempotence=true")
 }

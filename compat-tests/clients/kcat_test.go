@@ -17,11 +17,12 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func kcat(t *testing.T) namedClient {
 	_, err := exec.LookPath("kcat")
-	expect.NoError(t, err)
+	must.OK(t, err)
 	p := program{
 		producer: func(to topic, codec codec) []string { return kcatProducer(to, librdkafkaProducer(codec)...) },
 		consumer: func(from topic, group string) []string {
@@ -100,7 +101,7 @@ func TestKcatListsMetadataAndFindsOffsets(t *testing.T) {
 		witness := newClient(t, listed.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 		placements := awaitPlacements(t, witness, listed, partitions)
 		var output bytes.Buffer
-		expect.NoError(t, run(expect.Within(t, patience), kcatLine(listed, nil, "-L", "-J", "-t", listed.name), nil, &output))
+		must.OK(t, run(expect.Within(t, patience), kcatLine(listed, nil, "-L", "-J", "-t", listed.name), nil, &output))
 		if got, want := parseKcatMetadata(t, output.Bytes()), slices.Sorted(slices.Values(append(placements, brokerList(cluster)...))); !slices.Equal(got, want) {
 			t.Errorf("kcat lists %q, want %q", got, want)
 		}
@@ -108,11 +109,11 @@ func TestKcatListsMetadataAndFindsOffsets(t *testing.T) {
 		start := time.Now().Add(-time.Hour)
 		for minute := range time.Duration(10) {
 			r := &kgo.Record{Topic: listed.name, Partition: 2, Timestamp: start.Add(minute * time.Minute)}
-			expect.NoError(t, witness.ProduceSync(expect.Within(t, patience), r).FirstErr())
+			must.OK(t, witness.ProduceSync(expect.Within(t, patience), r).FirstErr())
 		}
 		output.Reset()
 		query := fmt.Sprint(listed.name, ":2:", start.Add(270*time.Second).UnixMilli())
-		expect.NoError(t, run(expect.Within(t, patience), kcatLine(listed, nil, "-Q", "-t", query), nil, &output))
+		must.OK(t, run(expect.Within(t, patience), kcatLine(listed, nil, "-Q", "-t", query), nil, &output))
 		if got, want := output.String(), "listed [2] offset 5\n"; got != want {
 			t.Errorf("kcat finds %q, want %q", got, want)
 		}
@@ -134,7 +135,7 @@ func parseKcatMetadata(t *testing.T, output []byte) (facts []string) {
 			}
 		}
 	}
-	expect.NoError(t, json.Unmarshal(output, &metadata))
+	must.OK(t, json.Unmarshal(output, &metadata))
 	for _, b := range metadata.Brokers {
 		facts = append(facts, fmt.Sprintf("%d@%s", b.ID, b.Name))
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // shared holds what is slow to make, for all tests. They run one after the other, so that one
@@ -68,7 +68,7 @@ func (s shape) cluster(t *testing.T) *broker.Cluster {
 	if shared.clusters[s] == nil {
 		config := broker.Config{Kind: s.kind, Nodes: make([]broker.NodeConfig, s.brokers), Settings: clusterSettings()}
 		cluster, err := broker.Start(context.WithoutCancel(t.Context()), config)
-		expect.NoError(t, err)
+		must.OK(t, err)
 		shared.clusters[s] = cluster
 	}
 	return shared.clusters[s]

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A program is a client in a process of its own, given by a command line for each of its modes.
@@ -65,14 +65,14 @@ func javaLike(l launcher, protocol groupProtocol, producerSettings ...string) pr
 
 func python(t *testing.T, script string) launcher {
 	python, err := broker.Python(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	// -E keeps out PYTHONUNBUFFERED, under which a signal cuts a long write short.
 	return launcher{python, "-B", "-E", "testdata/" + script}
 }
 
 func node(t *testing.T, script string) launcher {
 	modules, err := broker.NodeModules(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return launcher{"env", "NODE_PATH=" + modules, "node", "testdata/" + script}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 type saramaAdmin struct {
@@ -22,8 +22,8 @@ func openSaramaAdmin(t *testing.T, of topic) admin {
 	config := sarama.NewConfig()
 	config.Admin.Timeout = config.Net.ReadTimeout
 	client, err := sarama.NewClusterAdmin(of.brokers, config)
-	expect.NoError(t, err)
-	t.Cleanup(func() { expect.NoError(t, client.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, client.Close()) })
 	return saramaAdmin{client, of.name}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 type saramaClient struct{}
@@ -122,8 +122,8 @@ func openSaramaTransactor(t *testing.T, to topic, id string) transactor {
 	config.Net.MaxOpenRequests = 1
 	config.Producer.Transaction.ID = id
 	producer, err := sarama.NewSyncProducer(to.brokers, config)
-	expect.NoError(t, err)
-	t.Cleanup(func() { expect.NoError(t, producer.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, producer.Close()) })
 	return saramaTransactor{producer, to.name}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
@@ -36,7 +37,7 @@ func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
 		var sent []string
 		expect.Eventually(t, patience, func(ctx context.Context) error {
 			for _, job := range jobs {
-				expect.NoError(t, client.ProduceSync(ctx, kgo.KeyStringRecord("job", job)).FirstErr())
+				must.OK(t, client.ProduceSync(ctx, kgo.KeyStringRecord("job", job)).FirstErr())
 			}
 			sent = append(sent, jobs...)
 			return log.bothServed()
@@ -88,8 +89,8 @@ func shareFromEarliest(t *testing.T, client *kgo.Client, group string) {
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}}
 	response, err := request.RequestWith(expect.Within(t, patience), client)
-	expect.NoError(t, err)
-	expect.NoError(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
+	must.OK(t, err)
+	must.OK(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
 }
 
 // awaitShareStart waits until the group is done with all records of its only partition below an offset.
@@ -97,7 +98,7 @@ func awaitShareStart(t *testing.T, client *kgo.Client, group string, want int64)
 	t.Helper()
 	expect.Eventually(t, patience, func(ctx context.Context) error {
 		// Kafka stores a new start offset only with the next acknowledgement.
-		expect.NoError(t, client.ProduceSync(ctx, kgo.KeyStringRecord("filler", "ACCEPT")).FirstErr())
+		must.OK(t, client.ProduceSync(ctx, kgo.KeyStringRecord("filler", "ACCEPT")).FirstErr())
 		request := kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: group}}}
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // fatalWord makes the first instance hang in the middle of a transaction.
@@ -27,7 +28,7 @@ const fatalWord = "fatal"
 // Three of Kafka take long to start, so this runs on Kafka only with KLAMM_BROKERS=kafka.
 func TestStreamsCountsExactlyThroughKills(t *testing.T) {
 	kinds, err := broker.Kinds()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	program := compileJava(t, "Count")
 	cluster := broker.StartForTest(t, broker.Config{
 		Kind: kinds[len(kinds)-1], Nodes: make([]broker.NodeConfig, 3),
@@ -54,7 +55,7 @@ func TestStreamsCountsExactlyThroughKills(t *testing.T) {
 	committed.awaitTotals(c.sent)
 	c.sendWhile(func() {
 		committed.awaitMore(500)
-		expect.NoError(t, cluster.Node(busyCoordinator(t, newAdmin(t, cluster))).Kill())
+		must.OK(t, cluster.Node(busyCoordinator(t, newAdmin(t, cluster))).Kill())
 		c.send("after")
 		committed.await("a total from after the kill", func() bool { return len(committed.totals["after"]) > 0 })
 		committed.awaitMore(500)
@@ -100,7 +101,7 @@ func (c *wordCount) startInstance(hangAt string) (kill func()) {
 			c.t.Logf("an instance printed:\n%s", &stderr)
 		}
 	})
-	expect.NoError(c.t, err)
+	must.OK(c.t, err)
 	running.Go(func() {
 		if err := <-exited; ctx.Err() == nil {
 			c.t.Errorf("an instance ended with: %v", err)
@@ -173,10 +174,10 @@ func (y *tally) await(what string, done func() bool) {
 	y.t.Helper()
 	expect.Eventually(y.t, patience, func(context.Context) error {
 		fetches := y.reader.PollFetches(nil) //nolint:staticcheck // A nil context asks for what is buffered.
-		expect.NoError(y.t, fetches.Err())
+		must.OK(y.t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			total, err := strconv.Atoi(string(r.Value))
-			expect.NoError(y.t, err)
+			must.OK(y.t, err)
 			y.totals[string(r.Key)] = append(y.totals[string(r.Key)], total)
 			y.count++
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait.
@@ -23,7 +24,7 @@ const patience = 2 * time.Minute
 
 func newClient(t *testing.T, brokers []string, opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -43,7 +44,7 @@ func createTopic(t *testing.T, cluster *broker.Cluster, name string, partitions 
 		configs[key] = &value
 	}
 	_, err := admin.CreateTopic(expect.Within(t, patience), partitions, int16(len(cluster.Addrs())), configs, name)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	created := topic{brokers: cluster.Addrs(), name: name}
 	endOffsets(t, admin, created)
 	return created
@@ -83,12 +84,12 @@ func awaitCommits(t *testing.T, admin *kadm.Client, of topic, group string) {
 func stored(t *testing.T, from topic, count int) iter.Seq2[record, codec] {
 	return func(yield func(record, codec) bool) {
 		reader, err := kgo.NewClient(kgo.SeedBrokers(from.brokers...), kgo.ConsumeTopics(from.name), franzIsolation(from), kgo.FetchMaxWait(fetchWait))
-		expect.NoError(t, err)
+		must.OK(t, err)
 		defer reader.Close()
 		ctx := expect.Within(t, patience)
 		for left := count; left > 0; {
 			fetches := reader.PollRecords(ctx, left)
-			expect.NoError(t, fetches.Err())
+			must.OK(t, fetches.Err())
 			for r := range fetches.RecordsAll() {
 				left--
 				if !yield(franzRecord(r), codec(r.Attrs.CompressionType())) {

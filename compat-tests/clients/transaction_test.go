@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A transactor is a producer with a transactional id.
@@ -35,7 +36,7 @@ func TestTransactionsCommitAbortAndFence(t *testing.T) {
 	clients := slices.DeleteFunc(allClients(t), func(c namedClient) bool { return c.openTransactor == nil })
 	onOneAndThree(t, func(t *testing.T, cluster *broker.Cluster) {
 		input := createTopic(t, cluster, "input", 1)
-		expect.NoError(t, franz{}.produce(expect.Within(t, patience), input, uncompressed, slices.Values(make([]message, 10))))
+		must.OK(t, franz{}.produce(expect.Within(t, patience), input, uncompressed, slices.Values(make([]message, 10))))
 		sideBySide(t, clients, func(t *testing.T, c namedClient) {
 			output := createTopic(t, cluster, c.name+"-output", partitions)
 			l := &ledger{
@@ -45,14 +46,14 @@ func TestTransactionsCommitAbortAndFence(t *testing.T) {
 			l.write("first")
 			l.commit()
 			l.write("aborted")
-			expect.NoError(t, l.producer.abort())
+			must.OK(t, l.producer.abort())
 			l.checkEnded()
 			l.write("second")
 			l.commit()
 
 			l.write("late")
 			_, _, err := newClient(t, output.brokers, kgo.TransactionalID(output.name)).ProducerID(expect.Within(t, patience))
-			expect.NoError(t, err)
+			must.OK(t, err)
 			if err := l.producer.commit(); err == nil || !saysFenced(err) {
 				t.Errorf("a commit after another producer took the id gave: %v", err)
 			}
@@ -89,15 +90,15 @@ func (l *ledger) write(name string) {
 		l.written = append(l.written, fmt.Sprint(name, "-", i))
 	}
 	l.read.offset++
-	expect.NoError(l.t, l.producer.write(l.written[len(l.written)-valuesPerTransaction:], l.read))
+	must.OK(l.t, l.producer.write(l.written[len(l.written)-valuesPerTransaction:], l.read))
 	l.checkValues("an uncommitted reader", storedValues(l.t, l.output, len(l.written)), l.written)
-	expect.NoError(l.t, l.stableAt(expect.Within(l.t, patience), before))
-	expect.NoError(l.t, l.offsetIsCommitted(expect.Within(l.t, patience)))
+	must.OK(l.t, l.stableAt(expect.Within(l.t, patience), before))
+	must.OK(l.t, l.offsetIsCommitted(expect.Within(l.t, patience)))
 }
 
 func (l *ledger) commit() {
 	l.t.Helper()
-	expect.NoError(l.t, l.producer.commit())
+	must.OK(l.t, l.producer.commit())
 	l.committed = append(l.committed, l.written[len(l.written)-valuesPerTransaction:]...)
 	if l.sendsOffsets {
 		l.committedOffset = l.read.offset
@@ -141,7 +142,7 @@ func (l *ledger) checkReaders(c consumer) {
 	producer := newClient(l.t, l.output.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	for p := range int32(partitions) {
 		last := &kgo.Record{Topic: l.output.name, Partition: p, Key: []byte("last"), Value: []byte("last")}
-		expect.NoError(l.t, producer.ProduceSync(expect.Within(l.t, patience), last).FirstErr())
+		must.OK(l.t, producer.ProduceSync(expect.Within(l.t, patience), last).FirstErr())
 		l.committed = append(l.committed, "last")
 	}
 	from, group := l.output, l.output.name+"-readers"

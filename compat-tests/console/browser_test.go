@@ -19,7 +19,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const patience = time.Minute
@@ -62,9 +62,9 @@ func openTab(tb testing.TB, origin string) *tab {
 			tb.Error(offence)
 		}
 	})
-	expect.NoError(tb, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 860)))
+	must.OK(tb, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 860)))
 	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	expect.NoError(tb, err)
+	must.OK(tb, err)
 	return b
 }
 
@@ -106,7 +106,7 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.tb.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	expect.NoError(b.tb, chromedp.Do(ctx, steps...))
+	must.OK(b.tb, chromedp.Do(ctx, steps...))
 }
 
 // call runs a JavaScript function in the page, and waits for its result.
@@ -158,13 +158,13 @@ func (b *tab) visit(address string) {
 		addEventListener("hashchange", () => done(true), { once: true });
 		location.hash = hash;
 	})`, "#/"+address)
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 }
 
 func (b *tab) back() {
 	b.tb.Helper()
 	_, err := call[bool](b, `() => (history.back(), true)`)
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 }
 
 // visible finds the elements that a user can see and reach.
@@ -193,7 +193,7 @@ func (b *tab) gone(selector string) {
 func (b *tab) lacks(texts ...string) {
 	b.tb.Helper()
 	all, err := call[string](b, `() => document.body.textContent`)
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(all, text) }); i >= 0 {
 		b.tb.Errorf("the page shows %q: %s", texts[i], all)
 	}
@@ -249,7 +249,7 @@ func (b *tab) fill(pairs ...string) {
 func (b *tab) pressEnter() {
 	b.tb.Helper()
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13})
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 }
 
 // submit presses a dialog's button, and waits until the dialog has closed.

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func serveSecured(tb testing.TB, brokers string, settings ...string) *site {
@@ -39,8 +39,8 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	s.produce(s.client(), &kgo.Record{Topic: "public", Value: []byte("hello")}, &kgo.Record{Topic: "payroll", Value: []byte("salary")})
 	s.commit("accounts", "payroll", 0)
 	users, err := s.admin().AlterUserSCRAMs(s.context(), nil, []kadm.UpsertSCRAM{{User: hostile, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "other"}})
-	expect.NoError(t, err)
-	expect.NoError(t, users.Error())
+	must.OK(t, err)
+	must.OK(t, users.Error())
 
 	b := openTab(t, s.URL)
 	b.load("acls")
@@ -89,6 +89,6 @@ func TestUserSeesOnlyWhatACLsAllow(t *testing.T) {
 	// A session that ends elsewhere leads back to the login.
 	b.click("Overview")
 	_, err = call[bool](b, `() => (fetch("api/logout", { method: "POST" }), true)`)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	b.see("h1", "Log in")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 var shots = flag.String("console.shots", "", "save a screenshot of each page in this `folder`")
@@ -73,13 +73,13 @@ func shop(s *site) {
 		kadm.NewACLs().Deny("User:analytics").DenyHosts().Topics("customers").Operations(kadm.OpAll).ResourcePatternType(kadm.ACLPatternLiteral),
 	} {
 		_, err := s.admin().CreateACLs(s.context(), acls)
-		expect.NoError(s.tb, err)
+		must.OK(s.tb, err)
 	}
 	_, err := s.admin().AlterClientQuotas(s.context(), []kadm.AlterClientQuotaEntry{
 		{Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("analytics")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: 20e6}}},
 		{Entity: kadm.ClientQuotaEntity{{Type: "client-id"}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 50e6}}},
 	})
-	expect.NoError(s.tb, err)
+	must.OK(s.tb, err)
 	if _, err := s.as("billing").admin().ListTopics(s.context(), "payments"); err == nil {
 		s.tb.Fatal("nothing was denied, so the doctor has nothing to find")
 	}
@@ -88,7 +88,7 @@ func shop(s *site) {
 func (b *tab) prefer(scheme string) {
 	b.tb.Helper()
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 }
 
 func (b *tab) seeTheme(scheme string) {
@@ -109,8 +109,8 @@ func (b *tab) inspect(name string) {
 		b.until("a page that fits its window", `() => [document.documentElement, ...document.querySelectorAll("dialog")].every((e) => e.scrollWidth <= e.clientWidth)`)
 		if *shots != "" {
 			image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-			expect.NoError(b.tb, err)
-			expect.NoError(b.tb, os.WriteFile(filepath.Join(*shots, name+"-"+w.name+".png"), image, 0o644))
+			must.OK(b.tb, err)
+			must.OK(b.tb, os.WriteFile(filepath.Join(*shots, name+"-"+w.name+".png"), image, 0o644))
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // hostile would run a script if it were taken for markup, and would break an address that did not escape it.
@@ -341,7 +341,7 @@ func hiddenTab(_ *site, b *tab) {
 		delete document.hidden;
 		return [hidden, loads - left];
 	}`)
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 	if loads[0] != 1 || loads[1] != 0 {
 		b.tb.Errorf("%d loads while hidden and %d after leaving; want only the first", loads[0], loads[1])
 	}

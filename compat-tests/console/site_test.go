@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // site is one process of the binary, with its console.
@@ -32,7 +33,7 @@ type site struct {
 func serve(tb testing.TB, brokers string, settings ...string) *site {
 	tb.Helper()
 	binary, err := broker.KlammBinary(tb.Context())
-	expect.NoError(tb, err)
+	must.OK(tb, err)
 	args := []string{"serve", "--json", "--http", "127.0.0.1:0", "--brokers", brokers}
 	defaults := []string{
 		"listeners=PLAINTEXT://127.0.0.1:0", "log.dirs=" + tb.TempDir(),
@@ -45,24 +46,24 @@ func serve(tb testing.TB, brokers string, settings ...string) *site {
 	ctx, stop := context.WithCancel(context.WithoutCancel(tb.Context()))
 	cmd := exec.CommandContext(ctx, binary, args...)
 	ready, output, err := os.Pipe()
-	expect.NoError(tb, err)
+	must.OK(tb, err)
 	var log strings.Builder
 	cmd.Stdout, cmd.Stderr = output, &log
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(tb, err)
-	expect.NoError(tb, output.Close())
+	must.OK(tb, err)
+	must.OK(tb, output.Close())
 	tb.Cleanup(func() {
 		stop()
 		if err := <-exited; cmd.ProcessState.Exited() {
 			tb.Errorf("the broker ended before it was killed: %v", err)
 		}
-		expect.NoError(tb, ready.Close())
+		must.OK(tb, ready.Close())
 		if tb.Failed() {
 			tb.Log(log.String())
 		}
 	})
 	s := &site{tb: tb, pid: cmd.Process.Pid, stop: stop}
-	expect.NoError(tb, json.NewDecoder(ready).Decode(s))
+	must.OK(tb, json.NewDecoder(ready).Decode(s))
 	return s
 }
 
@@ -72,7 +73,7 @@ func (s *site) client(options ...kgo.Opt) *kgo.Client {
 	s.tb.Helper()
 	base := append([]kgo.Opt{kgo.SeedBrokers(strings.Split(s.Servers, ",")...), kgo.RetryTimeout(patience), kgo.RequestTimeoutOverhead(patience)}, s.login...)
 	cl, err := kgo.NewClient(append(base, options...)...)
-	expect.NoError(s.tb, err)
+	must.OK(s.tb, err)
 	s.tb.Cleanup(cl.Close)
 	return cl
 }
@@ -86,27 +87,27 @@ func (s *site) admin() *kadm.Client {
 func (s *site) createTopics(partitions int32, names ...string) {
 	s.tb.Helper()
 	created, err := s.admin().CreateTopics(s.context(), partitions, -1, nil, names...)
-	expect.NoError(s.tb, err)
-	expect.NoError(s.tb, created.Error())
+	must.OK(s.tb, err)
+	must.OK(s.tb, created.Error())
 }
 
 func (s *site) produce(cl *kgo.Client, records ...*kgo.Record) {
 	s.tb.Helper()
-	expect.NoError(s.tb, cl.ProduceSync(s.context(), records...).FirstErr())
+	must.OK(s.tb, cl.ProduceSync(s.context(), records...).FirstErr())
 }
 
 func (s *site) commit(group, topic string, offset int64) {
 	s.tb.Helper()
 	var offsets kadm.Offsets
 	offsets.AddOffset(topic, 0, offset, -1)
-	expect.NoError(s.tb, s.admin().CommitAllOffsets(s.context(), group, offsets))
+	must.OK(s.tb, s.admin().CommitAllOffsets(s.context(), group, offsets))
 }
 
 // openTransaction writes to a topic, and never commits.
 func (s *site) openTransaction(id, topic string) {
 	s.tb.Helper()
 	cl := s.client(kgo.TransactionalID(id), kgo.TransactionTimeout(10*patience))
-	expect.NoError(s.tb, cl.BeginTransaction())
+	must.OK(s.tb, cl.BeginTransaction())
 	s.produce(cl, &kgo.Record{Topic: topic, Value: []byte("uncommitted")})
 }
 
@@ -118,8 +119,8 @@ func (s *site) shareFromStart(group string) {
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}}
 	answer, err := request.RequestWith(s.context(), s.client())
-	expect.NoError(s.tb, err)
-	expect.NoError(s.tb, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
+	must.OK(s.tb, err)
+	must.OK(s.tb, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
 }
 
 // join returns once a new member has been given a record.

@@ -11,22 +11,22 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // cpu returns the milliseconds that the page's main thread has spent on tasks.
 func (b *tab) cpu() float64 {
 	result, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
-	expect.NoError(b.tb, err)
+	must.OK(b.tb, err)
 	return 1000 * result.Metrics[slices.IndexFunc(result.Metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })].Value
 }
 
 // cpu returns the milliseconds that the broker has used.
 func (s *site) cpu() float64 {
 	process, err := procfs.NewProc(s.pid)
-	expect.NoError(s.tb, err)
+	must.OK(s.tb, err)
 	stat, err := process.Stat()
-	expect.NoError(s.tb, err)
+	must.OK(s.tb, err)
 	return 1000 * stat.CPUTime()
 }
 
@@ -46,7 +46,7 @@ func BenchmarkTopicsPage(bench *testing.B) {
 	b.load("topics")
 	b.see("tr", "topic-000")
 	_, err := chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
-	expect.NoError(bench, err)
+	must.OK(bench, err)
 
 	const filter = `Object.assign(document.querySelector("[name=filter]"), { value: %q }).dispatchEvent(new Event("input"))`
 	steps := [][2]string{
@@ -64,7 +64,7 @@ func BenchmarkTopicsPage(bench *testing.B) {
 		for _, step := range steps {
 			before := b.cpu()
 			_, err := call[bool](b, `async () => { `+step[1]+`; return new Promise((done) => requestAnimationFrame(() => setTimeout(done, 0, true))); }`)
-			expect.NoError(bench, err)
+			must.OK(bench, err)
 			totals[step[0]] += b.cpu() - before
 		}
 	}

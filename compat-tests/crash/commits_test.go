@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -38,7 +38,7 @@ type slot struct {
 func newCommits(t *testing.T, node *broker.Node) *commits {
 	w := &commits{admin: kadm.NewClient(newClient(t, node))}
 	_, err := w.admin.CreateTopic(patiently(t), commitPartitions, 1, nil, commitsTopic)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	for i := range commitGroups * commitPartitions {
 		w.slots = append(w.slots, slot{fmt.Sprint("group-", i%commitGroups), int32(i / commitGroups), -1, -1})
 	}
@@ -91,8 +91,8 @@ func (s *slot) admits(got kadm.Offset) error {
 func (w *commits) check(t *testing.T) {
 	for _, s := range w.slots {
 		got, err := w.fetch(patiently(t), &s)
-		expect.NoError(t, err)
-		expect.NoError(t, s.admits(got))
+		must.OK(t, err)
+		must.OK(t, s.admits(got))
 	}
 	t.Logf("%d commits", w.count)
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -28,11 +28,11 @@ const (
 // The limit cuts a write short in the middle of a batch.
 func TestFileSizeLimitRefusesRecordsAndKeepsAcknowledgedOnes(t *testing.T) {
 	node := newKlamm(t, nil)
-	expect.NoError(t, node.Start(patiently(t)))
+	must.OK(t, node.Start(patiently(t)))
 	f := newFiller(t, node, 1<<30)
-	expect.NoError(t, unix.Prlimit(node.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: room, Max: room}, nil))
+	must.OK(t, unix.Prlimit(node.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: room, Max: room}, nil))
 	f.fill()
-	expect.NoError(t, node.Kill())
+	must.OK(t, node.Kill())
 	f.checkAfterStart()
 }
 
@@ -45,29 +45,29 @@ func TestFullDiskRefusesRecordsAndKeepsAcknowledgedOnes(t *testing.T) {
 		t.Run(fmt.Sprint("segments of ", segmentBytes), func(t *testing.T) {
 			node := newKlamm(t, nil)
 			mountSmallDisk(t, node)
-			expect.NoError(t, node.Start(patiently(t)))
+			must.OK(t, node.Start(patiently(t)))
 			f := newFiller(t, node, segmentBytes)
 			ballast := leaveOnlyRoom(t, node.DataDir)
 			f.fill()
-			expect.NoError(t, node.Kill())
-			expect.NoError(t, os.Remove(ballast))
+			must.OK(t, node.Kill())
+			must.OK(t, os.Remove(ballast))
 			f.checkAfterStart()
 		})
 	}
 }
 
 func mountSmallDisk(t *testing.T, node *broker.Node) {
-	expect.NoError(t, os.Mkdir(node.DataDir, 0o750))
-	expect.NoError(t, unix.Mount("tmpfs", node.DataDir, "tmpfs", 0, "size=32m"))
-	t.Cleanup(func() { expect.NoError(t, errors.Join(node.Kill(), unix.Unmount(node.DataDir, 0))) })
+	must.OK(t, os.Mkdir(node.DataDir, 0o750))
+	must.OK(t, unix.Mount("tmpfs", node.DataDir, "tmpfs", 0, "size=32m"))
+	t.Cleanup(func() { must.OK(t, errors.Join(node.Kill(), unix.Unmount(node.DataDir, 0))) })
 }
 
 // leaveOnlyRoom fills the rest of the disk with a file, and returns its path.
 func leaveOnlyRoom(t *testing.T, dir string) string {
 	var disk unix.Statfs_t
-	expect.NoError(t, unix.Statfs(dir, &disk))
+	must.OK(t, unix.Statfs(dir, &disk))
 	ballast := filepath.Join(dir, "ballast")
-	expect.NoError(t, os.WriteFile(ballast, make([]byte, int(disk.Bavail)*int(disk.Bsize)-room), 0o600))
+	must.OK(t, os.WriteFile(ballast, make([]byte, int(disk.Bavail)*int(disk.Bsize)-room), 0o600))
 	return ballast
 }
 
@@ -85,7 +85,7 @@ func newFiller(t *testing.T, node *broker.Node, segmentBytes int) *filler {
 	client := newClient(t, node)
 	configs := map[string]*string{"internal.segment.bytes": new(fmt.Sprint(segmentBytes))}
 	created, err := kadm.NewClient(client).CreateTopic(patiently(t), 1, 1, configs, fillTopic)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return &filler{t: t, node: node, client: client, id: created.ID, acked: map[int64]string{}}
 }
 
@@ -99,7 +99,7 @@ func (f *filler) fill() {
 		case refused > 0 && errors.Is(err, kerr.NotLeaderForPartition):
 			// A partition whose folder has failed loses its leader.
 		default:
-			expect.NoError(f.t, err)
+			must.OK(f.t, err)
 		}
 	}
 	if refused == 0 || len(f.acked) == 0 || len(f.acked) > room/fillValueSize {
@@ -111,9 +111,9 @@ func (f *filler) fill() {
 
 // checkAfterStart starts the node, now with room, which must have all that it acknowledged and take more.
 func (f *filler) checkAfterStart() {
-	expect.NoError(f.t, f.node.Start(patiently(f.t)))
+	must.OK(f.t, f.node.Start(patiently(f.t)))
 	f.client = newClient(f.t, f.node)
-	expect.NoError(f.t, f.send())
+	must.OK(f.t, f.send())
 	log := readPartitions(f.t, f.node, fillTopic)[0]
 	for offset, value := range f.acked {
 		if offset >= int64(len(log)) || log[offset] != value {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -40,7 +40,7 @@ func TestKillsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	for range rounds {
 		load.awaitProgress(t)
 		time.Sleep(upTo(random, longestLoad))
-		expect.NoError(t, node.Kill())
+		must.OK(t, node.Kill())
 		for random.IntN(3) == 0 {
 			killWhileStarting(t, node, upTo(random, startTime))
 		}
@@ -48,8 +48,8 @@ func TestKillsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	}
 	load.awaitProgress(t)
 	load.stop()
-	expect.NoError(t, node.Kill())
-	expect.NoError(t, node.Start(patiently(t)))
+	must.OK(t, node.Kill())
+	must.OK(t, node.Start(patiently(t)))
 	for _, w := range workloads {
 		t.Run(w.String(), w.check)
 	}
@@ -61,15 +61,15 @@ func TestKillsDuringTheFirstStartLeaveAUsableFolder(t *testing.T) {
 	node := newKlamm(t, nil)
 	startTime := timedStart(t, node)
 	for range rounds {
-		expect.NoError(t, node.Kill())
-		expect.NoError(t, node.Wipe(t.Context()))
+		must.OK(t, node.Kill())
+		must.OK(t, node.Wipe(t.Context()))
 		killWhileStarting(t, node, upTo(random, startTime))
-		expect.NoError(t, node.Start(patiently(t)))
+		must.OK(t, node.Start(patiently(t)))
 
 		client := newClient(t, node, kgo.DefaultProduceTopic("first"), kgo.ProducerLinger(0))
 		_, err := kadm.NewClient(client).CreateTopic(patiently(t), 1, 1, nil, "first")
-		expect.NoError(t, err)
-		expect.NoError(t, client.ProduceSync(patiently(t), kgo.StringRecord("value")).FirstErr())
+		must.OK(t, err)
+		must.OK(t, client.ProduceSync(patiently(t), kgo.StringRecord("value")).FirstErr())
 		client.Close()
 	}
 }
@@ -81,15 +81,15 @@ func upTo(random *rand.Rand, limit time.Duration) time.Duration {
 func timedStart(t *testing.T, node *broker.Node) time.Duration {
 	t.Helper()
 	began := time.Now()
-	expect.NoError(t, node.Start(patiently(t)))
+	must.OK(t, node.Start(patiently(t)))
 	return time.Since(began)
 }
 
 func killWhileStarting(t *testing.T, node *broker.Node, after time.Duration) {
 	t.Helper()
-	expect.NoError(t, node.Launch())
+	must.OK(t, node.Launch())
 	time.Sleep(after)
-	expect.NoError(t, node.Kill())
+	must.OK(t, node.Kill())
 }
 
 // load runs each workload in a loop of its own.

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -38,7 +38,7 @@ type place struct {
 func newProducers(t *testing.T, node *broker.Node, count int) []workload {
 	configs := map[string]*string{"internal.segment.bytes": new(fmt.Sprint(segmentBytes))}
 	_, err := kadm.NewClient(newClient(t, node)).CreateTopic(patiently(t), recordPartitions, 1, configs, recordsTopic)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	producers := make([]workload, count)
 	for id := range producers {
 		producers[id] = &producer{id: id, node: node, client: newClient(t, node,
@@ -100,7 +100,7 @@ func (p *producer) check(t *testing.T) {
 
 func checkSegmentsRolled(t *testing.T, node *broker.Node) {
 	segments, err := filepath.Glob(filepath.Join(node.DataDir, recordsTopic+"-*", "*.log"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	if len(segments) <= recordPartitions {
 		t.Errorf("no segment rolled: there are only %q", segments)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait.
@@ -47,7 +48,7 @@ func newClient(t *testing.T, node *broker.Node, opts ...kgo.Opt) *kgo.Client {
 		kgo.AlwaysRetryEOF(),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 	}, opts...)...)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -59,15 +60,15 @@ func readPartitions(t *testing.T, node *broker.Node, topic string) map[int32][]s
 	client := newClient(t, node, kgo.ConsumeTopics(topic))
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	expect.NoError(t, err)
-	expect.NoError(t, ends.Error())
+	must.OK(t, err)
+	must.OK(t, ends.Error())
 	left := int64(0)
 	ends.Each(func(end kadm.ListedOffset) { left += end.Offset })
 
 	values := map[int32][]string{}
 	for left > 0 {
 		fetches := client.PollFetches(ctx)
-		expect.NoError(t, fetches.Err())
+		must.OK(t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			if want := int64(len(values[r.Partition])); r.Offset != want {
 				t.Fatalf("%s-%d has offset %d where %d is due", topic, r.Partition, r.Offset, want)

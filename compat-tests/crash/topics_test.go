@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // topics is a workload that tries to create each topic once, so that no retry makes up for a lost one.
@@ -64,9 +64,9 @@ func lasting(err error) error {
 func (w *topics) check(t *testing.T) {
 	admin := kadm.NewClient(newClient(t, w.node))
 	listed, err := admin.ListTopics(patiently(t))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	configs, err := admin.DescribeTopicConfigs(patiently(t), slices.Collect(maps.Keys(w.acked))...)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	retention := map[string]string{}
 	for _, topic := range configs {
 		for _, config := range topic.Configs {

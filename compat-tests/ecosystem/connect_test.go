@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A source copies a growing file to a topic, exactly once, and a sink copies that to another file.
@@ -56,7 +57,7 @@ func TestConnectorsMoveBetweenWorkersAndLoseNothing(t *testing.T) {
 	}
 	expect.Eventually(t, patience, func(context.Context) error {
 		text, err := os.ReadFile(output)
-		expect.NoError(t, err)
+		must.OK(t, err)
 		// A sink may write a line again after a move. Lines are numbered so that they sort.
 		if got := slices.Compact(slices.Sorted(strings.FieldsSeq(string(text)))); !slices.Equal(got, written) {
 			return fmt.Errorf("the output has %d distinct lines, and the input %d", len(got), len(written))
@@ -68,7 +69,7 @@ func TestConnectorsMoveBetweenWorkersAndLoseNothing(t *testing.T) {
 // keepAppending adds lines to a file until stop, which returns them.
 func keepAppending(t *testing.T, path string) (stop func() []string) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var writing sync.WaitGroup
 	var lines []string
@@ -121,7 +122,7 @@ func startWorker(c *cluster) worker {
 func (w worker) create(connector string, settings map[string]string) {
 	w.t.Helper()
 	body, err := json.Marshal(settings)
-	expect.NoError(w.t, err)
+	must.OK(w.t, err)
 	expect.Eventually(w.t, patience, func(ctx context.Context) error {
 		_, err := callJSON[struct{}](ctx, http.MethodPut, "http://"+w.addr+"/connectors/"+connector+"/config", body)
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const orderPartitions = 3
@@ -30,8 +31,8 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	// Deleted and aborted records are not copied, so the same record has another offset on each side.
 	from.produce(orders("deleted", 10)...)
 	deleted, err := from.admin.DeleteRecords(expect.Within(t, patience), from.ends("orders").of("orders"))
-	expect.NoError(t, err)
-	expect.NoError(t, deleted.Error())
+	must.OK(t, err)
+	must.OK(t, deleted.Error())
 	abort(from, orders("aborted", 5))
 	early, middle, late := orders("early", 100), orders("middle", 100), orders("late", 100)
 	from.produce(early...)
@@ -39,7 +40,7 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	from.produce(middle...)
 	consumer := from.read("orders", kgo.ConsumerGroup("caught-up"))
 	consumer.atLeast(len(early) + len(middle))
-	expect.NoError(t, consumer.client.CommitUncommittedOffsets(expect.Within(t, patience)))
+	must.OK(t, consumer.client.CommitUncommittedOffsets(expect.Within(t, patience)))
 	consumer.client.Close()
 
 	startProgram(t, "MirrorMaker", java(t, connectJars(t), "org.apache.kafka.connect.mirror.MirrorMaker", documentedSettings(from, to))...)
@@ -54,8 +55,8 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	// What changes while MirrorMaker runs is copied too.
 	from.produce(late...)
 	altered, err := from.admin.AlterTopicConfigs(expect.Within(t, patience), []kadm.AlterConfig{{Name: "retention.ms", Value: new("172800000")}}, "orders")
-	expect.NoError(t, err)
-	expect.NoError(t, altered[0].Err)
+	must.OK(t, err)
+	must.OK(t, altered[0].Err)
 	to.awaitSettings("orders", map[string]string{"retention.ms": "172800000"})
 	all := slices.Concat(early, middle, late)
 	sameRecords(t, copied.atLeast(len(all)), all)
@@ -66,7 +67,7 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 	sameRecords(t, resumed, unread) // A group with lag may see records again, and misses none.
 
 	topics, err := from.admin.ListTopics(expect.Within(t, patience))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	if names := topics.Names(); !slices.Equal(names, []string{"orders", "users"}) {
 		t.Errorf("Kafka has the topics %v, want none of MirrorMaker's", names)
 	}
@@ -75,7 +76,7 @@ func TestMirrorMakerMovesTopicsAndGroupsFromKafka(t *testing.T) {
 // documentedSettings saves the manual's settings, with the addresses of two clusters for its examples.
 func documentedSettings(from, to *cluster) string {
 	manual, err := os.ReadFile("../../docs/migration.md")
-	expect.NoError(from.t, err)
+	must.OK(from.t, err)
 	block := regexp.MustCompile("(?s)```properties\n(.*?)```").FindSubmatch(manual)
 	if block == nil {
 		from.t.Fatal("the manual has no properties block")
@@ -105,9 +106,9 @@ func orders(key string, count int) []*kgo.Record {
 
 func abort(c *cluster, records []*kgo.Record) {
 	client := c.newClient(kgo.TransactionalID("aborter"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	expect.NoError(c.t, client.BeginTransaction())
-	expect.NoError(c.t, client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
-	expect.NoError(c.t, client.EndTransaction(expect.Within(c.t, patience), kgo.TryAbort))
+	must.OK(c.t, client.BeginTransaction())
+	must.OK(c.t, client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
+	must.OK(c.t, client.EndTransaction(expect.Within(c.t, patience), kgo.TryAbort))
 }
 
 // awaitOffsets waits for one partition's offset. MirrorMaker skips notes of where records went while ten

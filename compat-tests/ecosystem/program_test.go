@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const tailLines = 60
@@ -26,7 +26,7 @@ type program struct {
 func startProgram(t *testing.T, name string, line ...string) *program {
 	dir := t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "output.log"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	defer log.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -43,7 +43,7 @@ func startProgram(t *testing.T, name string, line ...string) *program {
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	running.Go(func() {
 		if err := <-exited; ctx.Err() == nil {
 			t.Errorf("%s ended with: %v", name, err)
@@ -54,7 +54,7 @@ func startProgram(t *testing.T, name string, line ...string) *program {
 
 func (p *program) output() string {
 	text, err := os.ReadFile(p.logFile)
-	expect.NoError(p.t, err)
+	must.OK(p.t, err)
 	return string(text)
 }
 
@@ -67,13 +67,13 @@ func java(t *testing.T, classpath string, args ...string) []string {
 
 func connectJars(t *testing.T) string {
 	jars, err := broker.ConnectClasspath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return jars
 }
 
 // save writes a file into a new folder, and returns its path.
 func save(t *testing.T, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
-	expect.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	must.OK(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // startRelay returns an address that leads to a broker. It turns ListOffsets v0, which Kafka 4 and Klamm
@@ -19,7 +19,7 @@ import (
 // it cannot carry a Produce request without acks.
 func startRelay(t *testing.T, target string) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	expect.NoError(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithCancel(context.Background()) // Clients use it while they close.
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	var relaying sync.WaitGroup

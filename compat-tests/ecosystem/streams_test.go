@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -51,7 +52,7 @@ func TestStreamsJoinsAndWindowsGoOnFromChangelogs(t *testing.T) {
 		c.awaitNoLag("shop", topic)
 	}
 	first.kill()
-	expect.NoError(t, os.RemoveAll(stateDir))
+	must.OK(t, os.RemoveAll(stateDir))
 
 	s.pay(1)
 	second := startProgram(t, "the second instance", line...)
@@ -67,7 +68,7 @@ func TestStreamsJoinsAndWindowsGoOnFromChangelogs(t *testing.T) {
 // compileRevenue returns the classpath of testdata/Revenue.java.
 func compileRevenue(t *testing.T) string {
 	jars, err := broker.Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	dir := t.TempDir()
 	javac := exec.CommandContext(t.Context(), "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", dir, "testdata/Revenue.java")
 	if out, err := javac.CombinedOutput(); err != nil {
@@ -101,7 +102,7 @@ func (s *shop) takeOrders() {
 	for order := range orderCount {
 		records = append(records, s.record("orders", order, strconv.Itoa(order%customerCount), order))
 	}
-	expect.NoError(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
+	must.OK(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
 }
 
 // pay pays every second order. Some payments come too late to be joined.
@@ -120,7 +121,7 @@ func (s *shop) pay(first int) {
 			s.want[fmt.Sprint(region(order%customerCount), "@", window)] += order + 1
 		}
 	}
-	expect.NoError(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
+	must.OK(s.t, s.client.ProduceSync(expect.Within(s.t, patience), records...).FirstErr())
 }
 
 func (s *shop) awaitRevenue() {
@@ -129,7 +130,7 @@ func (s *shop) awaitRevenue() {
 		got := map[string]int{}
 		for _, r := range s.revenue.records {
 			total, err := strconv.Atoi(string(r.Value))
-			expect.NoError(s.t, err)
+			must.OK(s.t, err)
 			got[string(r.Key)] = total
 		}
 		if !maps.Equal(got, s.want) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait. Some cover the start of a JVM.
@@ -35,7 +36,7 @@ type cluster struct {
 // testedKind is Klamm, or Kafka if only that is selected.
 func testedKind(t *testing.T) broker.Kind {
 	kinds, err := broker.Kinds()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return kinds[len(kinds)-1]
 }
 
@@ -55,7 +56,7 @@ func (c *cluster) bootstrap() string { return strings.Join(c.Addrs(), ",") }
 func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(c.Addrs()...),
 		kgo.MetadataMinAge(50*time.Millisecond), kgo.FetchMaxWait(200*time.Millisecond))...)
-	expect.NoError(c.t, err)
+	must.OK(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
 }
@@ -64,13 +65,13 @@ func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
 func (c *cluster) createTopic(name string, partitions int32, settings map[string]*string) {
 	c.t.Helper()
 	_, err := c.admin.CreateTopic(expect.Within(c.t, patience), partitions, int16(len(c.Addrs())), settings, name)
-	expect.NoError(c.t, err)
+	must.OK(c.t, err)
 	c.ends(name)
 }
 
 func (c *cluster) produce(records ...*kgo.Record) {
 	c.t.Helper()
-	expect.NoError(c.t, c.client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
+	must.OK(c.t, c.client.ProduceSync(expect.Within(c.t, patience), records...).FirstErr())
 }
 
 // positions holds an offset for each partition of a topic.
@@ -103,7 +104,7 @@ func (c *cluster) commit(group, topic string, at positions) {
 	expect.Eventually(c.t, patience, func(ctx context.Context) error {
 		err := c.admin.CommitAllOffsets(ctx, group, at.of(topic))
 		if !kerr.IsRetriable(err) {
-			expect.NoError(c.t, err)
+			must.OK(c.t, err)
 		}
 		return err
 	})

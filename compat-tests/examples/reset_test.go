@@ -11,20 +11,21 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 	"github.com/klamm-broker/klamm/server/servertest"
 )
 
 func TestJavaClientsStayConnectedThroughRestores(t *testing.T) {
 	t.Parallel()
 	jars, err := broker.Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	stayConnected(t, "java", append(broker.QuickJVM(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars, "testdata/Connected.java")...)
 }
 
 func TestLibrdkafkaClientsStayConnectedThroughRestores(t *testing.T) {
 	t.Parallel()
 	python, err := broker.Python(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	stayConnected(t, python, "testdata/connected.py")
 }
 
@@ -40,7 +41,7 @@ func startConnected(t *testing.T, program string, args ...string) connected {
 	cmd.Stderr = t.Output()
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	expect.NoError(t, errors.Join(inErr, outErr, cmd.Start()))
+	must.OK(t, errors.Join(inErr, outErr, cmd.Start()))
 	t.Cleanup(func() { _ = cmd.Wait() }) // The test's end has killed it.
 	return connected{t, in, bufio.NewScanner(out)}
 }

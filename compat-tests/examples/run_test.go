@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const patience = 5 * time.Minute
@@ -20,14 +21,14 @@ const patience = 5 * time.Minute
 func TestPytest(t *testing.T) {
 	t.Parallel()
 	python, err := broker.Python(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	run(t, "1 passed", python, "-B", "-E", "-m", "pytest", "-p", "no:cacheprovider", "python")
 }
 
 func TestNode(t *testing.T) {
 	t.Parallel()
 	modules, err := broker.NodeModules(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	run(t, "# pass 1", "env", "NODE_PATH="+modules, "node", "--test", "--test-reporter=tap", "node/billing.test.cjs")
 }
 
@@ -35,9 +36,9 @@ func TestNode(t *testing.T) {
 // succeed, so its summary is checked too.
 func run(t *testing.T, summary string, line ...string) {
 	binary, err := broker.KlammBinary(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	bin := t.TempDir()
-	expect.NoError(t, os.Symlink(binary, filepath.Join(bin, "klamm")))
+	must.OK(t, os.Symlink(binary, filepath.Join(bin, "klamm")))
 
 	var output bytes.Buffer
 	cmd := exec.CommandContext(expect.Within(t, patience), line[0], line[1:]...)
@@ -47,7 +48,7 @@ func run(t *testing.T, summary string, line ...string) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	if err := <-exited; err != nil || !bytes.Contains(output.Bytes(), []byte(summary)) {
 		t.Fatalf("%s: %v\n%s", cmd, err, &output)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/faults/network"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 var (
@@ -43,7 +44,7 @@ func startRun(t *testing.T, seed uint64, v variant) *run {
 			}
 		})
 	}
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return r
 }
 
@@ -70,7 +71,7 @@ func mixFaults(t *testing.T, v variant) {
 	counts, err := r.history.Counts(*duration)
 	t.Logf("faults:\n%s", strings.Join(r.nemesis.Counts(), "\n"))
 	t.Logf("operations:\n%s\n%d batches compared on three disks", strings.Join(counts, "\n"), r.compared)
-	expect.NoError(t, err)
+	must.OK(t, err)
 }
 
 // askLeaderOnly turns a produce's acks=all into acks=1. To the client, the
@@ -98,7 +99,7 @@ func askLeaderOnly(frame []byte) []byte {
 func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
 	r := startRun(t, 1, variant{rewrite: rewrite, settings: map[string]string{"broker.session.timeout.ms": "9000"}})
 	nodes, err := r.env.Direct()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	leader := r.cluster.Node(1)
 	heal := r.network.Hold(network.Between(leader.ID, 2, 3))
 	expect.Eventually(t, stepTimeout, func(ctx context.Context) error {
@@ -108,10 +109,10 @@ func loseLeader(t *testing.T, rewrite func([]byte) []byte) []history.Violation {
 		}
 		return err
 	})
-	expect.NoError(t, leader.Kill())
+	must.OK(t, leader.Kill())
 	heal()
-	expect.NoError(t, leader.Start(t.Context()))
-	expect.NoError(t, r.finish(t.Context()))
+	must.OK(t, leader.Start(t.Context()))
+	must.OK(t, r.finish(t.Context()))
 	return r.history.Violations()
 }
 

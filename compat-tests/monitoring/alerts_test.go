@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // story gives a series for half an hour of health, and then for half an hour of trouble.
@@ -43,7 +43,7 @@ func TestEachAlertFiresInTroubleAndOnlyThen(t *testing.T) {
 	}
 	rules := shipped(t, "alerts.yml")
 	text, err := os.ReadFile(rules)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(string(text), -1)
 	if len(alerts) != len(stories) {
 		t.Fatalf("%d alerts and %d stories", len(alerts), len(stories))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const recordsEach = 100 // in each of the three partitions of orders
@@ -31,7 +32,7 @@ type bed struct {
 
 func (b bed) connect(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(b.cluster.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
-	expect.NoError(b.t, err)
+	must.OK(b.t, err)
 	b.t.Cleanup(client.Close)
 	return client
 }
@@ -47,7 +48,7 @@ func (b bed) createTopic(name, minISR string, replicas ...[]int32) {
 	}
 	req := kmsg.CreateTopicsRequest{TimeoutMillis: 60_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}
 	resp, err := req.RequestWith(b.t.Context(), b.connect())
-	if expect.NoError(b.t, err); resp.Topics[0].ErrorCode != 0 {
+	if must.OK(b.t, err); resp.Topics[0].ErrorCode != 0 {
 		b.t.Fatalf("%s was refused with code %d", name, resp.Topics[0].ErrorCode)
 	}
 }
@@ -68,7 +69,7 @@ func (b bed) fillOrders() float64 {
 		records = append(records, &kgo.Record{Topic: "orders", Partition: int32(i % 3), Value: fmt.Append(nil, "order ", i)})
 	}
 	producer := b.connect(kgo.WithHooks(&sent), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	expect.NoError(b.t, producer.ProduceSync(b.t.Context(), records...).FirstErr())
+	must.OK(b.t, producer.ProduceSync(b.t.Context(), records...).FirstErr())
 	expect.Eventually(b.t, patience, func(context.Context) error { // The hook runs after the acknowledgement.
 		dirs, err := b.admin.DescribeBrokerLogDirs(b.t.Context(), 1, kadm.TopicsSet{"orders": {0: {}, 1: {}, 2: {}}})
 		if err == nil && dirs.Size() != sent.Load() {
@@ -111,8 +112,8 @@ func (b bed) trickle() (stop func()) {
 	altered, err := b.admin.AlterClientQuotas(b.t.Context(), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("greedy")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 10_000}},
 	}})
-	expect.NoError(b.t, err)
-	expect.NoError(b.t, altered[0].Err)
+	must.OK(b.t, err)
+	must.OK(b.t, altered[0].Err)
 	client := b.connect(kgo.ClientID("greedy"), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	ctx, cancel := context.WithCancel(b.t.Context())
 	var running sync.WaitGroup
@@ -139,11 +140,11 @@ func (b bed) commit(group string, offsets ...int64) {
 
 func dashboardQueries(t *testing.T) (queries []string) {
 	text, err := os.ReadFile(shipped(t, "grafana.json"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	expect.NoError(t, json.Unmarshal(text, &dashboard))
+	must.OK(t, json.Unmarshal(text, &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.NewReplacer("$job", "klamm", "$__rate_interval", "1m").Replace(target.Expr))
@@ -171,14 +172,14 @@ func wholeScrape(t *testing.T, addr string) (page string) {
 // checkNames holds the rules and the manual against what a broker really serves.
 func checkNames(t *testing.T, page string) {
 	rules, err := os.ReadFile(shipped(t, "alerts.yml"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	for _, name := range regexp.MustCompile(`\b(klamm|process)_\w+`).FindAllString(string(rules), -1) {
 		if !strings.Contains(page, "\n"+name+"{") && !strings.Contains(page, "\n"+name+" ") {
 			t.Errorf("an alert uses %s, which is not served", name)
 		}
 	}
 	manual, err := os.ReadFile(shipped(t, "../monitoring.md"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	for _, metric := range regexp.MustCompile(`# TYPE klamm_(\w+)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(string(manual), "`"+metric[1]+"`") {
 			t.Errorf("monitoring.md lacks %s", metric[1])
@@ -204,8 +205,8 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	fetched := b.readOrders()
 	b.commit("billing", 10, 20, 30)
 	transactor := b.connect(kgo.TransactionalID("pay"), kgo.TransactionTimeout(10*time.Minute))
-	expect.NoError(t, transactor.BeginTransaction())
-	expect.NoError(t, transactor.ProduceSync(t.Context(), &kgo.Record{Topic: "lone"}).FirstErr())
+	must.OK(t, transactor.BeginTransaction())
+	must.OK(t, transactor.ProduceSync(t.Context(), &kgo.Record{Topic: "lone"}).FirstErr())
 
 	p.awaitValue(3, `sum(klamm_ready)`)
 	p.awaitValue(1, `sum(klamm_active_controller)`)
@@ -234,9 +235,9 @@ func TestPrometheusSeesWhatClientsDid(t *testing.T) {
 	checkNames(t, pages)
 
 	stopTrickle()
-	expect.NoError(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
+	must.OK(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	p.awaitValue(0, `sum(klamm_open_transactions)`)
-	expect.NoError(t, b.cluster.Node(3).Stop(t.Context()))
+	must.OK(t, b.cluster.Node(3).Stop(t.Context()))
 	p.awaitValue(1, `max(klamm_cluster_offline_partitions)`)
 	p.awaitValue(1, `sum(klamm_under_min_isr_partitions)`)
 	p.awaitValue(3+1+3+3, `sum(klamm_under_replicated_partitions)`) // orders, strict and the two internal topics

@@ -21,6 +21,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait.
@@ -28,7 +29,7 @@ const patience = time.Minute
 
 func shipped(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("..", "..", "docs", "deploy", name))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return path
 }
 
@@ -43,7 +44,7 @@ func withHTTP(t *testing.T, roles ...broker.Roles) (nodes []broker.NodeConfig, a
 
 func get(t *testing.T, addr, path string) (status int, body string, err error) {
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr+path, nil)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	resp, err := (&http.Client{Timeout: patience}).Do(req)
 	if err != nil {
 		return 0, "", err
@@ -76,9 +77,9 @@ func promtool(t *testing.T, input string, args ...string) {
 // writeYAML relies on JSON being YAML.
 func writeYAML(t *testing.T, content map[string]any) string {
 	text, err := json.Marshal(content)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	path := filepath.Join(t.TempDir(), "file.yml")
-	expect.NoError(t, os.WriteFile(path, text, 0o600))
+	must.OK(t, os.WriteFile(path, text, 0o600))
 	return path
 }
 
@@ -98,7 +99,7 @@ func startPrometheus(t *testing.T, targets []string) prometheus {
 	cmd := exec.CommandContext(t.Context(), "prometheus", "--config.file="+config, "--web.listen-address="+p.addr, "--storage.tsdb.path="+t.TempDir())
 	cmd.Stdout, cmd.Stderr = &output, &output
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() {
 		if end := <-exited; t.Failed() {
 			t.Log(end, output.String())

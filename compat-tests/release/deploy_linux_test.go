@@ -35,7 +35,7 @@ func isolated(t *testing.T) (binary string, inside bool) {
 	defer unix.Close(socket)
 	loopback := must.Get(unix.NewIfreq("lo"))(t)
 	loopback.SetUint16(unix.IFF_UP)
-	expect.NoError(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
+	must.OK(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
 	return must.Get(broker.KlammBinary(t.Context()))(t), true
 }
 
@@ -46,8 +46,8 @@ func nameHosts(t *testing.T, names ...string) {
 		hosts += fmt.Sprintf("127.0.1.%d %s\n", i+1, name)
 	}
 	file := filepath.Join(t.TempDir(), "hosts")
-	expect.NoError(t, os.WriteFile(file, []byte(hosts), 0o600))
-	expect.NoError(t, unix.Mount(file, "/etc/hosts", "", unix.MS_BIND, ""))
+	must.OK(t, os.WriteFile(file, []byte(hosts), 0o600))
+	must.OK(t, unix.Mount(file, "/etc/hosts", "", unix.MS_BIND, ""))
 }
 
 // lineOf returns the rest of the line of a file that starts with a pattern.
@@ -60,7 +60,7 @@ func lineOf(t *testing.T, file, start string) string {
 }
 
 func imageCommand(t *testing.T, start string) (words []string) {
-	expect.NoError(t, json.Unmarshal([]byte(lineOf(t, "Dockerfile", start)), &words))
+	must.OK(t, json.Unmarshal([]byte(lineOf(t, "Dockerfile", start)), &words))
 	return words
 }
 
@@ -78,7 +78,7 @@ func expectReady(t *testing.T, addr string) {
 	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
 	expect.Eventually(t, patience, func(context.Context) error {
 		resp := must.Get(direct.Get("http://" + addr + "/readyz"))(t)
-		expect.NoError(t, resp.Body.Close())
+		must.OK(t, resp.Body.Close())
 		if resp.StatusCode != http.StatusOK {
 			return fmt.Errorf("%s answers %s", addr, resp.Status)
 		}
@@ -117,7 +117,7 @@ type service struct {
 // composeUp starts each service, and tries its health check and its two published ports.
 func composeUp(t *testing.T, binary, file string) {
 	var compose struct{ Services map[string]service }
-	expect.NoError(t, yaml.Unmarshal(must.Get(os.ReadFile(inCheckout(t, file)))(t), &compose))
+	must.OK(t, yaml.Unmarshal(must.Get(os.ReadFile(inCheckout(t, file)))(t), &compose))
 	nameHosts(t, slices.Sorted(maps.Keys(compose.Services))...)
 	for _, s := range compose.Services {
 		launchAsImage(t, binary, s.Environment)
@@ -186,13 +186,13 @@ func TestSystemdUnitIsSoundAndItsCommandServes(t *testing.T) {
 	command := strings.Fields(lineOf(t, unit, "ExecStart="))
 	installed := filepath.Join(t.TempDir(), filepath.Base(unit))
 	text := strings.Replace(string(must.Get(os.ReadFile(inCheckout(t, unit)))(t)), command[0], binary, 1)
-	expect.NoError(t, os.WriteFile(installed, []byte(text), 0o600))
+	must.OK(t, os.WriteFile(installed, []byte(text), 0o600))
 	// It only warns of a misspelt key.
 	if warnings := must.Get(exec.CommandContext(t.Context(), "systemd-analyze", "verify", installed).CombinedOutput())(t); strings.Contains(string(warnings), filepath.Base(unit)) {
 		t.Errorf("%s", warnings)
 	}
 	empty := filepath.Join(t.TempDir(), "server.properties")
-	expect.NoError(t, os.WriteFile(empty, nil, 0o600))
+	must.OK(t, os.WriteFile(empty, nil, 0o600))
 	launch(t, binary, nil, append(command[1:len(command)-1], empty)...)
 	awaitBroker(t, binary, "127.0.0.1:9092")
 	expectRoundTrip(t, "127.0.0.1:9092", "127.0.0.1:9092")

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/internal/must"
 )
 
@@ -63,7 +62,7 @@ func TestGoInstallServes(t *testing.T) {
 	origin, gitConfig := filepath.Join(dir, "origin.git"), filepath.Join(dir, "gitconfig")
 	run(t, dir, nil, "git", "clone", "--quiet", "--bare", inCheckout(t, "."), origin)
 	run(t, origin, nil, "git", "tag", "--no-sign", version)
-	expect.NoError(t, os.WriteFile(gitConfig, fmt.Appendf(nil, "[url %q]\ninsteadOf = https://%s\n", "file://"+origin, module), 0o600))
+	must.OK(t, os.WriteFile(gitConfig, fmt.Appendf(nil, "[url %q]\ninsteadOf = https://%s\n", "file://"+origin, module), 0o600))
 	// The made-up version stays out of the user's module cache, which supplies the dependencies.
 	proxies := fmt.Sprintf("file://%s/cache/download,%s", run(t, dir, nil, "go", "env", "GOMODCACHE"), run(t, dir, nil, "go", "env", "GOPROXY"))
 	run(t, dir, append(os.Environ(),

@@ -62,14 +62,14 @@ func expectRoundTrip(t *testing.T, writeAt, readAt string) {
 	ctx, topic := expect.Within(t, patience), rand.Text()
 	producer := must.Get(kgo.NewClient(kgo.SeedBrokers(writeAt), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1)))(t)
 	defer producer.Close()
-	expect.NoError(t, producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte("hello")}).FirstErr())
+	must.OK(t, producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte("hello")}).FirstErr())
 	consumer := must.Get(kgo.NewClient(kgo.SeedBrokers(readAt), kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic)))(t)
 	defer consumer.Close()
 	var records []*kgo.Record
 	for len(records) == 0 {
 		fetches := consumer.PollFetches(ctx)
 		if err := fetches.Err(); !kerr.IsRetriable(err) { // A broker may have yet to learn of the topic.
-			expect.NoError(t, err)
+			must.OK(t, err)
 		}
 		records = fetches.Records()
 	}
@@ -82,7 +82,7 @@ func expectRoundTrip(t *testing.T, writeAt, readAt string) {
 func expectToServe(t *testing.T, binary, version string) {
 	t.Helper()
 	var build struct{ Version string }
-	expect.NoError(t, json.Unmarshal(run(t, t.TempDir(), nil, binary, "version", "--json"), &build))
+	must.OK(t, json.Unmarshal(run(t, t.TempDir(), nil, binary, "version", "--json"), &build))
 	if build.Version != version {
 		t.Errorf("it calls itself %q, not %q", build.Version, version)
 	}

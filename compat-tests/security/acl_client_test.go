@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const aclListener broker.Listener = "USERS"
@@ -59,7 +60,7 @@ func aclLoginFrom(t *testing.T, node *broker.Node, user, host string) *aclConn {
 	t.Helper()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(host)}}
 	conn, err := dialer.DialContext(t.Context(), "tcp", node.Advertised(aclListener))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &aclConn{t, conn}
 	c.succeed(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // aclThreeBrokers log in to each other as "node", which is no super user.
@@ -69,19 +70,19 @@ func aclCheckClientsWork(t *testing.T, cluster *broker.Cluster) {
 	for i := range int32(partitions) {
 		records = append(records, &kgo.Record{Topic: aclTopic, Partition: i})
 	}
-	expect.NoError(t, errors.Join(producer.BeginTransaction(), producer.ProduceSync(ctx, records...).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit)))
+	must.OK(t, errors.Join(producer.BeginTransaction(), producer.ProduceSync(ctx, records...).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit)))
 	for _, membership := range []kgo.Opt{kgo.ConsumerGroup(aclGroup), kgo.ShareGroup(aclSharers)} {
 		consumer := aclClient(t, cluster, "bob", membership, kgo.ConsumeTopics(aclTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 		for seen := map[int32]bool{}; len(seen) < partitions; {
 			fetches := consumer.PollFetches(ctx)
-			expect.NoError(t, fetches.Err())
+			must.OK(t, fetches.Err())
 			fetches.EachRecord(func(r *kgo.Record) { seen[r.Partition] = true })
 		}
 		consumer.Close()
 	}
 
 	for _, node := range cluster.Nodes() {
-		expect.NoError(t, node.Restart(ctx))
+		must.OK(t, node.Restart(ctx))
 	}
 	// The log takes only so many denials in a second, and the nodes may have had some as they started.
 	const denial = "principal=User:bob host=127.0.0.1 operation=IdempotentWrite resource=Cluster:kafka-cluster"

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // The resources that rules are about, as names and as prefixes, and their open counterparts.
@@ -183,7 +184,7 @@ func (s *aclScene) state() string {
 	}
 	slices.SortFunc(answers[0].(*kmsg.MetadataResponse).Topics, func(a, b kmsg.MetadataResponseTopic) int { return cmp.Compare(*a.Topic, *b.Topic) })
 	text, err := json.Marshal(answers)
-	expect.NoError(s.root.t, err)
+	must.OK(s.root.t, err)
 	return string(text)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -77,10 +77,10 @@ func adminCall[R kmsg.Response](s adminSession, req adminRequest[R]) R {
 	versions.SetMaxKeyVersion(req.Key(), min(s.version, req.MaxVersion()))
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.cluster.AddrsOf(adminListener)...), kgo.MaxVersions(versions),
 		kgo.SASL(plain.Auth{User: s.user, Pass: "secret"}.AsMechanism()), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(patience))
-	expect.NoError(s, err)
+	must.OK(s, err)
 	defer client.Close()
 	resp, err := req.RequestWith(s.Context(), client.SeedBrokers()[0])
-	expect.NoError(s, err)
+	must.OK(s, err)
 	return resp
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // describeToken returns the token, if it is among those of the owners.
@@ -27,7 +27,7 @@ func (s adminSession) describeToken(id string, owners ...string) *kmsg.DescribeD
 func (s adminSession) createToken(req *kmsg.CreateDelegationTokenRequest) *kmsg.CreateDelegationTokenResponse {
 	s.Helper()
 	token := adminCall(s, req)
-	expect.NoError(s, kerr.ErrorForCode(token.ErrorCode))
+	must.OK(s, kerr.ErrorForCode(token.ErrorCode))
 	s.await("the token is described", func() bool { return s.describeToken(token.TokenID) != nil })
 	return token
 }

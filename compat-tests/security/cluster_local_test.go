@@ -18,14 +18,15 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // serveFromVariables runs klamm with only the variables of Kafka's images, and returns a client address.
 func serveFromVariables(t *testing.T, brokers int, settings map[string]string) string {
 	binary, err := broker.KlammBinary(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(t.Context(), binary, "serve", "--http", "off", "--brokers", fmt.Sprint(brokers))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), log, log
@@ -33,7 +34,7 @@ func serveFromVariables(t *testing.T, brokers int, settings map[string]string) s
 		cmd.Env = append(cmd.Env, "KAFKA_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)
 	}
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() {
 		if end := <-exited; t.Failed() {
 			t.Logf("%v\n%s", end, readFile(t, log.Name()))
@@ -71,9 +72,9 @@ func TestOneProcessServesSecurelyFromVariables(t *testing.T) {
 				t.Fatal(err)
 			}
 			for range 2 { // The second waits for the markers of the first.
-				expect.NoError(t, client.BeginTransaction())
-				expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: tlsTopic}).FirstErr())
-				expect.NoError(t, client.EndTransaction(ctx, kgo.TryCommit))
+				must.OK(t, client.BeginTransaction())
+				must.OK(t, client.ProduceSync(ctx, &kgo.Record{Topic: tlsTopic}).FirstErr())
+				must.OK(t, client.EndTransaction(ctx, kgo.TryCommit))
 			}
 			if err := tlsRoundTrip(t, append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))...); err != nil {
 				t.Error(err)

@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // mutualTLS has every listener demand a certificate, and only the nodes' and the admin's do anything.
@@ -52,15 +53,15 @@ func TestASecureClusterReplicatesAndNoticesAKilledNode(t *testing.T) {
 			if _, err := admin.CreateTopic(t.Context(), 1, 3, map[string]*string{"min.insync.replicas": new("2")}, tlsTopic); err != nil {
 				t.Fatal(err)
 			}
-			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
+			must.OK(t, tlsRoundTrip(t, c.ClientOptions()...))
 			var leader int32
 			expect.Eventually(t, patience, func(ctx context.Context) error {
 				topics, err := admin.ListTopics(ctx, tlsTopic)
 				leader = topics[tlsTopic].Partitions[0].Leader
 				return cmp.Or(err, topics.Error(), topics[tlsTopic].Partitions[0].Err)
 			})
-			expect.NoError(t, c.Node(leader).Kill())
-			expect.NoError(t, tlsRoundTrip(t, c.ClientOptions()...))
+			must.OK(t, c.Node(leader).Kill())
+			must.OK(t, tlsRoundTrip(t, c.ClientOptions()...))
 		})
 	}
 }
@@ -72,8 +73,8 @@ func TestANodeWithAForeignCertificateStaysOutAndSaysWhy(t *testing.T) {
 	node, err := c.AddNode(t.Context(), broker.NodeConfig{
 		Roles: broker.BrokerOnly, Settings: map[string]string{"listener.name.controller.ssl.keystore.location": foreign},
 	})
-	expect.NoError(t, err)
-	expect.NoError(t, node.Launch())
+	must.OK(t, err)
+	must.OK(t, node.Launch())
 	awaitLog(t, node, "cannot secure a connection to another node")
 	awaitLog(t, c.Node(1), "unknown authority")
 	// The other node has bound its port, but answers no one.
@@ -88,7 +89,7 @@ func TestABadKeyStoreStopsTheStartBeforeDataIsTouched(t *testing.T) {
 	c, err := broker.New(t.Context(), mutualTLS(authority, broker.Config{Kind: broker.Klamm, Dir: t.TempDir(), Settings: map[string]string{
 		"ssl.keystore.type": "PKCS12", "ssl.keystore.location": authority.Issue("node").PKCS12File(), "ssl.keystore.password": "hunter2",
 	}}))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	defer c.Close()
 	ctx := expect.Within(t, patience)
 	err = c.Node(1).Start(ctx)

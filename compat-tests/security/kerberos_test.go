@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const kerberosConfig = `[libdefaults]
@@ -81,7 +82,7 @@ func kerberosStart(t *testing.T) *kerberosRealm {
 	kdc := exec.CommandContext(t.Context(), kerberosTool("krb5kdc"), "-n")
 	kdc.Env = append(os.Environ(), env...)
 	exited, err := broker.StartChild(kdc)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { t.Log("the KDC has ended:", <-exited) })
 	expect.Eventually(t, patience, func(context.Context) error {
 		conn, err := net.Dial("tcp", addr)
@@ -120,9 +121,9 @@ func (r *kerberosRealm) kinit(t *testing.T, principal string) []string {
 
 func (r *kerberosRealm) login(t *testing.T, principal, service string) sasl.Mechanism {
 	conf, err := config.Load(r.config)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	keys, err := keytab.Load(r.keytab)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	kdc := client.NewWithKeytab(principal, "KLAMM.TEST", keys, conf, client.DisablePAFXFAST(true))
 	return kerberos.Auth{Client: kdc, Service: service, PersistAfterAuth: true}.AsMechanismWithClose()
 }
@@ -130,7 +131,7 @@ func (r *kerberosRealm) login(t *testing.T, principal, service string) sasl.Mech
 // testKerberosCommands logs the klamm program in, with a keytab and with a ticket.
 func (s *saslSite) testKerberosCommands(t *testing.T) {
 	binary, err := broker.KlammBinary(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	for jaas, env := range map[string][]string{
 		s.realm.module("alice"): {"KRB5_CONFIG=" + s.realm.config},
 		"":                      s.realm.kinit(t, "alice"),

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (s *saslSite) testJava(t *testing.T) {
@@ -41,7 +41,7 @@ func (s *saslSite) testJava(t *testing.T) {
 		{saslBrief, "PLAIN", saslPlainModule + good, "test.renew=true", "ok renewed=true"},
 	}
 	classpath, err := broker.Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	args := append(broker.QuickJVM(), "-Djava.security.krb5.conf="+s.realm.config, saslAllowURLs+s.provider.urls(),
 		"-cp", classpath, "testdata/SaslLogin.java")
 	var want, got []string

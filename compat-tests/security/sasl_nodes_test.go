@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // The nodes get their login modules from a file in KAFKA_OPTS, as in many compose files.
@@ -61,7 +62,7 @@ func saslReplicateFor(t *testing.T, cluster *broker.Cluster, length time.Duratio
 	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, saslTopic); err != nil {
 		t.Fatal(err)
 	}
-	write := func() { expect.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: saslTopic}).FirstErr()) }
+	write := func() { must.OK(t, client.ProduceSync(ctx, &kgo.Record{Topic: saslTopic}).FirstErr()) }
 	write()
 	for end, tick := time.Now().Add(length), time.Tick(50*time.Millisecond); time.Now().Before(end); <-tick {
 		write()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -119,7 +120,7 @@ func saslStart(t *testing.T, kind broker.Kind, realm *kerberosRealm, provider *o
 	}
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: mechanism, Iterations: 4096, Password: saslPassword}})
-		expect.NoError(t, errors.Join(err, altered.Error()))
+		must.OK(t, errors.Join(err, altered.Error()))
 	}
 	site.awaitLogin(t, scram.Auth{User: "alice", Pass: saslPassword}.AsSha512Mechanism(), nil)
 	return site

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const saslAlice = "\x00alice\x00" + saslPassword
@@ -27,8 +27,8 @@ type saslWire struct {
 
 func (s *saslSite) dial(t *testing.T, l broker.Listener) saslWire {
 	conn, err := net.Dial("tcp", s.Node(1).Bound(l))
-	expect.NoError(t, err)
-	expect.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	must.OK(t, err)
+	must.OK(t, conn.SetDeadline(time.Now().Add(patience)))
 	t.Cleanup(func() { conn.Close() })
 	return saslWire{conn, t}
 }
@@ -69,7 +69,7 @@ func (w saslWire) call(req kmsg.Request) kmsg.Response {
 	w.t.Helper()
 	w.send(req)
 	resp := req.ResponseKind()
-	expect.NoError(w.t, resp.ReadFrom(w.frame()[4:]))
+	must.OK(w.t, resp.ReadFrom(w.frame()[4:]))
 	return resp
 }
 

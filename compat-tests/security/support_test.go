@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait.
@@ -25,7 +26,7 @@ const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthori
 func newClient(t *testing.T, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(append(options, kgo.DisableClientMetrics(), kgo.UnknownTopicRetries(-1), kgo.MetadataMinAge(50*time.Millisecond))...)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -45,14 +46,14 @@ func runProgram(t *testing.T, env []string, input, program string, args ...strin
 func writeFile(t *testing.T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	expect.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return string(content)
 }
 

@@ -10,13 +10,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (b *tlsBroker) java(t *testing.T) {
 	classpath, err := broker.Classpath(t.Context())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	args := append(broker.QuickJVM(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath, "testdata/TlsClient.java", tlsTopic)
 	var want []string
 	add := func(listener broker.Listener, id *pki.Identity, outcome string) {

@@ -14,13 +14,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (b *tlsBroker) serves(t *testing.T, listener broker.Listener, id *pki.Identity) bool {
 	state, err := b.handshake(t, listener, b.alice.Client())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return state.PeerCertificates[0].Equal(id.Certificate)
 }
 
@@ -29,7 +29,7 @@ func (b *tlsBroker) rotateBySettings(t *testing.T) {
 	admin := kadm.NewClient(newClient(t, append(b.as("PEM", b.alice), kgo.RequestRetries(0))...))
 	set := func(key, value string, brokers ...int32) error {
 		results, err := admin.AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: key, Value: &value}}, brokers...)
-		expect.NoError(t, err)
+		must.OK(t, err)
 		return results[0].Err
 	}
 	const key = "listener.name.pem.ssl.keystore.location"
@@ -46,13 +46,13 @@ func (b *tlsBroker) rotateBySettings(t *testing.T) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-	expect.NoError(t, set(key, next.KeyStoreFile(), 1))
+	must.OK(t, set(key, next.KeyStoreFile(), 1))
 	await(t, "the new certificate is served", func() bool { return b.serves(t, "PEM", next) })
 
 	stranger := pki.NewAuthority(t, "second").Issue("alice")
 	both := b.authority.CertificatePEM() + stranger.Issuer.CertificatePEM()
 	stranger.Issuer = b.authority
-	expect.NoError(t, set("listener.name.inline.ssl.truststore.certificates", both, 1))
+	must.OK(t, set("listener.name.inline.ssl.truststore.certificates", both, 1))
 	await(t, "the new authority is trusted", func() bool {
 		_, err := b.handshake(t, "INLINE", stranger.Client())
 		return err == nil
@@ -67,7 +67,7 @@ func (b *tlsBroker) rotateBySettings(t *testing.T) {
 func (b *tlsBroker) rotateByFile(t *testing.T) {
 	next := b.authority.Issue("node")
 	for _, content := range []string{next.KeyPEM() + next.CertificatePEM(), next.KeyPEM()} {
-		expect.NoError(t, os.WriteFile(b.rotated, []byte(content), 0o600))
+		must.OK(t, os.WriteFile(b.rotated, []byte(content), 0o600))
 		if !b.serves(t, "ROTATED", next) {
 			t.Error("the last good certificate is not served")
 		}
@@ -84,7 +84,7 @@ func (b *tlsBroker) wrongProtocol(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.AddrsOf("OPEN")[0])
-	expect.NoError(t, err)
+	must.OK(t, err)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	if _, err := conn.Write(tlsAPIVersions()); err != nil {
 		t.Fatal(err)

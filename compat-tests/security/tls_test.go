@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -201,7 +201,7 @@ func (b *tlsBroker) refusals(t *testing.T) {
 
 func (b *tlsBroker) secrets(t *testing.T) {
 	resources, err := kadm.NewClient(newClient(t, b.ClientOptions()...)).DescribeBrokerConfigs(t.Context(), 1)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	described := map[string]string{}
 	for _, c := range resources[0].Configs {
 		described[c.Key] = fmt.Sprint(c.MaybeValue(), " ", c.Sensitive)

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (s *saslSite) asBob(t *testing.T) *kadm.Client {
@@ -26,7 +27,7 @@ func tokenLogin(token kadm.DelegationToken) scram.Auth {
 func (s *saslSite) createToken(t *testing.T) kadm.DelegationToken {
 	t.Helper()
 	token, err := s.asBob(t).CreateDelegationToken(t.Context(), kadm.CreateDelegationToken{})
-	expect.NoError(t, err)
+	must.OK(t, err)
 	s.awaitLogin(t, tokenLogin(token).AsSha256Mechanism(), nil)
 	s.awaitLogin(t, tokenLogin(token).AsSha512Mechanism(), nil)
 	return token

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (s *site) newClient(opts ...kgo.Opt) *kgo.Client {
@@ -22,7 +22,7 @@ func (s *site) newClient(opts ...kgo.Opt) *kgo.Client {
 		// With pauses this short, the default counts would run out while a topic is made or a coordinator loads.
 		kgo.RequestRetries(math.MaxInt32), kgo.UnknownTopicRetries(-1),
 	})...)
-	expect.NoError(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client
 }
@@ -36,20 +36,20 @@ func (s *site) serves(login ...kgo.Opt) *kadm.Client {
 	admin := kadm.NewClient(client)
 	s.awaitBrokers(client)
 
-	expect.NoError(s.t, client.BeginTransaction())
-	expect.NoError(s.t, client.ProduceSync(s.ctx, &kgo.Record{Topic: "greetings", Value: []byte("hello")}).FirstErr())
-	expect.NoError(s.t, client.EndTransaction(s.ctx, kgo.TryCommit))
+	must.OK(s.t, client.BeginTransaction())
+	must.OK(s.t, client.ProduceSync(s.ctx, &kgo.Record{Topic: "greetings", Value: []byte("hello")}).FirstErr())
+	must.OK(s.t, client.EndTransaction(s.ctx, kgo.TryCommit))
 	client.AddConsumeTopics("greetings")
 	fetches := client.PollRecords(s.ctx, 1)
-	expect.NoError(s.t, fetches.Err())
+	must.OK(s.t, fetches.Err())
 	read := fetches.Records()[0]
 	if string(read.Value) != "hello" {
 		s.t.Errorf("read %q, want hello", read.Value)
 	}
 
-	expect.NoError(s.t, admin.CommitAllOffsets(s.ctx, "readers", kadm.OffsetsFromRecords(*read)))
+	must.OK(s.t, admin.CommitAllOffsets(s.ctx, "readers", kadm.OffsetsFromRecords(*read)))
 	committed, err := admin.FetchOffsets(s.ctx, "readers")
-	expect.NoError(s.t, cmp.Or(err, committed.Error()))
+	must.OK(s.t, cmp.Or(err, committed.Error()))
 	if at := committed["greetings"][read.Partition].At; at != read.Offset+1 {
 		s.t.Errorf("the committed offset is %d, want %d", at, read.Offset+1)
 	}
@@ -83,8 +83,8 @@ func (s *site) awaitBrokers(client *kgo.Client) {
 // givenSettings returns the settings that a broker reports as given at its start.
 func (s *site) givenSettings(admin *kadm.Client, id int32) map[string]string {
 	described, err := admin.DescribeBrokerConfigs(s.ctx, id)
-	expect.NoError(s.t, err)
-	expect.NoError(s.t, described[0].Err)
+	must.OK(s.t, err)
+	must.OK(s.t, described[0].Err)
 	given := map[string]string{}
 	for _, setting := range described[0].Configs {
 		if setting.Source == kmsg.ConfigSourceStaticBrokerConfig {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestComposeBlocksStartAsTheyAre(t *testing.T) {
@@ -31,7 +31,7 @@ func TestComposeBlocksStartAsTheyAre(t *testing.T) {
 			s := newSite(t)
 			s.startCompose(sample(t, name+".env"), c.flag)
 			cluster, err := s.serves().Metadata(s.ctx)
-			expect.NoError(t, err)
+			must.OK(t, err)
 			if c.clusterID != "" && cluster.Cluster != c.clusterID {
 				t.Errorf("the cluster's id is %q, want %q", cluster.Cluster, c.clusterID)
 			}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func asItIs(text string) string { return text }
@@ -36,7 +36,7 @@ func TestStockFileStartsTheSameHoweverItWasSaved(t *testing.T) {
 				}
 			}
 			_, err := os.Stat(filepath.Join(n.dir, "données", "greetings-0"))
-			expect.NoError(t, err)
+			must.OK(t, err)
 		})
 	}
 }

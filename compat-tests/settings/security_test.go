@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
 	"github.com/klamm-broker/klamm/compat-tests/internal/pki"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestSASLBlocksAdmitOnlyTheirUsers(t *testing.T) {
@@ -31,7 +31,7 @@ func TestSASLBlocksAdmitOnlyTheirUsers(t *testing.T) {
 			s := newSite(t)
 			var err error
 			s.values["secrets"], err = filepath.Abs("testdata")
-			expect.NoError(t, err)
+			must.OK(t, err)
 			s.startCompose(sample(t, name+".env"))
 			s.serves(kgo.SASL(login("alice-secret")))
 			if err := s.newClient(kgo.SASL(login("wrong"))).Ping(s.ctx); !errors.Is(err, kerr.SaslAuthenticationFailed) {
@@ -56,19 +56,19 @@ func TestSSLBlockAdmitsOnlyCertifiedClients(t *testing.T) {
 func saveStores(t *testing.T, id *pki.Identity) string {
 	const password = "changeit"
 	key, err := x509.MarshalPKCS8PrivateKey(id.Key)
-	expect.NoError(t, err)
+	must.OK(t, err)
 	keys, trusted := keystore.New(), keystore.New()
-	expect.NoError(t, keys.SetPrivateKeyEntry("broker", keystore.PrivateKeyEntry{
+	must.OK(t, keys.SetPrivateKeyEntry("broker", keystore.PrivateKeyEntry{
 		PrivateKey: key, CertificateChain: []keystore.Certificate{{Type: "X.509", Content: id.Certificate.Raw}},
 	}, []byte(password)))
-	expect.NoError(t, trusted.SetTrustedCertificateEntry("authority", keystore.TrustedCertificateEntry{
+	must.OK(t, trusted.SetTrustedCertificateEntry("authority", keystore.TrustedCertificateEntry{
 		Certificate: keystore.Certificate{Type: "X.509", Content: id.Issuer.Certificate.Raw},
 	}))
 	dir := t.TempDir()
 	for name, store := range map[string]keystore.KeyStore{"kafka.keystore.jks": keys, "kafka.truststore.jks": trusted} {
 		var content bytes.Buffer
-		expect.NoError(t, store.Store(&content, []byte(password)))
-		expect.NoError(t, os.WriteFile(filepath.Join(dir, name), content.Bytes(), 0o600))
+		must.OK(t, store.Store(&content, []byte(password)))
+		must.OK(t, os.WriteFile(filepath.Join(dir, name), content.Bytes(), 0o600))
 	}
 	return dir
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const patience = time.Minute
@@ -26,7 +27,7 @@ var klammBinary = sync.OnceValues(func() (string, error) { return broker.KlammBi
 
 func sample(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return string(text)
 }
 
@@ -49,7 +50,7 @@ type node struct {
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	binary, err := klammBinary() // before the clock starts, as a first build may take minutes
-	expect.NoError(t, err)
+	must.OK(t, err)
 	s := &site{t: t, binary: binary, values: map[string]string{}}
 	s.ctx, s.cancel = context.WithCancelCause(expect.Within(t, patience))
 	return s
@@ -63,7 +64,7 @@ func (s *site) fill(text, dir string) string {
 		}
 		if s.values[name] == "" {
 			_, port, err := net.SplitHostPort(broker.FreeAddr(s.t))
-			expect.NoError(s.t, err)
+			must.OK(s.t, err)
 			s.values[name] = port
 		}
 		return s.values[name]
@@ -74,7 +75,7 @@ func (s *site) fill(text, dir string) string {
 func (s *site) startFile(text string, save func(string) string) *node {
 	dir := s.t.TempDir()
 	path := filepath.Join(dir, "réglages du serveur.properties")
-	expect.NoError(s.t, os.WriteFile(path, []byte(save(s.fill(text, dir))), 0o600))
+	must.OK(s.t, os.WriteFile(path, []byte(save(s.fill(text, dir))), 0o600))
 	return s.start(dir, nil, path)
 }
 
@@ -90,13 +91,13 @@ func (s *site) startCompose(text string, flags ...string) {
 
 func (s *site) start(dir string, environ []string, args ...string) *node {
 	log, err := os.Create(filepath.Join(dir, "output.log"))
-	expect.NoError(s.t, err)
+	must.OK(s.t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(s.t.Context(), s.binary, slices.Concat([]string{"serve", "--http", "off"}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append([]string{}, environ...) // Not nil, which would be this process's.
 	exited, err := broker.StartChild(cmd)
-	expect.NoError(s.t, err)
+	must.OK(s.t, err)
 
 	n := &node{dir: dir, ended: make(chan struct{})}
 	s.nodes = append(s.nodes, n)
@@ -115,7 +116,7 @@ func (s *site) start(dir string, environ []string, args ...string) *node {
 
 func (n *node) output(t *testing.T) string {
 	text, err := os.ReadFile(filepath.Join(n.dir, "output.log"))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	return string(text)
 }
 

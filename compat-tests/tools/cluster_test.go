@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestClusterListsAndUnregistersBrokers(t *testing.T) {
@@ -21,7 +21,7 @@ func TestClusterListsAndUnregistersBrokers(t *testing.T) {
 		const list, heading = "list-endpoints --include-fenced-brokers", "ID HOST PORT RACK STATE ENDPOINT_TYPE"
 		run("cluster-id").is("Cluster ID: " + o.cluster.ID)
 
-		expect.NoError(o.T, o.cluster.Node(2).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(2).Stop(o.ctx))
 		o.awaitRegistered(map[int32]bool{1: false, 2: true})
 		run(list).is(heading, endpoint(1, "unfenced"), endpoint(2, "fenced"))
 		run("unregister --id 2").is("Broker 2 is no longer registered.")
@@ -75,7 +75,7 @@ func TestBrokerAPIVersionsListsWhatIsServed(t *testing.T) {
 		}
 		printed.hasTimes(3, "Produce(0): 0 to 13 [usable: 13],")
 		served, err := kmsg.NewPtrApiVersionsRequest().RequestWith(o.ctx, o.client)
-		expect.NoError(o.T, err)
+		must.OK(o.T, err)
 		for _, api := range served.ApiKeys {
 			versions := fmt.Sprint(api.MinVersion, " to ", api.MaxVersion)
 			if api.MinVersion == api.MaxVersion {

@@ -12,19 +12,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func (o *operator) segments(n *broker.Node, partition string) []string {
 	paths, err := filepath.Glob(filepath.Join(n.DataDir, partition, "[0-9]*.log"))
-	expect.NoError(o.T, err)
+	must.OK(o.T, err)
 	return paths
 }
 
 func (o *operator) sizeOf(paths []string) (size int64) {
 	for _, path := range paths {
 		info, err := os.Stat(path)
-		expect.NoError(o.T, err)
+		must.OK(o.T, err)
 		size += info.Size()
 	}
 	return size
@@ -46,14 +46,14 @@ func TestDumpLogDecodesRecordsOffsetsAndTransactions(t *testing.T) {
 		}
 		for name, codec := range codecs {
 			r := &kgo.Record{Topic: "dumped", Key: []byte(name), Value: []byte(strings.Repeat(name, 100)), Headers: []kgo.RecordHeader{{Key: "trace"}}}
-			expect.NoError(o.T, o.newClient(kgo.ProducerBatchCompression(codec)).ProduceSync(o.ctx, r).FirstErr())
+			must.OK(o.T, o.newClient(kgo.ProducerBatchCompression(codec)).ProduceSync(o.ctx, r).FirstErr())
 		}
 		payer := o.begin("payer", "dumped", "paid")
 		id, _, err := payer.ProducerID(o.ctx)
-		expect.NoError(o.T, err)
-		expect.NoError(o.T, payer.EndTransaction(o.ctx, kgo.TryCommit))
+		must.OK(o.T, err)
+		must.OK(o.T, payer.EndTransaction(o.ctx, kgo.TryCommit))
 		o.awaitOffsets(o.admin.ListCommittedOffsets, "dumped", 7)
-		expect.NoError(o.T, o.begin("doubter", "dumped", "unpaid").EndTransaction(o.ctx, kgo.TryAbort))
+		must.OK(o.T, o.begin("doubter", "dumped", "unpaid").EndTransaction(o.ctx, kgo.TryAbort))
 		o.awaitOffsets(o.admin.ListCommittedOffsets, "dumped", 9)
 		for id, want := range map[string]string{"payer": "CompleteCommit", "doubter": "CompleteAbort"} {
 			await(o, "the state of "+id, want, func() (string, error) {
@@ -97,13 +97,13 @@ func TestDumpLogVerifiesIndexes(t *testing.T) {
 		producer, start := o.newClient(kgo.ProducerBatchCompression(kgo.NoCompression())), time.Now()
 		for i := range time.Duration(10) {
 			r := &kgo.Record{Topic: "indexed", Value: make([]byte, 5000), Timestamp: start.Add(i * time.Minute)}
-			expect.NoError(o.T, producer.ProduceSync(o.ctx, r).FirstErr())
+			must.OK(o.T, producer.ProduceSync(o.ctx, r).FirstErr())
 		}
 		aborter := o.begin("aborter", "indexed", "a", "b")
 		id, _, err := aborter.ProducerID(o.ctx)
-		expect.NoError(o.T, errors.Join(err, aborter.EndTransaction(o.ctx, kgo.TryAbort)))
+		must.OK(o.T, errors.Join(err, aborter.EndTransaction(o.ctx, kgo.TryAbort)))
 		o.awaitOffsets(o.admin.ListCommittedOffsets, "indexed", 13)
-		expect.NoError(o.T, o.cluster.Node(1).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(1).Stop(o.ctx))
 
 		// The tool looks each entry up in the segment, and logs any mismatch.
 		base := strings.TrimSuffix(o.segments(o.cluster.Node(1), "indexed-0")[0], ".log")

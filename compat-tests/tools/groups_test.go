@@ -9,19 +9,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // joinAndCommit makes a member that stays in its group, and has committed an offset for each partition.
 func (o *operator) joinAndCommit(group, topic string, offsets []int64, opts ...kgo.Opt) *kgo.Client {
 	o.Helper()
 	member := o.newClient(append(opts, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(), kgo.ClientID("reader"))...)
-	expect.NoError(o.T, member.PollFetches(o.ctx).Err())
+	must.OK(o.T, member.PollFetches(o.ctx).Err())
 	var last []*kgo.Record
 	for p, offset := range offsets {
 		last = append(last, &kgo.Record{Topic: topic, Partition: int32(p), Offset: offset - 1})
 	}
-	expect.NoError(o.T, member.CommitRecords(o.ctx, last...))
+	must.OK(o.T, member.CommitRecords(o.ctx, last...))
 	return member
 }
 

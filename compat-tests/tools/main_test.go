@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A server is three nodes that start on first use, and are shared by all tests.
@@ -99,7 +99,7 @@ func onShared(t *testing.T, test func(*operator)) {
 		s.once.Do(func() {
 			s.cluster, s.err = broker.Start(context.WithoutCancel(t.Context()), config(kind, make([]broker.NodeConfig, 3), nil))
 		})
-		expect.NoError(t, s.err)
+		must.OK(t, s.err)
 		test(newOperator(t, s.cluster))
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // A tool is the class that one of Kafka's scripts runs.
@@ -110,6 +111,6 @@ func (o *operator) execute(tool tool, input, args string) (stdout, stderr string
 // file returns the path of a new file.
 func (o *operator) file(content string) string {
 	path := filepath.Join(o.TempDir(), "input")
-	expect.NoError(o.T, os.WriteFile(path, []byte(content), 0o600))
+	must.OK(o.T, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

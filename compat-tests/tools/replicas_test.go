@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // withSpares is a cluster that keeps its quorum without the brokers 2 and 3.
@@ -38,10 +38,10 @@ func TestReassignPartitionsMovesListsAndCancels(t *testing.T) {
 		}
 
 		// A move to a stopped broker cannot end.
-		expect.NoError(o.T, o.cluster.Node(3).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(3).Stop(o.ctx))
 		stuck := o.file(`{"version": 1, "partitions": [{"topic": "moved", "partition": 0, "replicas": [3]}]}`)
 		altered, err := o.admin.AlterPartitionAssignments(o.ctx, map[string]map[int32][]int32{"moved": {0: {3}}})
-		expect.NoError(o.T, errors.Join(err, altered.Error()))
+		must.OK(o.T, errors.Join(err, altered.Error()))
 		o.awaitReplicas("moved", []int32{3, 2})
 		o.run(reassignPartitions, "--list").has("moved-0: replicas: 3,2. adding: 3. removing: 2.")
 		o.run(reassignPartitions, "--cancel --preserve-throttles --reassignment-json-file %s", stuck).
@@ -59,22 +59,22 @@ func TestLeaderElectionPreferredAndUnclean(t *testing.T) {
 			awaitPartitions(o, "led", "the ISR's size", func(p kmsg.MetadataResponseTopicPartition) int { return len(p.ISR) }, want)
 		}
 		o.createTopic("led", []int32{2, 3})
-		expect.NoError(o.T, o.cluster.Node(2).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(2).Stop(o.ctx))
 		o.awaitLeaders("led", 3)
 		o.run(topics, "--describe --under-replicated-partitions").is("Topic: led Partition: 0 Leader: 3 Replicas: 2,3 Isr: 3 Elr: LastKnownElr:")
 		o.fail(leaderElection, "%s preferred", elect).has("…PreferredLeaderNotAvailableException…")
-		expect.NoError(o.T, o.cluster.Node(2).Start(o.ctx))
+		must.OK(o.T, o.cluster.Node(2).Start(o.ctx))
 		inSync(2)
 		o.run(leaderElection, "%s preferred", elect).has("Successfully completed leader election (PREFERRED) for partitions led-0")
 		o.awaitLeaders("led", 2)
 
 		// Broker 3 misses the last records, and is the only one to come back.
 		o.fill("led", 5)
-		expect.NoError(o.T, o.cluster.Node(3).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(3).Stop(o.ctx))
 		inSync(1)
 		o.fill("led", 5)
-		expect.NoError(o.T, o.cluster.Node(2).Stop(o.ctx))
-		expect.NoError(o.T, o.cluster.Node(3).Start(o.ctx))
+		must.OK(o.T, o.cluster.Node(2).Stop(o.ctx))
+		must.OK(o.T, o.cluster.Node(3).Start(o.ctx))
 		o.awaitLeaders("led", -1)
 		o.run(leaderElection, "%s unclean", elect).has("Successfully completed leader election (UNCLEAN) for partitions led-0")
 		o.awaitLeaders("led", 3)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestTopicsCreatesDescribesGrowsAndDeletes(t *testing.T) {
@@ -67,7 +67,7 @@ func TestLogDirsGivesEachReplicasSize(t *testing.T) {
 				}
 			}
 		}
-		expect.NoError(o.T, json.Unmarshal([]byte(lines[len(lines)-1]), &report))
+		must.OK(o.T, json.Unmarshal([]byte(lines[len(lines)-1]), &report))
 		if len(report.Brokers) != 3 {
 			o.Fatalf("got %q, want 3 brokers", lines)
 		}

@@ -7,16 +7,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // begin leaves a transaction open, with the values in partition 0 of a topic.
 func (o *operator) begin(id, topic string, values ...string) *kgo.Client {
 	o.Helper()
 	producer := o.newClient(kgo.TransactionalID(id), kgo.TransactionTimeout(5*patience), kgo.DefaultProduceTopic(topic))
-	expect.NoError(o.T, producer.BeginTransaction())
+	must.OK(o.T, producer.BeginTransaction())
 	for _, value := range values {
-		expect.NoError(o.T, producer.ProduceSync(o.ctx, kgo.StringRecord(value)).FirstErr())
+		must.OK(o.T, producer.ProduceSync(o.ctx, kgo.StringRecord(value)).FirstErr())
 	}
 	return producer
 }
@@ -28,7 +28,7 @@ func TestTransactionsDescribesAndEndsOpenOnes(t *testing.T) {
 		o.fill("ledger", 2)
 		stuck, running := o.begin("stuck", "ledger", "a", "b"), o.begin("running", "ledger", "c")
 		id, epoch, err := stuck.ProducerID(o.ctx)
-		expect.NoError(o.T, err)
+		must.OK(o.T, err)
 		coordinator := o.admin.FindTxnCoordinators(o.ctx, "stuck")["stuck"].NodeID
 
 		o.run(transactions, "list").has("stuck %d %d Ongoing", coordinator, id).has("running … Ongoing")

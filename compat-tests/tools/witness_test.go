@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 // patience bounds each wait.
@@ -48,7 +49,7 @@ func awaitOnAll[T any](o *operator, what string, want T, get func(kmsg.Requestor
 func (o *operator) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(o.cluster.Addrs()...), kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchMaxWait(250*time.Millisecond))...)
-	expect.NoError(o.T, err)
+	must.OK(o.T, err)
 	o.Cleanup(client.Close)
 	return client
 }
@@ -62,8 +63,8 @@ func (o *operator) createTopic(name string, replicas ...[]int32) {
 	}
 	request := kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: int32(patience.Milliseconds())}
 	response, err := request.RequestWith(o.ctx, o.client)
-	expect.NoError(o.T, err)
-	expect.NoError(o.T, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	must.OK(o.T, err)
+	must.OK(o.T, kerr.ErrorForCode(response.Topics[0].ErrorCode))
 	o.awaitReplicas(name, replicas...)
 }
 
@@ -131,7 +132,7 @@ func (o *operator) fill(topic string, counts ...int) time.Time {
 			})
 		}
 	}
-	expect.NoError(o.T, o.client.ProduceSync(o.ctx, records...).FirstErr())
+	must.OK(o.T, o.client.ProduceSync(o.ctx, records...).FirstErr())
 	return start
 }
 
@@ -141,7 +142,7 @@ func (o *operator) read(topic string, count int, opts ...kgo.Opt) (records []*kg
 	ctx := expect.Within(o.T, patience)
 	for reader := o.newClient(append(opts, kgo.ConsumeTopics(topic))...); len(records) < count; {
 		fetches := reader.PollRecords(ctx, count-len(records))
-		expect.NoError(o.T, fetches.Err())
+		must.OK(o.T, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	return records

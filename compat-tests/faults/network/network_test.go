@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/broker"
-	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 const (
@@ -30,12 +30,12 @@ type fixture struct {
 func newFixture(t *testing.T) fixture {
 	// The port is reserved, so that nothing else answers there once the node has stopped.
 	node, err := net.Listen("tcp", broker.FreeAddr(t))
-	expect.NoError(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = node.Close() })
 	f := fixture{T: t, network: New(nil), node: node}
 	t.Cleanup(f.network.Close)
 	f.addr, err = f.network.Advertise(1, broker.Peer, node.Addr().String())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	go func() {
 		for {
 			conn, err := node.Accept()
@@ -53,16 +53,16 @@ func newFixture(t *testing.T) fixture {
 
 func (f fixture) call(clientID string) net.Conn {
 	conn, err := net.Dial("tcp", f.addr)
-	expect.NoError(f.T, err)
+	must.OK(f.T, err)
 	f.Cleanup(func() { _ = conn.Close() })
 	_, err = conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, &kmsg.ApiVersionsRequest{}, 1))
-	expect.NoError(f.T, err)
+	must.OK(f.T, err)
 	return conn
 }
 
 func (f fixture) wantRead(conn net.Conn, within time.Duration, want error) {
 	f.Helper()
-	expect.NoError(f.T, conn.SetReadDeadline(time.Now().Add(within)))
+	must.OK(f.T, conn.SetReadDeadline(time.Now().Add(within)))
 	if _, err := conn.Read(make([]byte, 1024)); !errors.Is(err, want) {
 		f.Fatalf("reading gave %v, want %v", err, want)
 	}
@@ -95,7 +95,7 @@ func TestHoldSparesOtherDirectionsAndListeners(t *testing.T) {
 
 func TestStoppedNodeClosesConnectionsUnlessASplitHidesIt(t *testing.T) {
 	f := newFixture(t)
-	expect.NoError(t, f.node.Close())
+	must.OK(t, f.node.Close())
 	heal := f.network.Hold(OneWay(1, 2))
 	f.wantRead(f.call("klamm-node-3"), patience, io.EOF)
 	hidden := f.call("klamm-node-2")

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/compat-tests/internal/expect"
+	"github.com/klamm-broker/klamm/internal/must"
 )
 
 func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
@@ -25,18 +26,18 @@ func TestNodeAdvertisesTheHooksAddressAcrossStopAndKill(t *testing.T) {
 		})
 		n := c.Node(1)
 		first := n.PID()
-		expect.NoError(t, n.Restart(t.Context()))
+		must.OK(t, n.Restart(t.Context()))
 		if n.PID() == first || n.PID() == 0 {
 			t.Errorf("pid is %d after a restart, and was %d", n.PID(), first)
 		}
-		expect.NoError(t, n.Kill())
+		must.OK(t, n.Kill())
 		if n.Running() {
 			t.Error("the node runs after Kill")
 		}
-		expect.NoError(t, n.Start(t.Context()))
+		must.OK(t, n.Start(t.Context()))
 
 		resp := kmsg.MetadataResponse{Version: 2}
-		expect.NoError(t, ask(expect.Within(t, readyTimeout), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
+		must.OK(t, ask(expect.Within(t, readyTimeout), n.Bound(Client), &kmsg.MetadataRequest{Version: 2}, &resp))
 		listed := net.JoinHostPort(resp.Brokers[0].Host, strconv.Itoa(int(resp.Brokers[0].Port)))
 		if listed != proxy || c.Addrs()[0] != proxy {
 			t.Errorf("the broker lists %s and Addrs is %v, want %s", listed, c.Addrs(), proxy)
@@ -58,16 +59,16 @@ func TestFailedStartQuotesTheOutput(t *testing.T) {
 
 func TestReservedOrListeningPortIsNotGivenOut(t *testing.T) {
 	port, err := ReservePort()
-	expect.NoError(t, err)
+	must.OK(t, err)
 	number := port.reservation.LocalAddr().(*net.UDPAddr).AddrPort().Port()
 	if _, err := reserve(number); err == nil {
 		t.Error("a reserved port was given out")
 	}
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", port.Addr())
-	expect.NoError(t, err)
+	must.OK(t, err)
 	port.Release()
 	if _, err := reserve(number); err == nil {
 		t.Error("a port with a listener was given out")
 	}
-	expect.NoError(t, listener.Close())
+	must.OK(t, listener.Close())
 }

@@ -1,4 +1,4 @@
-// Package expect has the checks and waits that the suites share.
+// Package expect has the waits that the suites share.
 package expect
 
 import (
@@ -7,14 +7,6 @@ import (
 	"testing"
 	"time"
 )
-
-// NoError ends the test unless err is nil.
-func NoError(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // Within returns a context that ends after limit, or with the test.
 func Within(tb testing.TB, limit time.Duration) context.Context {
