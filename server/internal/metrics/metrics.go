@@ -1,5 +1,8 @@
 // Package metrics shows the nodes of a process to Prometheus. It keeps no state
 // of its own: each scrape reads the brokers' counters and metadata as they are.
+//
+// It uses only Prometheus's encoder. The client library would take 1.5 MiB of every idle
+// broker, and add its collectors and /debug/vars to the globals of programs that embed one.
 package metrics
 
 import (
@@ -9,11 +12,9 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/singleflight"
 
@@ -60,6 +61,13 @@ func Mount(s *web.Server, o Options) {
 // sight says whether a scraper may learn of a topic or group. With nil it learns of none.
 type sight func(resource kmsg.ACLResourceType, name string) bool
 
+func (sees sight) misses(s sample) bool {
+	hidden := func(resource kmsg.ACLResourceType, name *string) bool {
+		return name != nil && (sees == nil || !sees(resource, *name))
+	}
+	return hidden(kmsg.ACLResourceTypeTopic, s.topic) || hidden(kmsg.ACLResourceTypeGroup, s.group)
+}
+
 func (e *exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := e.serve(w, r); err != nil {
 		web.WriteError(w, err)
@@ -100,15 +108,13 @@ func (e *exporter) scrape(w http.ResponseWriter, r *http.Request, sees sight) er
 	case <-turn.Done():
 		return web.Errorf(http.StatusServiceUnavailable, "%d scrapes are under way already", maxScrapes)
 	}
-	samples := e.collect(r.Context(), sees != nil)
+	samples := append(slices.DeleteFunc(e.collect(r.Context(), sees != nil), sees.misses), readProcess()...)
 	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
 		return err
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), visible{samples, sees})
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorLog: slog.NewLogLogger(e.Logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
-	}).ServeHTTP(w, r)
+	if err := writePage(w, r, samples); err != nil {
+		e.Logger.Debug("a scrape was cut short", "reason", err)
+	}
 	return nil
 }
 

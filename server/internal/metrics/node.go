@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -51,11 +51,10 @@ func readCluster(_ context.Context, n *node.Node, s *sheet) error {
 
 func readRequests(_ context.Context, n *node.Node, s *sheet) error {
 	counters := &n.Broker().Tally
-	durations := s.describe("request_duration_seconds", "Time from a request's start to its answer, waits for records and replicas included.", "api")
+	durations := s.histogram("request_duration_seconds", "Time from a request's start to its answer, waits for records and replicas included.", "api")
 	for key, latency := range counters.Latencies() {
-		if count, buckets := cumulate(latency); count > 0 {
-			sum := time.Duration(latency.Nanos.Load()).Seconds()
-			s.samples = append(s.samples, sample{Metric: prometheus.MustNewConstHistogram(durations, count, sum, buckets, key.Name())})
+		if histogram := cumulate(latency); histogram.GetSampleCount() > 0 {
+			durations.add(&dto.Metric{Histogram: histogram}, key.Name())
 		}
 	}
 	// Codes that have no name are counted as one.
@@ -77,14 +76,15 @@ func readRequests(_ context.Context, n *node.Node, s *sheet) error {
 	return nil
 }
 
-func cumulate(latency *tally.Latency) (count uint64, buckets map[float64]uint64) {
-	buckets = make(map[float64]uint64, len(tally.LatencyBounds))
+func cumulate(latency *tally.Latency) *dto.Histogram {
+	var count uint64
+	var buckets []*dto.Bucket
 	for i := range latency.Buckets {
 		if count += latency.Buckets[i].Load(); i < len(tally.LatencyBounds) {
-			buckets[tally.LatencyBounds[i].Seconds()] = count
+			buckets = append(buckets, &dto.Bucket{UpperBound: new(tally.LatencyBounds[i].Seconds()), CumulativeCount: new(count)})
 		}
 	}
-	return count, buckets
+	return &dto.Histogram{SampleCount: &count, SampleSum: new(time.Duration(latency.Nanos.Load()).Seconds()), Bucket: buckets}
 }
 
 func readDisks(_ context.Context, n *node.Node, s *sheet) error {

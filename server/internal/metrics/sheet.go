@@ -3,12 +3,12 @@ package metrics
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	dto "github.com/prometheus/client_model/go"
 )
 
 const (
@@ -21,66 +21,57 @@ var errTooMany = fmt.Errorf("a metric would have more than %d series", maxNamed)
 
 // sample is a series, with the names that its reader must be allowed to describe.
 type sample struct {
-	prometheus.Metric
+	family       *family
+	metric       *dto.Metric
 	topic, group *string
 }
 
-// visible is a collector of what one scraper may see.
-type visible struct {
-	samples []sample
-	sees    sight
-}
-
-// Describe names nothing, which leaves the series free to come and go.
-func (visible) Describe(chan<- *prometheus.Desc) {}
-
-func (v visible) Collect(to chan<- prometheus.Metric) {
-	allows := func(resource kmsg.ACLResourceType, name *string) bool {
-		return name == nil || v.sees != nil && v.sees(resource, *name)
-	}
-	for _, s := range v.samples {
-		if allows(kmsg.ACLResourceTypeTopic, s.topic) && allows(kmsg.ACLResourceTypeGroup, s.group) {
-			to <- s.Metric
-		}
-	}
-}
-
-// sheet gathers series of one node.
+// sheet gathers series of one node, or of the process.
 type sheet struct {
-	node    prometheus.Labels
+	prefix  string
+	labels  []*dto.LabelPair // of every series
 	samples []sample
 }
 
 func newSheet(nodeID int32) *sheet {
-	return &sheet{node: prometheus.Labels{"node": strconv.Itoa(int(nodeID))}}
+	return &sheet{prefix: "klamm_", labels: []*dto.LabelPair{{Name: new("node"), Value: new(strconv.Itoa(int(nodeID)))}}}
 }
 
 // family adds series of one metric to a sheet.
 type family struct {
-	sheet  *sheet
-	desc   *prometheus.Desc
-	kind   prometheus.ValueType
-	labels []string
+	sheet      *sheet
+	kind       dto.MetricType
+	name, help string
+	labels     []string
 }
 
-func (s *sheet) describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("klamm_"+name, help, labels, s.node)
+func (s *sheet) gauge(name, help string, labels ...string) *family {
+	return &family{s, dto.MetricType_GAUGE, s.prefix + name, help, labels}
 }
 
-func (s *sheet) gauge(name, help string, labels ...string) family {
-	return family{s, s.describe(name, help, labels...), prometheus.GaugeValue, labels}
+func (s *sheet) counter(name, help string, labels ...string) *family {
+	return &family{s, dto.MetricType_COUNTER, s.prefix + name, help, labels}
 }
 
-func (s *sheet) counter(name, help string, labels ...string) family {
-	return family{s, s.describe(name, help, labels...), prometheus.CounterValue, labels}
+func (s *sheet) histogram(name, help string, labels ...string) *family {
+	return &family{s, dto.MetricType_HISTOGRAM, s.prefix + name, help, labels}
 }
 
-// set takes a value for each label, in any encoding and of any length.
-func (f family) set(value float64, labels ...string) {
-	var s sample
-	texts := make([]string, len(labels))
+// set adds a series of a gauge or a counter.
+func (f *family) set(value float64, labels ...string) {
+	if f.kind == dto.MetricType_COUNTER {
+		f.add(&dto.Metric{Counter: &dto.Counter{Value: &value}}, labels...)
+	} else {
+		f.add(&dto.Metric{Gauge: &dto.Gauge{Value: &value}}, labels...)
+	}
+}
+
+// add takes a value for each label, in any encoding and of any length.
+func (f *family) add(metric *dto.Metric, labels ...string) {
+	s := sample{family: f, metric: metric}
+	metric.Label = slices.Clone(f.sheet.labels)
 	for i, label := range labels {
-		texts[i] = labelText(label)
+		metric.Label = append(metric.Label, &dto.LabelPair{Name: &f.labels[i], Value: new(labelText(label))})
 		switch f.labels[i] {
 		case "topic":
 			s.topic = &label
@@ -88,7 +79,7 @@ func (f family) set(value float64, labels ...string) {
 			s.group = &label
 		}
 	}
-	s.Metric = prometheus.MustNewConstMetric(f.desc, f.kind, value, texts...)
+	slices.SortFunc(metric.Label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
 	f.sheet.samples = append(f.sheet.samples, s)
 }
 
