@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator/internal/classic"
 	"github.com/klamm-broker/klamm/coordinator/internal/sharegroup"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -68,7 +69,7 @@ func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsReques
 		}
 		resp.Groups = append(resp.Groups, found...)
 	}
-	slices.SortFunc(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
+	order.Sort(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
 	return resp
 }
 

@@ -10,12 +10,12 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const (
@@ -190,7 +190,7 @@ func (c *catalog) commit(sync bool) error {
 func (c *catalog) take() (ids []ID, data []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ids = slices.SortedFunc(maps.Keys(c.changed), compareIDs)
+	ids = order.Sorted(maps.Keys(c.changed), compareIDs)
 	for _, id := range ids {
 		e := cmp.Or(c.entries[id], entry{place: gone})
 		data, c.unsynced[id] = appendLine(data, id, e), e.start
@@ -238,7 +238,7 @@ func (c *catalog) rewrite() error {
 	entries := maps.Clone(c.entries)
 	c.mu.Unlock()
 	var data []byte
-	for _, id := range slices.SortedFunc(maps.Keys(entries), compareIDs) {
+	for _, id := range order.Sorted(maps.Keys(entries), compareIDs) {
 		data = appendLine(data, id, entries[id])
 	}
 	err := disk.WriteAtomic(c.fs, c.path, data)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/klamm-broker/klamm/internal/config"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -59,7 +60,7 @@ func (s *Store) cleanLogs([]*Log) {
 		}
 		return c == nil
 	})
-	slices.SortStableFunc(logs, func(a, b *Log) int { return cmp.Compare(ratios[b], ratios[a]) })
+	order.SortStable(logs, func(a, b *Log) int { return cmp.Compare(ratios[b], ratios[a]) })
 	for _, l := range logs {
 		if c := l.planCleaning(); c != nil {
 			if more, _ := c.run(settings.LogCleanerDedupeBufferSize); more { // After an error, the next round tries again.

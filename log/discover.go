@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // survey is what one data folder holds.
@@ -54,7 +55,7 @@ func (s *Store) discover() {
 			}
 		}
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(known), compareIDs) {
+	for _, id := range order.Sorted(maps.Keys(known), compareIDs) {
 		s.checkPresent(id)
 	}
 	for _, l := range s.storedLogs() {

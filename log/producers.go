@@ -2,7 +2,8 @@ package log
 
 import (
 	"cmp"
-	"slices"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // ProducerState is what a log knows of one idempotent producer.
@@ -25,7 +26,7 @@ func (l *Log) Producers() []ProducerState {
 	for id, p := range l.ledger.producers {
 		states = append(states, ProducerState{id, p.epoch, p.lastSequence(), p.lastTimestamp, p.coordinatorEpoch, p.transactionFirst})
 	}
-	slices.SortFunc(states, func(a, b ProducerState) int { return cmp.Compare(a.ID, b.ID) })
+	order.Sort(states, func(a, b ProducerState) int { return cmp.Compare(a.ID, b.ID) })
 	return states
 }
 

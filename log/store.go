@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/disk"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -163,7 +164,7 @@ func (s *Store) logsWhere(match func(*Log) bool) []*Log {
 		}
 	}
 	s.mu.Unlock()
-	slices.SortFunc(logs, func(a, b *Log) int { return compareIDs(a.id, b.id) })
+	order.Sort(logs, func(a, b *Log) int { return compareIDs(a.id, b.id) })
 	return logs
 }
 
@@ -183,7 +184,7 @@ func idsOf(logs []*Log) []ID {
 // no longer hosts are to be deleted.
 func (s *Store) Stored() []ID {
 	ids := append(idsOf(s.storedLogs()), s.Missing()...)
-	slices.SortFunc(ids, compareIDs)
+	order.Sort(ids, compareIDs)
 	return ids
 }
 
@@ -196,7 +197,7 @@ func (s *Store) Lost() []ID { return slices.Clone(s.lost) }
 func (s *Store) Missing() []ID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(s.missing), compareIDs)
+	return order.Sorted(maps.Keys(s.missing), compareIDs)
 }
 
 // Delete ends a log at once, and removes its files in the background.

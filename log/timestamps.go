@@ -3,8 +3,8 @@ package log
 import (
 	"cmp"
 	"errors"
-	"slices"
 
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -32,7 +32,7 @@ func (l *Log) OffsetForTime(timestamp int64) (Found, bool, error) {
 // OffsetOfMaxTimestamp finds the first record that has the greatest time.
 func (l *Log) OffsetOfMaxTimestamp() (Found, bool, error) {
 	return l.search(0, func(segments []segment, start int64) (Found, bool, error) {
-		slices.SortStableFunc(segments, func(a, b segment) int { return cmp.Compare(b.maxTimestamp, a.maxTimestamp) })
+		order.SortStable(segments, func(a, b segment) int { return cmp.Compare(b.maxTimestamp, a.maxTimestamp) })
 		best := Found{Timestamp: noTimestamp}
 		for i := range segments {
 			s := &segments[i]

@@ -2,8 +2,9 @@ package log
 
 import (
 	"cmp"
-	"slices"
 	"time"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const (
@@ -95,7 +96,7 @@ func (s *Store) checkpointBusiest(logs []*Log) {
 		}
 		l.mu.Unlock()
 	}
-	slices.SortStableFunc(logs, func(a, b *Log) int { return cmp.Compare(behind[b], behind[a]) })
+	order.SortStable(logs, func(a, b *Log) int { return cmp.Compare(behind[b], behind[a]) })
 	job, interval := s.jobs.checkpoint, s.settings().LogCheckpointInterval
 	for i, l := range logs {
 		if i >= checkpointsPerRound {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -72,7 +73,7 @@ func (c *Coordinator) ListTransactions(ctx context.Context, req *kmsg.ListTransa
 		// Matching may be slow, so it stays out of the shards' steps.
 		resp.TransactionStates = append(resp.TransactionStates, slices.DeleteFunc(found, f.mismatches)...)
 	}
-	slices.SortFunc(resp.TransactionStates, func(a, b listed) int { return strings.Compare(a.TransactionalID, b.TransactionalID) })
+	order.Sort(resp.TransactionStates, func(a, b listed) int { return strings.Compare(a.TransactionalID, b.TransactionalID) })
 	return resp
 }
 

@@ -3,13 +3,13 @@ package txn
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -152,7 +152,7 @@ func (f *finisher) deliver() (failure error) {
 			f.left, failure = append(f.left, missing...), err
 		}
 	}
-	slices.SortFunc(f.left, Partition.compare)
+	order.Sort(f.left, Partition.compare)
 	return failure
 }
 

@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Records are in Apache Kafka's format, so that its tools can read the topic.
@@ -95,6 +96,6 @@ func decodeState(data []byte) (state, error) {
 			s.partitions = append(s.partitions, Partition{t.Topic, index})
 		}
 	}
-	slices.SortFunc(s.partitions, Partition.compare)
+	order.Sort(s.partitions, Partition.compare)
 	return s, nil
 }

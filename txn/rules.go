@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // A rule edits a copy of an id's state for one request, and says whether that
@@ -88,7 +90,7 @@ func (s *state) add(in input, p Producer, partitions []Partition, version int16)
 		return false, nil
 	}
 	s.partitions = slices.Concat(s.partitions, missing)
-	slices.SortFunc(s.partitions, Partition.compare)
+	order.Sort(s.partitions, Partition.compare)
 	s.partitions, s.version = slices.Compact(s.partitions), version
 	return true, nil
 }

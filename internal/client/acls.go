@@ -3,10 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // ACL is one binding. Package kmsg writes its enumerations as Kafka's names.
@@ -36,7 +37,7 @@ func ACLs(ctx context.Context, cl *kgo.Client) ([]ACL, error) {
 			acls = append(acls, ACL{e.Principal, e.PermissionType, e.Operation, r.ResourceType, r.ResourceName, r.ResourcePatternType, e.Host})
 		}
 	}
-	slices.SortFunc(acls, func(a, b ACL) int {
+	order.Sort(acls, func(a, b ACL) int {
 		return cmp.Or(cmp.Compare(a.Principal, b.Principal), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Pattern, b.Pattern),
 			cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Permission, b.Permission), cmp.Compare(a.Host, b.Host))
 	})

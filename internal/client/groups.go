@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // The types of group that are described in ways of their own.
@@ -248,7 +250,7 @@ func (s *survey) ends(ctx context.Context, cl *kgo.Client) map[Partition]int64 {
 }
 
 func (g *surveyed) finish(ends map[Partition]int64) Group {
-	for _, name := range slices.SortedFunc(maps.Keys(g.partitions), Partition.Compare) {
+	for _, name := range order.Sorted(maps.Keys(g.partitions), Partition.Compare) {
 		p := g.partitions[name]
 		if p.End = known(ends, name); p.Lag == nil && p.Offset != nil && p.End != nil {
 			p.Lag = new(max(0, *p.End-*p.Offset))
@@ -258,6 +260,6 @@ func (g *surveyed) finish(ends map[Partition]int64) Group {
 		}
 		g.Partitions = append(g.Partitions, *p)
 	}
-	slices.SortFunc(g.Members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+	order.Sort(g.Members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return g.Group
 }

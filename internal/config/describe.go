@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Entry is a setting as DescribeConfigs shows it.
@@ -52,7 +54,7 @@ func (b *Broker) describeOverrides(settings []setting, source kmsg.ConfigSource,
 		}
 		entries = append(entries, s.entry(v.pointer(), synonyms))
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	order.Sort(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries
 }
 

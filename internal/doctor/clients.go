@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/incident"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const (
@@ -45,7 +46,7 @@ func (x *exam) checkClients(brokers []*endpoint) {
 
 // merged adds up what one client has met on several brokers. The newest come first.
 func merged(entries []incident.Entry) (sums []incident.Entry) {
-	slices.SortStableFunc(entries, func(a, b incident.Entry) int { return cmp.Compare(a.Last, b.Last) })
+	order.SortStable(entries, func(a, b incident.Entry) int { return cmp.Compare(a.Last, b.Last) })
 	places := make(map[incident.Entry]int)
 	for _, e := range entries {
 		key := e

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // printable escapes what a terminal would act on, or not show.
@@ -47,7 +49,7 @@ func specialInShell(r rune) bool {
 // listed names the first few. Internal topics come last, or their many partitions would hide the user's.
 func listed(names []string) string {
 	const most = 6
-	slices.SortFunc(names, func(a, b string) int {
+	order.Sort(names, func(a, b string) int {
 		internalA, internalB := strings.HasPrefix(a, "__"), strings.HasPrefix(b, "__")
 		switch {
 		case internalA == internalB:

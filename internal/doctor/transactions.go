@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const ongoing = "Ongoing"
@@ -28,7 +30,7 @@ func (x *exam) checkTransactions(ctx context.Context, brokers []*endpoint, clust
 			clear(before)
 		}
 	}
-	for _, t := range slices.SortedFunc(maps.Values(open), func(a, b kmsg.DescribeTransactionsResponseTransactionState) int {
+	for _, t := range order.Sorted(maps.Values(open), func(a, b kmsg.DescribeTransactionsResponseTransactionState) int {
 		return cmp.Compare(a.StartTimestamp, b.StartTimestamp)
 	}) {
 		if age := time.Since(time.UnixMilli(t.StartTimestamp)); t.StartTimestamp > 0 && age >= x.TransactionAge {
@@ -40,7 +42,7 @@ func (x *exam) checkTransactions(ctx context.Context, brokers []*endpoint, clust
 	if len(before) == 0 {
 		return
 	}
-	for _, w := range slices.SortedFunc(maps.Keys(x.openWrites(ctx, brokers, cluster)), func(a, b openWrite) int {
+	for _, w := range order.Sorted(maps.Keys(x.openWrites(ctx, brokers, cluster)), func(a, b openWrite) int {
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset))
 	}) {
 		if before[w] {

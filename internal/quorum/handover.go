@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 var errNoSuccessor = errors.New("no other voter can take the lead of the quorum")
@@ -41,7 +42,7 @@ func (n *Node) HandOver(ctx context.Context) error {
 // successors lists the voters that answer, those with the longest logs first.
 func (n *Node) successors() (ids []uint64) {
 	all := n.progress()
-	slices.SortStableFunc(all, func(a, b Progress) int { return cmp.Compare(b.Match, a.Match) })
+	order.SortStable(all, func(a, b Progress) int { return cmp.Compare(b.Match, a.Match) })
 	for _, p := range all {
 		if p.Voter && p.Answering && p.ID != n.self.ID {
 			ids = append(ids, p.ID)

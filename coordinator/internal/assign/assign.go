@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Set is a list of distinct partitions, in the order of Compare.
@@ -130,7 +131,7 @@ func unowned(n int) []int { return slices.Repeat([]int{nobody}, n) }
 
 func sorted(sets []Set) []Set {
 	for _, s := range sets {
-		slices.SortFunc(s, Compare)
+		order.Sort(s, Compare)
 	}
 	return sets
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const (
@@ -22,7 +23,7 @@ func Uniform(members []Member) []Set {
 	b := balancer{loads: make([]int, len(members)), hands: make([][]*hand, len(members)), takers: make([]queue, len(pools))}
 	b.handOf = make(map[[2]int]*hand, len(members))
 	// Pools with few subscribers choose first, as the others can make up for them.
-	slices.SortStableFunc(pools, func(a, b *pool) int { return cmp.Compare(len(a.members), len(b.members)) })
+	order.SortStable(pools, func(a, b *pool) int { return cmp.Compare(len(a.members), len(b.members)) })
 	free := make([][]metadata.PartitionID, len(pools))
 	for n, p := range pools {
 		partitions, owners := p.flatten()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/incident"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -79,7 +80,7 @@ func (g *Group) enter(s *shard.Step, next state) {
 
 // ordered returns the members, the longest-standing first.
 func (g *Group) ordered() []*member {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b *member) int { return cmp.Compare(a.number, b.number) })
+	return order.Sorted(maps.Values(g.members), func(a, b *member) int { return cmp.Compare(a.number, b.number) })
 }
 
 // find returns the member that a request claims to come from.

@@ -4,11 +4,11 @@ package offsets
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 )
 
@@ -45,7 +45,7 @@ func (t *Table) Sorted() []Entry {
 	for p, c := range t.commits {
 		entries = append(entries, Entry{p, c})
 	}
-	slices.SortFunc(entries, func(a, b Entry) int {
+	order.Sort(entries, func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(a.Partition.Topic, b.Partition.Topic), cmp.Compare(a.Partition.Index, b.Partition.Index))
 	})
 	return entries

@@ -2,10 +2,10 @@ package record
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/klamm-broker/klamm/coordinator/internal/assign"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Epoch is the value of an EpochPart, whose Mark is a hash of the subscribed
@@ -84,7 +84,7 @@ func ReadTarget(data []byte) (assign.Set, error) {
 type Holding map[metadata.PartitionID]int32
 
 // Set returns the partitions.
-func (h Holding) Set() assign.Set { return slices.SortedFunc(maps.Keys(h), assign.Compare) }
+func (h Holding) Set() assign.Set { return order.Sorted(maps.Keys(h), assign.Compare) }
 
 // Progress is how far a member has come towards its target. The numbers are stored.
 type Progress int8

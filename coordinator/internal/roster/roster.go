@@ -11,7 +11,6 @@ package roster
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,6 +20,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/config"
 	"github.com/klamm-broker/klamm/internal/incident"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -127,7 +127,7 @@ func (r *Roster) Static(instanceID *string) *Member {
 
 // Members returns the members: static ones by instance id, and then the others by id.
 func (r *Roster) Members() []*Member {
-	return slices.SortedFunc(maps.Values(r.members), func(a, b *Member) int {
+	return order.Sorted(maps.Values(r.members), func(a, b *Member) int {
 		switch {
 		case a.InstanceID != nil && b.InstanceID != nil:
 			return cmp.Compare(*a.InstanceID, *b.InstanceID)

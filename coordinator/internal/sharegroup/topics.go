@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-broker/klamm/coordinator/internal/record"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/shard"
 	"github.com/klamm-broker/klamm/wire"
 )
@@ -38,7 +39,7 @@ func (g *Group) list(s *shard.Step, topics iter.Seq[*metadata.Topic], whole bool
 			byID[t.ID] = entry
 		}
 	}
-	return g.setListed(s, slices.SortedFunc(maps.Values(byID), func(a, b record.SharedTopic) int { return cmp.Compare(a.Name, b.Name) }))
+	return g.setListed(s, order.Sorted(maps.Values(byID), func(a, b record.SharedTopic) int { return cmp.Compare(a.Name, b.Name) }))
 }
 
 // ErrAdded holds back an assignment until the partitions of Added have begun. Should a client see it, it tries again.

@@ -3,13 +3,13 @@ package api
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/server/internal/session"
 )
 
@@ -20,7 +20,7 @@ func listVersions(routes []route) []kmsg.ApiVersionsResponseApiKey {
 			listed = append(listed, kmsg.ApiVersionsResponseApiKey{ApiKey: r.key, MinVersion: r.listedFrom, MaxVersion: r.max})
 		}
 	}
-	slices.SortFunc(listed, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
+	order.Sort(listed, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
 	return listed
 }
 

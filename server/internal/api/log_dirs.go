@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/log"
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
@@ -40,7 +41,7 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *session.Request, req *kms
 }
 
 func logsByTopic(logs []log.LogInfo) []kmsg.DescribeLogDirsResponseDirTopic {
-	slices.SortFunc(logs, func(a, b log.LogInfo) int {
+	order.Sort(logs, func(a, b log.LogInfo) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	var topics []kmsg.DescribeLogDirsResponseDirTopic

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
@@ -20,14 +20,14 @@ type quotaRow struct {
 
 func listQuotas(ctx context.Context, _ *http.Request, c *web.Caller) ([]quotaRow, error) {
 	described, err := c.Admin().DescribeClientQuotas(ctx, false, nil)
-	slices.SortFunc(described, func(a, b kadm.DescribedClientQuota) int { return cmp.Compare(a.Entity.String(), b.Entity.String()) })
+	order.Sort(described, func(a, b kadm.DescribedClientQuota) int { return cmp.Compare(a.Entity.String(), b.Entity.String()) })
 	rows := []quotaRow{}
 	for _, quota := range described {
 		entity := map[string]*string{}
 		for _, part := range quota.Entity {
 			entity[part.Type] = part.Name
 		}
-		slices.SortFunc(quota.Values, func(a, b kadm.ClientQuotaValue) int { return cmp.Compare(a.Key, b.Key) })
+		order.Sort(quota.Values, func(a, b kadm.ClientQuotaValue) int { return cmp.Compare(a.Key, b.Key) })
 		for _, limit := range quota.Values {
 			rows = append(rows, quotaRow{entity, limit.Key, &limit.Value})
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/server/internal/web"
 )
 
@@ -139,7 +139,7 @@ func listConfigs(ctx context.Context, r *http.Request, c *web.Caller) ([]configR
 			rows = append(rows, row)
 		}
 	}
-	slices.SortFunc(rows, func(a, b configRow) int { return cmp.Compare(a.Name, b.Name) })
+	order.Sort(rows, func(a, b configRow) int { return cmp.Compare(a.Name, b.Name) })
 	return rows, err
 }
 

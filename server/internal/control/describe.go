@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"slices"
 	"strconv"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/quorum"
 )
 
@@ -28,7 +28,7 @@ func (n *Node) describeQuorum(ctx context.Context, term uint64, req *kmsg.Descri
 		resp.Topics = unknownPartitions(req)
 		return resp, nil
 	}
-	slices.SortFunc(progress, func(a, b quorum.Progress) int { return cmp.Compare(a.NodeID, b.NodeID) })
+	order.Sort(progress, func(a, b quorum.Progress) int { return cmp.Compare(a.NodeID, b.NodeID) })
 	partition := kmsg.DescribeQuorumResponseTopicPartition{
 		LeaderID: n.self.NodeID, LeaderEpoch: int32(term), Observers: n.observers.describe(),
 	}
@@ -43,7 +43,7 @@ func (n *Node) describeQuorum(ctx context.Context, term uint64, req *kmsg.Descri
 			partition.Observers = append(partition.Observers, describeMember(p))
 		}
 	}
-	slices.SortFunc(partition.Observers, func(a, b replicaState) int { return cmp.Compare(a.ReplicaID, b.ReplicaID) })
+	order.Sort(partition.Observers, func(a, b replicaState) int { return cmp.Compare(a.ReplicaID, b.ReplicaID) })
 	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadata.QuorumTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{partition}}}
 	return resp, nil
 }

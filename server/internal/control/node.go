@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-broker/klamm/internal/datadir"
 	"github.com/klamm-broker/klamm/internal/disk"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/internal/peer"
 	"github.com/klamm-broker/klamm/internal/quorum"
 	"github.com/klamm-broker/klamm/server/internal/past"
@@ -213,7 +214,7 @@ func (n *Node) knownVoters() []config.Voter {
 }
 
 func sortedVoters(voters []config.Voter) []config.Voter {
-	return slices.SortedFunc(slices.Values(voters), func(a, b config.Voter) int { return cmp.Compare(a.ID, b.ID) })
+	return order.Sorted(slices.Values(voters), func(a, b config.Voter) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // Failed delivers the error, if any, that stopped the node. Close must follow.

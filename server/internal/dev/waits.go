@@ -12,6 +12,7 @@ import (
 	"github.com/klamm-broker/klamm/coordinator"
 	"github.com/klamm-broker/klamm/coordinator/share"
 	"github.com/klamm-broker/klamm/internal/metadata"
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/server/internal/api"
 )
 
@@ -125,7 +126,7 @@ func (l *look) consumed(ctx context.Context, b *api.Broker, group string, st *co
 		topics = append(topics, l.image.TopicByID(id))
 	}
 	topics = slices.DeleteFunc(topics, func(t *metadata.Topic) bool { return t == nil })
-	slices.SortFunc(topics, func(a, b *metadata.Topic) int { return strings.Compare(a.Name, b.Name) })
+	order.Sort(topics, func(a, b *metadata.Topic) int { return strings.Compare(a.Name, b.Name) })
 	return slices.Compact(topics), err
 }
 

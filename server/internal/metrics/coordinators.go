@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-broker/klamm/internal/order"
 	"github.com/klamm-broker/klamm/server/internal/api"
 	"github.com/klamm-broker/klamm/server/internal/node"
 )
@@ -43,7 +43,7 @@ func readLag(ctx context.Context, n *node.Node, s *sheet) error {
 	}
 	lags, err := n.Broker().Lags(ctx, groups)
 	if len(lags) > maxNamed {
-		slices.SortStableFunc(lags, func(a, b api.Lag) int { return cmp.Compare(b.Records, a.Records) })
+		order.SortStable(lags, func(a, b api.Lag) int { return cmp.Compare(b.Records, a.Records) })
 		lags, err = lags[:maxNamed], errTooMany
 	}
 	records := s.gauge("group_lag_records", "Records of a topic after those that a group has committed.", "group", "topic")

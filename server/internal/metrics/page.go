@@ -11,6 +11,8 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // writePage answers in the text format, which every scraper reads.
@@ -34,7 +36,7 @@ func takesGzip(r *http.Request) bool {
 // writeText sorts the series, since the format wants those of a metric together, whatever their node.
 func writeText(w io.Writer, samples []sample) error {
 	byValue := func(a, b *dto.LabelPair) int { return strings.Compare(a.GetValue(), b.GetValue()) }
-	slices.SortFunc(samples, func(a, b sample) int {
+	order.Sort(samples, func(a, b sample) int {
 		return cmp.Or(strings.Compare(a.family.name, b.family.name), slices.CompareFunc(a.metric.Label, b.metric.Label, byValue))
 	})
 	for len(samples) > 0 {

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	dto "github.com/prometheus/client_model/go"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 const (
@@ -79,7 +81,7 @@ func (f *family) add(metric *dto.Metric, labels ...string) {
 			s.group = &label
 		}
 	}
-	slices.SortFunc(metric.Label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
+	order.Sort(metric.Label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
 	f.sheet.samples = append(f.sheet.samples, s)
 }
 

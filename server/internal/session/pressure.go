@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // While others wait for memory, a connection that holds some must move minProgress bytes,
@@ -123,7 +124,7 @@ func (p *Pool) shedUnread(except *Conn) {
 			}
 		}
 	}
-	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(a.turn, b.turn) })
+	order.Sort(holders, func(a, b holder) int { return cmp.Compare(a.turn, b.turn) })
 	for _, h := range holders {
 		if total <= p.allotted.answers {
 			return

@@ -2,10 +2,11 @@ package snapshot
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Seeded names the snapshot that a reset returns to. CheckName refuses it.
@@ -69,7 +70,7 @@ func (f *Folders) List() ([]Info, error) {
 		}
 		infos = append(infos, info)
 	}
-	slices.SortFunc(infos, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
+	order.Sort(infos, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
 	return infos, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/klamm-broker/klamm/internal/incident"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // The smaller bounds keep one host, or one kind of error, from pushing out the others.
@@ -143,6 +144,6 @@ func (b *Book) Recent() []incident.Entry {
 			entries = append(entries, e)
 		}
 	}
-	slices.SortFunc(entries, func(a, b incident.Entry) int { return cmp.Compare(a.Last, b.Last) })
+	order.Sort(entries, func(a, b incident.Entry) int { return cmp.Compare(a.Last, b.Last) })
 	return entries
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // PositionHelp explains a Position in a command's help.
@@ -142,6 +143,6 @@ func Partitions(topics kadm.TopicDetails) (names []client.Partition) {
 	topics.EachPartition(func(p kadm.PartitionDetail) {
 		names = append(names, client.Partition{Topic: p.Topic, Number: p.Partition})
 	})
-	slices.SortFunc(names, client.Partition.Compare)
+	order.Sort(names, client.Partition.Compare)
 	return names
 }

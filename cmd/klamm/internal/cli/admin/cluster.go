@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 func clusterCommand() *cobra.Command {
@@ -154,7 +155,7 @@ func clusterMoves() *cobra.Command {
 			moving, err := client.Reassignments(s.Ctx, s.Client)
 			var rows []running
 			var undo kadm.AlterPartitionAssignmentsReq
-			for _, p := range slices.SortedFunc(maps.Keys(moving), client.Partition.Compare) {
+			for _, p := range order.Sorted(maps.Keys(moving), client.Partition.Compare) {
 				m := moving[p]
 				rows = append(rows, running{p, m.Replicas, append([]int32{}, m.AddingReplicas...), append([]int32{}, m.RemovingReplicas...)})
 				undo.CancelAssign(p.Topic, p.Number)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 func configCommand() *cobra.Command {
@@ -112,7 +113,7 @@ func readSettings(ctx context.Context, cl *kgo.Client, r resource, names []strin
 			settings = append(settings, setting{c.Name, c.Value, cmp.Or(sourceNames[c.Source], defaultSource), c.IsSensitive})
 		}
 	}
-	slices.SortFunc(settings, func(a, b setting) int { return cmp.Compare(a.Name, b.Name) })
+	order.Sort(settings, func(a, b setting) int { return cmp.Compare(a.Name, b.Name) })
 	return settings, err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-broker/klamm/cmd/klamm/internal/cli"
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 func quotaCommand() *cobra.Command {
@@ -94,7 +95,7 @@ func findQuotas(s *cli.Session, e entity, strict bool) (quotas []quota, err erro
 		}
 		quotas = append(quotas, q)
 	}
-	slices.SortFunc(quotas, func(a, b quota) int { return cmp.Compare(a.Entity.String(), b.Entity.String()) })
+	order.Sort(quotas, func(a, b quota) int { return cmp.Compare(a.Entity.String(), b.Entity.String()) })
 	return quotas, err
 }
 

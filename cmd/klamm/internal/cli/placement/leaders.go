@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // A handover makes another of a partition's replicas its preferred leader.
@@ -21,7 +23,9 @@ func (p *planner) evenLeaders(mayChange func(partition int) bool) {
 	}
 	for {
 		var chain []handover
-		for _, busy := range slices.SortedStableFunc(slices.Values(p.targets), func(a, b *node) int { return cmp.Compare(counts[b.ID], counts[a.ID]) }) {
+		busiest := slices.Clone(p.targets)
+		order.SortStable(busiest, func(a, b *node) int { return cmp.Compare(counts[b.ID], counts[a.ID]) })
+		for _, busy := range busiest {
 			if chain = p.relieve(busy.ID, counts, changeable); chain != nil {
 				break
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/klamm-broker/klamm/internal/client"
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Broker is a place for replicas. Brokers without a rack share one.
@@ -139,7 +140,8 @@ func (p *planner) spread(i int) (moved bool) {
 // evenReplicas moves a replica from the fullest to the emptiest broker that racks
 // allow. Where they allow no such move, it goes by way of a third broker.
 func (p *planner) evenReplicas() (moved bool) {
-	byLoad := slices.SortedStableFunc(slices.Values(p.targets), func(a, b *node) int { return cmp.Compare(a.replicas, b.replicas) })
+	byLoad := slices.Clone(p.targets)
+	order.SortStable(byLoad, func(a, b *node) int { return cmp.Compare(a.replicas, b.replicas) })
 	for _, shift := range []func(from, to *node) bool{p.shift, p.relay} {
 		for _, from := range slices.Backward(byLoad) {
 			for _, to := range byLoad {
