@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,10 +41,11 @@ func (r *route) run(ctx context.Context, call *session.Request, req kmsg.Request
 	return nil, r.serve(ctx, call, req)
 }
 
-// request is a pointer to one of kmsg's request structs.
-type request[T any] interface {
-	*T
-	kmsg.Request
+// blank returns a maker of R, a pointer to a request struct. With the struct as a type
+// parameter, the functions below would be compiled once for each API.
+func blank[R kmsg.Request]() func() kmsg.Request {
+	fields := reflect.TypeFor[R]().Elem()
+	return func() kmsg.Request { return reflect.New(fields).Interface().(R) }
 }
 
 // newRoute returns a route that still lacks its handler.
@@ -52,10 +54,10 @@ func newRoute(newRequest func() kmsg.Request, minVersion, maxVersion int16, maxB
 }
 
 // replying routes an API whose handler decides how and when to reply.
-func replying[T any, R request[T]](minVersion, maxVersion int16, maxBytes int,
+func replying[R kmsg.Request](minVersion, maxVersion int16, maxBytes int,
 	handle func(context.Context, *session.Request, R) session.Reply,
 ) route {
-	r := newRoute(func() kmsg.Request { return R(new(T)) }, minVersion, maxVersion, maxBytes)
+	r := newRoute(blank[R](), minVersion, maxVersion, maxBytes)
 	r.serve = func(ctx context.Context, call *session.Request, req kmsg.Request) session.Reply {
 		return handle(ctx, call, req.(R))
 	}
@@ -63,10 +65,10 @@ func replying[T any, R request[T]](minVersion, maxVersion int16, maxBytes int,
 }
 
 // answering routes an API whose handler returns its answer.
-func answering[T any, R request[T], A kmsg.Response](minVersion, maxVersion int16, maxBytes int,
+func answering[R kmsg.Request, A kmsg.Response](minVersion, maxVersion int16, maxBytes int,
 	handle func(context.Context, *session.Request, R) A,
 ) route {
-	r := newRoute(func() kmsg.Request { return R(new(T)) }, minVersion, maxVersion, maxBytes)
+	r := newRoute(blank[R](), minVersion, maxVersion, maxBytes)
 	r.respond = func(ctx context.Context, call *session.Request, req kmsg.Request) kmsg.Response {
 		return handle(ctx, call, req.(R))
 	}
