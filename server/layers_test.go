@@ -13,6 +13,7 @@ const module = "github.com/klamm-broker/klamm/"
 
 // A package imports only from earlier layers and from its own folder.
 var layers = [][]string{
+	{"internal/order"},
 	{"wire", "internal/config", "internal/disk", "internal/recordjson", "internal/incident", "internal/must", "internal/promises"},
 	{"log", "internal/metadata", "internal/peer", "internal/datadir", "internal/keystore"},
 	{"replication", "internal/controller", "internal/quorum", "internal/shard", "internal/client", "acl"},
@@ -61,7 +62,7 @@ func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
 			}
 			if ok && !within(ours, folder) {
 				if importedLayer, _ := layerOf(t, ours); importedLayer >= layer {
-					t.Errorf("%s (layer %d) imports %s (layer %d)", importer, layer+1, ours, importedLayer+1)
+					t.Errorf("%s (layer %d) imports %s (layer %d)", importer, layer, ours, importedLayer)
 				}
 			}
 		}
