@@ -180,9 +180,14 @@ func checkNames(t *testing.T, page string) {
 	}
 	manual, err := os.ReadFile(shipped(t, "../monitoring.md"))
 	must.OK(t, err)
-	for _, metric := range regexp.MustCompile(`# TYPE klamm_(\w+)`).FindAllStringSubmatch(page, -1) {
+	for _, metric := range regexp.MustCompile(`# TYPE (?:klamm_)?(\w+)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(string(manual), "`"+metric[1]+"`") {
 			t.Errorf("monitoring.md lacks %s", metric[1])
+		}
+	}
+	for _, name := range regexp.MustCompile("`((?:process|go)_\\w+)`").FindAllStringSubmatch(string(manual), -1) {
+		if !strings.Contains(page, "\n"+name[1]+" ") {
+			t.Errorf("monitoring.md has %s, which is not served", name[1])
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package order sorts as package slices does, in less code. The sorts of slices are
-// compiled anew for each type, at some 25 KiB each, and Klamm's came to nearly 1 MiB of
-// an idle broker's memory. These share one copy, and are somewhat slower.
+// compiled anew for each type, at some 25 KiB each, which for all of Klamm's would be nearly
+// 1 MiB of an idle broker's memory. These share one copy, and are somewhat slower.
 package order
 
 import (

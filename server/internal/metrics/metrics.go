@@ -1,7 +1,7 @@
 // Package metrics shows the nodes of a process to Prometheus. It keeps no state
 // of its own: each scrape reads the brokers' counters and metadata as they are.
 //
-// It uses only Prometheus's encoder. The client library would take 1.5 MiB of every idle
+// It uses only Prometheus's encoder. The client library would take over 1 MiB of every idle
 // broker, and add its collectors and /debug/vars to the globals of programs that embed one.
 package metrics
 
