@@ -166,6 +166,15 @@ func wholeScrape(t *testing.T, addr string) (page string) {
 		}
 		return err
 	})
+	// Neither the encoder nor promtool objects to a repeated series.
+	seen := make(map[string]bool)
+	for line := range strings.Lines(page) {
+		series := line[:strings.LastIndex(line, " ")]
+		if seen[series] {
+			t.Errorf("%s gave %s twice", addr, series)
+		}
+		seen[series] = true
+	}
 	return page
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -15,14 +16,20 @@ import (
 	"github.com/klamm-broker/klamm/internal/order"
 )
 
+// A packer takes 0.8 MiB, several times what the rest of a small scrape does.
+var packers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // writePage answers in the text format, which every scraper reads.
 func writePage(w http.ResponseWriter, r *http.Request, samples []sample) error {
 	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	w.Header().Add("Vary", "Accept-Encoding")
 	if !takesGzip(r) {
 		return writeText(w, samples)
 	}
 	w.Header().Set("Content-Encoding", "gzip")
-	packed := gzip.NewWriter(w)
+	packed := packers.Get().(*gzip.Writer)
+	defer packers.Put(packed)
+	packed.Reset(w)
 	return errors.Join(writeText(packed, samples), packed.Close())
 }
 

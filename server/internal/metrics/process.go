@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"runtime"
 	"runtime/metrics"
 	"time"
 )
@@ -16,8 +17,8 @@ func readProcess() []sample {
 	}
 	addResources(s)
 
+	s.gauge("go_goroutines", "Goroutines, without the runtime's own.").set(float64(runtime.NumGoroutine()))
 	for key, f := range map[string]*family{
-		"/sched/goroutines:goroutines":       s.gauge("go_goroutines", "Goroutines."),
 		"/memory/classes/total:bytes":        s.gauge("go_memstats_sys_bytes", "Memory that the runtime has mapped."),
 		"/memory/classes/heap/objects:bytes": s.gauge("go_memstats_heap_alloc_bytes", "Size of the heap's objects, garbage included."),
 		"/gc/heap/goal:bytes":                s.gauge("go_memstats_next_gc_bytes", "Size of the heap by which the next collection is to end."),
