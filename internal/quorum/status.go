@@ -59,6 +59,9 @@ type Progress struct {
 	Silence time.Duration
 	// Answering says that it has been heard from within the election timeout.
 	Answering bool
+	// Awaited says that it has not answered this leader, but has had less than
+	// the election timeout to do so.
+	Awaited bool
 }
 
 // Progress describes every member, if this node leads in term.
@@ -84,9 +87,10 @@ func (n *Node) progress() []Progress {
 	all := make([]Progress, len(n.members))
 	for i, member := range n.members {
 		p, silence := tracked[member.ID], n.silence(member.ID)
-		answering := p.Match > 0 && silence < n.options.ElectionTimeout
+		inTime := silence < n.options.ElectionTimeout
+		answering := p.Match > 0 && inTime
 		all[i] = Progress{
-			Member: member, Match: p.Match, Silence: silence, Answering: answering,
+			Member: member, Match: p.Match, Silence: silence, Answering: answering, Awaited: p.Match == 0 && inTime,
 			CaughtUp:   answering && p.State == tracker.StateReplicate && p.Match+trailingEntries >= n.applied,
 			CaughtUpAt: n.contacts[member.ID].caughtUp,
 		}

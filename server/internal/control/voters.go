@@ -66,6 +66,18 @@ func (n *Node) confirmedProgress(ctx context.Context, term uint64) ([]quorum.Pro
 	return progress, nil
 }
 
+// settledProgress waits until each voter either answers or counts as silent. A
+// leader takes over once a majority has answered, before it hears the rest.
+func (n *Node) settledProgress(ctx context.Context, term uint64) ([]quorum.Progress, error) {
+	for pause := firstPause; ; pause = nextPause(pause) {
+		progress, err := n.confirmedProgress(ctx, term)
+		if !slices.ContainsFunc(progress, func(p quorum.Progress) bool { return p.Voter && p.Awaited }) {
+			return progress, err
+		}
+		sleep(ctx, pause)
+	}
+}
+
 // addVoter promotes a controller that follows the log. It keeps the address that
 // the controller gave for itself, at which it is known to answer.
 func (n *Node) addVoter(ctx context.Context, term uint64, repeat bool, req *kmsg.AddRaftVoterRequest) error {
@@ -108,7 +120,7 @@ func (n *Node) removeVoter(ctx context.Context, term uint64, repeat bool, req *k
 	if err := n.checkVoterRequest(req.ClusterID, req.VoterID, req.VoterDirectoryID); err != nil {
 		return err
 	}
-	progress, err := n.confirmedProgress(ctx, term)
+	progress, err := n.settledProgress(ctx, term)
 	if err != nil {
 		return err
 	}

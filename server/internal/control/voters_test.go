@@ -160,6 +160,33 @@ func TestQuorumGrowsFromOneAndShrinksToAnother(t *testing.T) {
 	})
 }
 
+// separate leaves each follower with the leader alone to talk to.
+func (c *cluster) separate(followers []*process) {
+	c.network.Cut(followers[0].machine, followers[1].machine)
+	c.network.Cut(followers[1].machine, followers[0].machine)
+}
+
+func TestNewLeaderWaitsToHearTheVotersThatWouldRemain(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		leader, followers, broker := c.startThree(controllerOnly, nil)
+		c.separate(followers)
+		time.AfterFunc(600*time.Millisecond, c.network.Heal)
+		c.expectChange(broker, removeVoter(leader), nil)
+		c.kill(leader)
+		c.expectUndisturbed(c.processes...)
+	})
+}
+
+func TestNewLeaderKeepsAVoterWhileAnotherStaysSilent(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		leader, followers, broker := c.startThree(controllerOnly, nil)
+		c.separate(followers)
+		c.expectChange(broker, removeVoter(leader), kerr.InvalidRequest)
+		c.network.Heal()
+		c.expectQuorum(broker, "[1 2 3] [4]")
+	})
+}
+
 func TestBadVoterChangesAreRefused(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, followers, broker := c.startThree(controllerOnly, nil)
