@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-broker/klamm/internal/order"
 )
 
 // Health is the state of a cluster, as far as the user may see it.
@@ -197,9 +199,10 @@ func (h *Health) conclude() {
 	h.Healthy = len(h.Problems) == 0
 }
 
-// byTopic names sorted partitions in a few words, so that one large topic does not hide the others.
+// byTopic names partitions in a few words, so that one large topic does not hide the others.
 func byTopic(partitions []Partition) string {
 	const shown = 5
+	partitions = order.Sorted(slices.Values(partitions), func(a, b Partition) int { return InternalLast(a.Topic, b.Topic) })
 	var parts []string
 	for len(partitions) > 0 && len(parts) < shown {
 		n := 1

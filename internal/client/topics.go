@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -129,4 +130,17 @@ func withLeaders(topics kadm.TopicDetails) (led kadm.TopicsSet) {
 		}
 	})
 	return led
+}
+
+// InternalLast orders names with those of internal topics last, so that in a short list they do not hide the user's.
+func InternalLast(a, b string) int {
+	internalA, internalB := strings.HasPrefix(a, "__"), strings.HasPrefix(b, "__")
+	switch {
+	case internalA == internalB:
+		return strings.Compare(a, b)
+	case internalA:
+		return 1
+	default:
+		return -1
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/klamm-broker/klamm/internal/client"
 	"github.com/klamm-broker/klamm/internal/order"
 )
 
@@ -46,19 +47,10 @@ func specialInShell(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./:", r)
 }
 
-// listed names the first few. Internal topics come last, or their many partitions would hide the user's.
+// listed names the first few.
 func listed(names []string) string {
 	const most = 6
-	order.Sort(names, func(a, b string) int {
-		internalA, internalB := strings.HasPrefix(a, "__"), strings.HasPrefix(b, "__")
-		switch {
-		case internalA == internalB:
-			return strings.Compare(a, b)
-		case internalA:
-			return 1
-		}
-		return -1
-	})
+	order.Sort(names, client.InternalLast)
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
