@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/klamm-broker/klamm/internal/must"
@@ -41,6 +42,21 @@ func TestMinISRThatTheClusterOverridesGetsAWarning(t *testing.T) {
 	o.Settings["min.insync.replicas"] = "3"
 	if start(t, o); warned.Err() == nil {
 		t.Error("the second start did not warn")
+	}
+}
+
+func TestFolderOfThreeBrokersRefusesTwoAndStaysWhole(t *testing.T) {
+	t.Parallel()
+	o := options(t, 3, map[string]string{"create.topics": "a:1:3"})
+	must.OK(t, start(t, o).Close())
+	delete(o.Settings, "create.topics")
+	o.Brokers = 2
+	if _, err := server.Start(bounded(t), o); err == nil || !strings.Contains(err.Error(), "start at least 3 brokers") {
+		t.Fatal("two brokers:", err)
+	}
+	o.Brokers = 3
+	if topics := must.Get(admin(t, start(t, o)).ListTopics(bounded(t)))(t); !topics.Has("a") {
+		t.Errorf("three brokers have the topics %v", topics.Names())
 	}
 }
 

@@ -29,6 +29,8 @@ type Node struct {
 	// is empty when the quorum is to be found through BootstrapServers.
 	Voters           []Voter
 	BootstrapServers []string
+	// InOneProcess says that the whole cluster starts together, as with --brokers.
+	InOneProcess bool
 
 	LogDirs     []string // absolute and distinct
 	MetadataDir string   // absolute

@@ -20,10 +20,10 @@ const (
 	bootstrapKey = "controller.quorum.bootstrap.servers"
 )
 
-// SetVoters replaces the quorum of a node that is not in use yet. It is for
-// controllers on port 0, whose addresses are known only once they listen.
+// SetVoters replaces the quorum of a node that is not in use yet. It is for a
+// cluster in one process, whose controllers' addresses are known only once they listen.
 func (n *Node) SetVoters(voters []Voter) {
-	n.Voters = slices.Clone(voters)
+	n.Voters, n.InOneProcess = slices.Clone(voters), true
 	n.static[votersKey] = joinVoters(voters)
 }
 

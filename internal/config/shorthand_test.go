@@ -49,7 +49,7 @@ func TestSpreadGivesEachNodeItsOwnIDPortsAndFolders(t *testing.T) {
 	voters := []Voter{{1, "127.0.0.1:5"}, {2, "127.0.0.1:6"}, {3, "127.0.0.1:7"}}
 	nodes[3].SetVoters(voters)
 	same(t, nodes[3], &Node{
-		ID: 4, IsBroker: true, InterBrokerListener: "PLAINTEXT", ControllerListener: "CONTROLLER", Voters: voters,
+		ID: 4, IsBroker: true, InterBrokerListener: "PLAINTEXT", ControllerListener: "CONTROLLER", Voters: voters, InOneProcess: true,
 		Listeners: []Listener{{"PLAINTEXT", "PLAINTEXT", "", 9095, "h", 19095, false}},
 		LogDirs:   []string{abs(t, "a/broker-4"), abs(t, "b/broker-4")}, MetadataDir: abs(t, "m/broker-4"),
 	})

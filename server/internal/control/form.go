@@ -41,6 +41,16 @@ func (n *Node) formIfAllFresh(s *search) error {
 	return n.quorum.Form(n.life, voters, snapshot)
 }
 
+// checkQuorumCanMeet spares a cluster in one process the wait for voters that it does not start.
+func (n *Node) checkQuorumCanMeet() error {
+	stored := n.knownVoters()
+	if n.options.Node.InOneProcess && len(n.options.Node.Voters) <= len(stored)/2 {
+		return fmt.Errorf("data folder %q belongs to a cluster with %d controllers; start at least %[2]d brokers, or use another folder",
+			n.options.Node.MetadataDir, len(stored))
+	}
+	return nil
+}
+
 // firstSnapshot returns the state of a new cluster, with a random id if given none.
 func (n *Node) firstSnapshot(clusterID string) ([]byte, error) {
 	if n.options.Founding != nil {

@@ -148,6 +148,9 @@ func (n *Node) startController() (err error) {
 	if n.quorum, err = quorum.Open(o); err != nil {
 		return err
 	}
+	if err := n.checkQuorumCanMeet(); err != nil {
+		return errors.Join(err, n.quorum.Close())
+	}
 	n.self = n.quorum.Self()
 	n.gone.set(nil)
 	for i := range n.jobs {
