@@ -41,7 +41,7 @@ func TestStreamsCountsExactlyThroughKills(t *testing.T) {
 		t: t, program: program, sent: map[string]int{},
 		words: createTopic(t, cluster, "words", partitions), totals: createTopic(t, cluster, "totals", partitions),
 	}
-	c.producer = newClient(t, cluster.Addrs(), kgo.DefaultProduceTopic(c.words.name))
+	c.producer = newClient(t, cluster.Addrs(), kgo.DefaultProduceTopic(c.words.name), kgo.AlwaysRetryEOF())
 	committed, written := c.follow(kgo.ReadCommitted()), c.follow(kgo.ReadUncommitted())
 
 	kill := c.startInstance(fatalWord)

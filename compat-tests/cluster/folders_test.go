@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -88,7 +89,7 @@ func TestFailedFolderTakesOnlyItsOwnPartitionsOffline(t *testing.T) {
 		replicated := c.topicOn(rolling, []int32{1, 2, 3}, []int32{1, 2, 3})
 		alone := c.topicOn(nil, []int32{1})
 		alone.write(1, 0, "kept")
-		load := replicated.startLoad()
+		load := replicated.startLoad(kgo.AlwaysRetryEOF()) // A kill may cut a connection before its first answer.
 		replicated.moveToFolder(1, 0, "second")
 		replicated.moveToFolder(1, 1, "first")
 		alone.moveToFolder(1, 0, "second")

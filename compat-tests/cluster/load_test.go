@@ -28,13 +28,14 @@ type load struct {
 }
 
 // startLoad returns once every partition has acknowledged a record.
-func (t *topic) startLoad() *load {
+func (t *topic) startLoad(options ...kgo.Opt) *load {
 	t.Helper()
+	options = append(options, kgo.SeedBrokers(t.cluster.Addrs()...), kgo.RecordDeliveryTimeout(patience/2), kgo.StopProducerOnDataLossDetected())
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	l := &load{
 		topic: t, acknowledged: map[place]string{}, rounds: make([]int, t.partitions),
-		producer: t.connect(kgo.SeedBrokers(t.cluster.Addrs()...), kgo.RecordDeliveryTimeout(patience/2), kgo.StopProducerOnDataLossDetected()),
+		producer: t.connect(options...),
 		stop:     func() { cancel(); running.Wait() },
 	}
 	t.Cleanup(l.stop)

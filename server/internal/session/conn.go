@@ -20,7 +20,8 @@ type Conn struct {
 	life, ctx   context.Context
 	end, cancel context.CancelFunc
 
-	in input // the reader's own
+	in    input // the reader's own
+	inUse bool  // the worker's own: it has served more than ApiVersions
 
 	// For the deadlines.
 	moved    atomic.Bool
@@ -141,7 +142,7 @@ func (c *Conn) unlockAndSettle() {
 	if c.draining && !c.working && !c.linkClosed && c.requests.head == nil && len(c.answers) == 0 {
 		c.linkClosed = true
 		c.endThrottle()
-		c.link.Close()
+		c.closeLink()
 	}
 	var done func(*Conn)
 	if c.linkClosed && c.inputEnded {
@@ -156,5 +157,16 @@ func (c *Conn) unlockAndSettle() {
 	if done != nil {
 		c.pool.forget(c)
 		done(c)
+	}
+}
+
+// closeLink resets a connection that a stop cuts short before its first use. franz-go takes
+// an orderly end there for wrong TLS or SASL settings, and fails its records; a reset it retries.
+// c.mu is held, and there is no worker.
+func (c *Conn) closeLink() {
+	if c.stopping && !c.inUse {
+		c.link.Reset()
+	} else {
+		c.link.Close()
 	}
 }

@@ -140,6 +140,7 @@ func (p *peer) Write(data []byte, _ bool) error {
 
 func (p *peer) Interrupt() { p.end() }
 func (p *peer) Close()     { p.end() }
+func (p *peer) Reset()     { p.end() }
 
 func (p *peer) acks() (n int) {
 	synctest.Wait()

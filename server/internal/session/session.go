@@ -1,5 +1,5 @@
 // Package session turns a connection's bytes into requests and its answers back into
-// bytes, in order and within memory budgets. It knows no API and no socket: a
+// bytes, in order and within memory budgets. It decodes no request and knows no socket: a
 // Dispatcher serves the requests, and a driver moves the bytes.
 //
 // A connection has one reader, which is the driver's, and at most one worker, which
@@ -100,6 +100,8 @@ type Link interface {
 	// Close frees the socket and ends its input. It is the last call, made once,
 	// with no write under way.
 	Close()
+	// Reset takes the place of Close, and ends the connection with a TCP reset.
+	Reset()
 }
 
 // FileSender is a Link that has sendfile.

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/klamm-broker/klamm/wire"
 )
 
@@ -117,6 +119,7 @@ func (c *Conn) dispatch(f *frame) (response *wire.Response, err error) {
 		return nil, err
 	}
 	reply := c.dispatcher.Serve(c.ctx, r)
+	c.inUse = c.inUse || reply.Close == nil && r.Header.Key != kmsg.ApiVersions.Int16()
 	if reply.Later != nil {
 		// No budget counts what a deferred answer keeps, so nothing runs ahead of a wide one.
 		a := c.deferAnswer(f.runsAhead && c.reserved.Load() <= maxParked)

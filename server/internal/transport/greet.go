@@ -24,22 +24,38 @@ var errSlowGreeting = fmt.Errorf("the client has not logged in within the limit 
 // client has taken too long or the listener closes.
 type Greeter func(ctx context.Context, conn net.Conn, client *session.Client) (net.Conn, error)
 
+type greeting struct {
+	conn   net.Conn
+	cancel context.CancelCauseFunc
+}
+
 // beginGreeting ends the oldest greeting if there are too many. Refusing the newest would
 // let silent connections lock everyone out.
-func (l *Listener) beginGreeting(ctx context.Context) (_ context.Context, end func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (l *Listener) beginGreeting(nc net.Conn) (_ context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if most := l.transport.gate.maxGreetings; l.greetings.Len() >= most {
-		oldest := l.greetings.Remove(l.greetings.Front()).(context.CancelCauseFunc)
-		oldest(fmt.Errorf("%d connections have not logged in yet, which is the limit, and this is the oldest", most))
+		oldest := l.greetings.Remove(l.greetings.Front()).(greeting)
+		oldest.cancel(fmt.Errorf("%d connections have not logged in yet, which is the limit, and this is the oldest", most))
 	}
-	place := l.greetings.PushBack(cancel)
+	place := l.greetings.PushBack(greeting{nc, cancel})
 	return ctx, func() {
 		cancel(nil)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.greetings.Remove(place)
+	}
+}
+
+// resetGreetings ends them as a session that is not in use yet is ended at a stop.
+func (l *Listener) resetGreetings() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for place := l.greetings.Front(); place != nil; place = place.Next() {
+		g := place.Value.(greeting)
+		resetOnClose(g.conn)
+		g.cancel(nil)
 	}
 }
 

@@ -2,10 +2,14 @@ package transport
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-broker/klamm/server/internal/session"
 	"github.com/klamm-broker/klamm/wire"
@@ -35,6 +39,52 @@ func TestCloseLetsRunningRequestsAnswer(t *testing.T) {
 		}
 		f.wantLog()
 	})
+}
+
+func (c *client) expectEnd(want error) {
+	c.t.Helper()
+	if _, err := c.reader.ReadByte(); !errors.Is(err, want) {
+		c.t.Errorf("the connection ended with %v, want %v", err, want)
+	}
+}
+
+func TestCloseResetsOnlyConnectionsThatAreNotInUseYet(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		f.serve(echo)
+		silent, negotiated, used := f.dial(), f.dial(), f.dial()
+		negotiated.send(request(kmsg.ApiVersions.Int16(), 0, nil))
+		negotiated.expect(0, nil)
+		used.roundTrip(1)
+		f.listener.Close(t.Context())
+		silent.expectEnd(syscall.ECONNRESET)
+		negotiated.expectEnd(syscall.ECONNRESET)
+		used.expectEnd(io.EOF)
+		f.wantLog()
+	})
+}
+
+// layer announces its end, as TLS does.
+type layer struct{ net.Conn }
+
+func (l layer) Close() error {
+	_, _ = l.Write([]byte("end"))
+	return l.Conn.Close()
+}
+
+func TestCloseResetsConnectionsInAndAfterTheirGreeting(t *testing.T) {
+	f := newFixture(t, false)
+	f.greeter = func(_ context.Context, conn net.Conn, _ *session.Client) (net.Conn, error) {
+		_, err := io.ReadFull(conn, make([]byte, 1))
+		return layer{conn}, err
+	}
+	f.serve(echo)
+	during, after := f.dial(), f.dial()
+	after.send([]byte{0}, request(kmsg.ApiVersions.Int16(), 0, nil))
+	after.expect(0, nil)
+	f.listener.Close(t.Context())
+	during.expectEnd(syscall.ECONNRESET)
+	after.expectEnd(syscall.ECONNRESET)
+	f.wantLog()
 }
 
 func TestCloseGivesUpWhenItsContextEnds(t *testing.T) {

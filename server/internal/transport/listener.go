@@ -36,7 +36,7 @@ type Listener struct {
 
 	mu        sync.Mutex
 	conns     map[*session.Conn]struct{}
-	greetings list.List     // a context.CancelCauseFunc for each, oldest first
+	greetings list.List     // of greeting, oldest first
 	emptied   chan struct{} // if set, closed when the last connection goes
 }
 
@@ -126,22 +126,22 @@ func (l *Listener) welcome(ctx context.Context, nc net.Conn) {
 		l.setBuffers(tcp)
 	}
 	if l.greeter == nil {
-		l.start(nc, client, leave)
+		l.start(nc, nc, client, leave)
 		return
 	}
-	ctx, endGreeting := l.beginGreeting(ctx)
+	ctx, endGreeting := l.beginGreeting(nc)
 	l.greeting.Go(func() {
 		defer endGreeting()
 		if greeted, ok := l.greet(ctx, nc, &client); ok {
-			l.start(greeted, client, leave)
+			l.start(greeted, nc, client, leave)
 		} else {
 			leave()
 		}
 	})
 }
 
-// start opens the session, at whose end leave is called.
-func (l *Listener) start(nc net.Conn, client session.Client, leave func()) {
+// start opens the session on nc, which is raw or a layer over it. leave is called at its end.
+func (l *Listener) start(nc, raw net.Conn, client session.Client, leave func()) {
 	t := l.transport
 	open := func(link session.Link) *session.Conn {
 		t.open.Add(1)
@@ -157,7 +157,7 @@ func (l *Listener) start(nc net.Conn, client session.Client, leave func()) {
 	if tcp, ok := nc.(*net.TCPConn); ok && t.loop != nil && t.loop.adopt(tcp, open) {
 		return
 	}
-	c := open(portableLink{nc})
+	c := open(portableLink{nc, raw})
 	t.open.Go(func() { pump(c, nc) })
 }
 
@@ -192,6 +192,7 @@ func (l *Listener) stopAccepting() (conns []*session.Conn, emptied <-chan struct
 	l.stop()
 	_ = l.listener.Close() // fails only if it is closed already
 	<-l.accepted
+	l.resetGreetings()
 	l.greeting.Wait()
 
 	l.mu.Lock()

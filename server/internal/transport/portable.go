@@ -37,8 +37,8 @@ func pump(c *session.Conn, r io.Reader) {
 	}
 }
 
-// portableLink sends through any net.Conn.
-type portableLink struct{ conn net.Conn }
+// portableLink sends through any net.Conn, which is raw or a layer over it.
+type portableLink struct{ conn, raw net.Conn }
 
 func (l portableLink) Write(p []byte, _ bool) error {
 	_, err := l.conn.Write(p)
@@ -48,3 +48,16 @@ func (l portableLink) Write(p []byte, _ bool) error {
 func (l portableLink) Interrupt() { _ = l.conn.SetDeadline(time.Unix(1, 0)) }
 
 func (l portableLink) Close() { _ = l.conn.Close() }
+
+// Reset closes raw first, or TLS would announce an orderly end.
+func (l portableLink) Reset() {
+	resetOnClose(l.raw)
+	_ = l.raw.Close()
+	l.Close()
+}
+
+func resetOnClose(nc net.Conn) {
+	if tcp, ok := nc.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if it is closed already
+	}
+}

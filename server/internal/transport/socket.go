@@ -106,6 +106,20 @@ func (s *socket) Interrupt() {
 
 func (s *socket) Close() {
 	s.Interrupt()
+	s.release()
+}
+
+// Reset shuts only the input, which wakes the loop and sends nothing. The reset goes out
+// when the last descriptor closes.
+func (s *socket) Reset() {
+	s.mu.Lock()
+	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	_ = unix.Shutdown(s.fd, unix.SHUT_RD)
+	s.mu.Unlock()
+	s.release()
+}
+
+func (s *socket) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil {
