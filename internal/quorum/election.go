@@ -26,6 +26,7 @@ const (
 type election struct {
 	now      int64
 	due      int64 // when to campaign
+	ledFrom  int64 // when this node last took over
 	term     uint64
 	ballots  int    // terms in a row that ended with no leader
 	followed uint64 // the last other node that led
@@ -118,7 +119,7 @@ func (n *Node) noteContact(id uint64) {
 // tookOver restarts the members' silences, as followers do not hear each other.
 func (n *Node) tookOver() {
 	e := &n.election
-	e.followed, e.ballots = raft.None, 0
+	e.followed, e.ballots, e.ledFrom = raft.None, 0, e.now
 	for _, c := range n.contacts {
 		*c = contact{heard: e.now}
 	}

@@ -59,8 +59,8 @@ type Progress struct {
 	Silence time.Duration
 	// Answering says that it has been heard from within the election timeout.
 	Answering bool
-	// Awaited says that it has not answered this leader, but has had less than
-	// the election timeout to do so.
+	// Awaited says that it has not answered this leader, which took over less
+	// than the election timeout ago.
 	Awaited bool
 }
 
@@ -84,13 +84,13 @@ func (n *Node) Progress(ctx context.Context, term uint64) ([]Progress, error) {
 func (n *Node) progress() []Progress {
 	tracked := map[uint64]tracker.Progress{}
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { tracked[id] = p })
+	newLeader := n.election.now-n.election.ledFrom < ticksPerTimeout
 	all := make([]Progress, len(n.members))
 	for i, member := range n.members {
 		p, silence := tracked[member.ID], n.silence(member.ID)
-		inTime := silence < n.options.ElectionTimeout
-		answering := p.Match > 0 && inTime
+		answering := p.Match > 0 && silence < n.options.ElectionTimeout
 		all[i] = Progress{
-			Member: member, Match: p.Match, Silence: silence, Answering: answering, Awaited: p.Match == 0 && inTime,
+			Member: member, Match: p.Match, Silence: silence, Answering: answering, Awaited: p.Match == 0 && newLeader,
 			CaughtUp:   answering && p.State == tracker.StateReplicate && p.Match+trailingEntries >= n.applied,
 			CaughtUpAt: n.contacts[member.ID].caughtUp,
 		}

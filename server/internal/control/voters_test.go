@@ -187,6 +187,19 @@ func TestNewLeaderKeepsAVoterWhileAnotherStaysSilent(t *testing.T) {
 	})
 }
 
+func TestVoterThatCallsButCannotBeReachedIsRemoved(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		leader, followers, broker := c.startThree(controllerOnly, nil)
+		unreachable := followers[1]
+		closedPort := c.network.Host(unreachable.machine)
+		restarted := c.start(c.kill(unreachable))[0]
+		closedPort.Listen(restarted.listenerAddr(), nil)
+		closedPort.Kill()
+		c.start(c.kill(leader))
+		c.expectChange(broker, removeVoter(restarted), nil)
+	})
+}
+
 func TestBadVoterChangesAreRefused(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		leader, followers, broker := c.startThree(controllerOnly, nil)
