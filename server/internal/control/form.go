@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/klamm-broker/klamm/internal/config"
@@ -43,10 +44,13 @@ func (n *Node) formIfAllFresh(s *search) error {
 
 // checkQuorumCanMeet spares a cluster in one process the wait for voters that it does not start.
 func (n *Node) checkQuorumCanMeet() error {
-	stored := n.knownVoters()
-	if n.options.Node.InOneProcess && len(n.options.Node.Voters) <= len(stored)/2 {
-		return fmt.Errorf("data folder %q belongs to a cluster with %d controllers; start at least %[2]d brokers, or use another folder",
-			n.options.Node.MetadataDir, len(stored))
+	node, stored := n.options.Node, n.knownVoters()
+	absent := slices.DeleteFunc(slices.Clone(stored), func(voter config.Voter) bool {
+		return slices.ContainsFunc(node.Voters, func(listed config.Voter) bool { return listed.ID == voter.ID })
+	})
+	if node.InOneProcess && len(absent) > 0 && len(stored)-len(absent) <= len(stored)/2 {
+		return fmt.Errorf("data folder %q belongs to a cluster that needs node %d as a controller; start at least 3 brokers, or use another folder",
+			node.MetadataDir, absent[0].ID)
 	}
 	return nil
 }
