@@ -9,7 +9,7 @@ import (
 )
 
 // Conn is the session of one connection. Feed, Room, Filled, AwaitRoom and EndInput are
-// for its reader, one call at a time; Drain and Abort may be called from anywhere.
+// for its reader, one call at a time; Drain, Halt and Abort may be called from anywhere.
 type Conn struct {
 	pool       *Pool
 	link       Link
@@ -20,8 +20,10 @@ type Conn struct {
 	life, ctx   context.Context
 	end, cancel context.CancelFunc
 
-	in    input // the reader's own
-	inUse bool  // the worker's own: it has served more than ApiVersions
+	in input // the reader's own
+
+	negotiations int         // the worker's own count of ApiVersions requests
+	inUse        atomic.Bool // set before any answer but those of a negotiation is written
 
 	// For the deadlines.
 	moved    atomic.Bool
@@ -65,11 +67,19 @@ type Conn struct {
 // Drain stops taking requests and cancels waits. The connection closes once the
 // requests that it has are answered.
 func (c *Conn) Drain() {
-	c.cancel()
 	c.mu.Lock()
 	c.draining, c.stopping = true, true
+	c.cancel()
 	c.endThrottle()
 	c.unlockAndSettle()
+}
+
+// Halt is Abort for a listener that closes.
+func (c *Conn) Halt() {
+	c.mu.Lock()
+	c.stopping = true
+	c.mu.Unlock()
+	c.Abort()
 }
 
 // Abort closes the connection now, dropping its requests and answers.
@@ -77,6 +87,7 @@ func (c *Conn) Abort() {
 	c.mute.Store(true)
 	c.mu.Lock()
 	if !c.linkClosed {
+		c.resetIfCutShort()
 		c.link.Interrupt()
 	}
 	c.aborted = true
@@ -142,7 +153,8 @@ func (c *Conn) unlockAndSettle() {
 	if c.draining && !c.working && !c.linkClosed && c.requests.head == nil && len(c.answers) == 0 {
 		c.linkClosed = true
 		c.endThrottle()
-		c.closeLink()
+		c.resetIfCutShort()
+		c.link.Close()
 	}
 	var done func(*Conn)
 	if c.linkClosed && c.inputEnded {
@@ -160,13 +172,11 @@ func (c *Conn) unlockAndSettle() {
 	}
 }
 
-// closeLink resets a connection that a stop cuts short before its first use. franz-go takes
-// an orderly end there for wrong TLS or SASL settings, and fails its records; a reset it retries.
-// c.mu is held, and there is no worker.
-func (c *Conn) closeLink() {
-	if c.stopping && !c.inUse {
+// resetIfCutShort resets a connection that a stop ends before its first use. franz-go takes an
+// orderly end there for wrong TLS or SASL settings, and fails its records; a reset it retries.
+// c.mu is held.
+func (c *Conn) resetIfCutShort() {
+	if c.stopping && !c.inUse.Load() {
 		c.link.Reset()
-	} else {
-		c.link.Close()
 	}
 }

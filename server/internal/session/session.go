@@ -97,11 +97,11 @@ type Link interface {
 	Write(p []byte, more bool) error
 	// Interrupt makes reads and writes fail, now and later. It must not block.
 	Interrupt()
+	// Reset is Interrupt with a TCP reset, for a link on which no write is blocked.
+	Reset()
 	// Close frees the socket and ends its input. It is the last call, made once,
 	// with no write under way.
 	Close()
-	// Reset takes the place of Close, and ends the connection with a TCP reset.
-	Reset()
 }
 
 // FileSender is a Link that has sendfile.

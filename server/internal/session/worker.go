@@ -14,6 +14,8 @@ import (
 const (
 	// maxAhead bounds the answers that wait behind a deferred one.
 	maxAhead = 128
+	// maxNegotiations lets a client ask again at a lower version. So few answers cannot block a write.
+	maxNegotiations = 2
 
 	// An answer waits to share a write with the next only if that request is this small,
 	// and for no longer than this.
@@ -51,6 +53,7 @@ func (c *Conn) work() {
 			}
 			c.mu.Unlock()
 			if response != nil {
+				c.inUse.Store(true)
 				c.holdAnswer(-response.Memory()) // send counts it from here on
 			}
 			out.send(response)
@@ -119,7 +122,11 @@ func (c *Conn) dispatch(f *frame) (response *wire.Response, err error) {
 		return nil, err
 	}
 	reply := c.dispatcher.Serve(c.ctx, r)
-	c.inUse = c.inUse || reply.Close == nil && r.Header.Key != kmsg.ApiVersions.Int16()
+	if r.Header.Key == kmsg.ApiVersions.Int16() && c.negotiations < maxNegotiations {
+		c.negotiations++
+	} else if reply.Response != nil {
+		c.inUse.Store(true)
+	}
 	if reply.Later != nil {
 		// No budget counts what a deferred answer keeps, so nothing runs ahead of a wide one.
 		a := c.deferAnswer(f.runsAhead && c.reserved.Load() <= maxParked)

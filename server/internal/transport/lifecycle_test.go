@@ -63,6 +63,34 @@ func TestCloseResetsOnlyConnectionsThatAreNotInUseYet(t *testing.T) {
 	})
 }
 
+func TestAbortResetsConnectionsThatWaitForTheirFirstAnswer(t *testing.T) {
+	onBothDrivers(t, func(t *testing.T, f *fixture) {
+		started := make(chan struct{})
+		f.serve(func(ctx context.Context, r *session.Request) session.Reply {
+			if r.Header.CorrelationID == 0 {
+				return echo(ctx, r)
+			}
+			started <- struct{}{}
+			if r.Header.Key == keyAhead {
+				return session.Reply{Later: func(func(*wire.Response)) {}}
+			}
+			<-ctx.Done()
+			return echo(ctx, r)
+		})
+		blocked, deferred, used := f.dial(), f.dial(), f.dial()
+		blocked.send(request(keyPlain, 1, nil))
+		deferred.send(request(keyAhead, 1, nil))
+		await(t, started)
+		await(t, started)
+		used.roundTrip(0)
+		f.transport.Abort()
+		blocked.expectEnd(syscall.ECONNRESET)
+		deferred.expectEnd(syscall.ECONNRESET)
+		used.expectEnd(io.EOF)
+		f.wantLog()
+	})
+}
+
 // layer announces its end, as TLS does.
 type layer struct{ net.Conn }
 

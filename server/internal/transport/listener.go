@@ -131,8 +131,8 @@ func (l *Listener) welcome(ctx context.Context, nc net.Conn) {
 	}
 	ctx, endGreeting := l.beginGreeting(nc)
 	l.greeting.Go(func() {
-		defer endGreeting()
-		if greeted, ok := l.greet(ctx, nc, &client); ok {
+		greeted, ok := l.greet(ctx, nc, &client)
+		if endGreeting(); ok {
 			l.start(greeted, nc, client, leave)
 		} else {
 			leave()

@@ -49,11 +49,10 @@ func (l portableLink) Interrupt() { _ = l.conn.SetDeadline(time.Unix(1, 0)) }
 
 func (l portableLink) Close() { _ = l.conn.Close() }
 
-// Reset closes raw first, or TLS would announce an orderly end.
+// Reset goes past any layer, since TLS would announce an orderly end.
 func (l portableLink) Reset() {
 	resetOnClose(l.raw)
 	_ = l.raw.Close()
-	l.Close()
 }
 
 func resetOnClose(nc net.Conn) {

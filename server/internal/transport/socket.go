@@ -109,8 +109,8 @@ func (s *socket) Close() {
 	s.release()
 }
 
-// Reset shuts only the input, which wakes the loop and sends nothing. The reset goes out
-// when the last descriptor closes.
+// Reset shuts only the input, which wakes the loop and sends nothing, and lets the
+// descriptor go. The reset goes out when the loop closes its own.
 func (s *socket) Reset() {
 	s.mu.Lock()
 	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})

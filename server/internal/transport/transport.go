@@ -96,7 +96,7 @@ func (t *Transport) Abort() {
 	for _, l := range t.serving() {
 		conns, _ := l.stopAccepting()
 		for _, c := range conns {
-			c.Abort()
+			c.Halt()
 		}
 	}
 }
