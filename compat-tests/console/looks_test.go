@@ -156,7 +156,7 @@ func TestPagesFitEveryWindowAndTheme(t *testing.T) {
 
 	b.until("a broker to stop", `async () => (await fetch("api/dev/stop-broker", { method: "POST", body: '{"broker":3}' })).ok`)
 	b.visit("overview")
-	b.see("main", "Degraded", "Broker 3 is down", "partitions of __consumer_offsets, ", "2 of 3")
+	b.see("main", "Degraded", "Broker 3 is down", "out of sync: 3 partitions of customers, ", "2 of 3")
 	b.inspect("overview-degraded")
 	b.visit("topic?name=orders&tab=partitions")
 	b.see("main", "6 under-replicated", "2 of 3, without 3")
