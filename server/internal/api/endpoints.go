@@ -59,6 +59,23 @@ func (d directory) live(id int32) (address, bool) {
 	return d.lookup(broker)
 }
 
+// listed returns the live brokers, or if there is none this one, which is fenced and may be
+// stopping. Told of no broker, librdkafka forgets the one it has, and may never connect again.
+func (d directory) listed(self int32) (brokers []address) {
+	for _, broker := range d.image.Brokers() {
+		if at, ok := d.live(broker.ID); ok {
+			brokers = append(brokers, at)
+		}
+	}
+	if len(brokers) > 0 {
+		return brokers
+	}
+	if at, ok := d.lookup(d.image.Broker(self)); ok {
+		return []address{at}
+	}
+	return nil
+}
+
 func (d directory) unreachable(id int32) bool {
 	_, ok := d.live(id)
 	return !ok

@@ -32,10 +32,8 @@ func (b *Broker) metadata(ctx context.Context, call *session.Request, req *kmsg.
 	resp.ClusterID = new(dir.image.ClusterID())
 	resp.ControllerID = dir.controllerID(b.Node.ID)
 	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, caller, guard.Cluster, "")
-	for _, broker := range dir.image.Brokers() {
-		if at, ok := dir.live(broker.ID); ok {
-			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
-		}
+	for _, at := range dir.listed(b.Node.ID) {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: at.id, Host: at.host, Port: at.port, Rack: at.rack})
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for topic := range dir.image.Topics() {
