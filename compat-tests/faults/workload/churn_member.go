@@ -57,7 +57,9 @@ func (w *churn) live(ctx context.Context, id string, leaves bool) error {
 		}
 		// A silent member goes on committing, for as long as it is let.
 		if !over {
-			if err := m.heartbeat(ctx); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.FencedMemberEpoch) || err != nil && m.epoch == 0 {
+			// kgo looks for a coordinator that has moved when a commit or an offset fetch fails, but
+			// not a heartbeat. A member with no partitions sends neither, and would ask the old one for ever.
+			if err := m.heartbeat(ctx); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.FencedMemberEpoch) || err != nil && len(m.held) == 0 {
 				return err
 			}
 		}
